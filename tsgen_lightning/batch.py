@@ -1,0 +1,31 @@
+"""The windows that a model trains on, or is asked to complete."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Batch(NamedTuple):
+    """Encoded windows. An absent kind of condition has width 0."""
+
+    values: Tensor
+    """(batch, time, feature), finite everywhere: cells that were not observed are interpolated."""
+    observed: Tensor
+    """(batch, time, feature), boolean."""
+    static: Tensor
+    """(batch, width): conditions that hold for the whole window."""
+    dynamic: Tensor
+    """(batch, time, width): calendar and covariates."""
+    history: Tensor
+    """(batch, span, feature): running means of the series before the window, or NaN."""
+    key: Tensor
+    """(batch,): each window's number, which also keys its noise."""
+
+
+class Shape(NamedTuple):
+    """The sizes that a network is built for."""
+
+    time: int
+    features: int
+    static: int
+    dynamic: int

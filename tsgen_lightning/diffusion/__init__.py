@@ -1,0 +1,1 @@
+"""Noise processes, schedules and samplers. A denoiser is only a callable here."""

@@ -1,0 +1,1 @@
+"""The neural networks. They know shapes, never tables."""

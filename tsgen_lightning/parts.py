@@ -1,0 +1,47 @@
+"""Swappable parts, described by plain values so that a checkpoint can rebuild them."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from tsgen_lightning.errors import InputError
+
+
+class Part:
+    """A class that keeps each constructor argument in an attribute of the same name."""
+
+    def describe(self) -> dict[str, Any]:
+        """The class and its arguments, in the form that a YAML config uses."""
+        names = inspect.signature(type(self)).parameters
+        arguments = {name: getattr(self, name) for name in names if name != "spec"}
+        return {
+            "class_path": _path(type(self)),
+            "init_args": {
+                name: value.describe() if isinstance(value, Part) else value
+                for name, value in arguments.items()
+            },
+        }
+
+
+def rebuild(description: dict[str, Any], given: dict[str, Any] | None = None) -> Any:
+    """Invert `describe`. Only parts that are already imported are found: nothing else runs."""
+    known = {_path(part): part for part in _descendants(Part)}
+    path = description["class_path"]
+    if path not in known:
+        raise InputError(f"The model uses {path}, which is not imported. Import it first.")
+    arguments = {
+        name: rebuild(value) if isinstance(value, dict) and "class_path" in value else value
+        for name, value in description["init_args"].items()
+    }
+    return known[path](**arguments, **(given or {}))
+
+
+def _path(part: type) -> str:
+    return f"{part.__module__}.{part.__qualname__}"
+
+
+def _descendants(base: type) -> Iterator[type]:
+    child: type
+    for child in base.__subclasses__():
+        yield child
+        yield from _descendants(child)

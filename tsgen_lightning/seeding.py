@@ -1,0 +1,47 @@
+"""Randomness that depends on what is drawn, not on batch size, device count or restarts."""
+
+import hashlib
+import math
+
+import torch
+from torch import Tensor
+
+_GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+
+
+def seed_of(*parts: int | str) -> int:
+    """A 63-bit seed for a tuple such as (seed, "noise", step, rank)."""
+    digest = hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()
+    return int.from_bytes(digest) >> 1
+
+
+def generator(*parts: int | str, device: torch.device | str = "cpu") -> torch.Generator:
+    return torch.Generator(device).manual_seed(seed_of(*parts))
+
+
+def _scramble(bits: Tensor) -> Tensor:
+    """The output function of SplitMix64 (Steele et al. 2014), on signed integers."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ ((bits >> shift) & (2 ** (64 - shift) - 1))) * (factor - 2**64)
+    return bits
+
+
+def subkeys(keys: Tensor, branch: Tensor | int) -> Tensor:
+    """Independent keys, one for each pair of key and branch."""
+    return _scramble(_scramble(keys + _GOLDEN) + branch)
+
+
+class KeyedNoise:
+    """A stream of standard normal draws in which each row depends only on its own key."""
+
+    def __init__(self, keys: Tensor) -> None:
+        self.keys = keys
+        self.calls = 0
+
+    def __call__(self, *shape: int) -> Tensor:
+        """The next draw, of shape (len(keys), *shape)."""
+        self.calls += 1
+        counter = torch.arange(math.prod(shape), device=self.keys.device) * _GOLDEN
+        bits = _scramble(subkeys(self.keys, self.calls)[:, None] + counter)
+        uniform = ((bits >> 40).float() + 0.5) / 2**23
+        return (uniform.erfinv() * math.sqrt(2)).view(-1, *shape)
