@@ -1,0 +1,45 @@
+"""Arithmetic on windows that have missing cells."""
+
+import torch
+from torch import Tensor
+
+
+def moments(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Mean and standard deviation along the last axis. A constant has deviation 0."""
+    flat = values.reshape(-1, values.shape[-1])
+    mean = flat.nanmean(0).nan_to_num()
+    deviation = (flat - mean).square().nanmean(0).sqrt().nan_to_num()
+    return mean, deviation.where(deviation > 1e-12 * mean.abs(), 0)
+
+
+def standardise(real: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+    """Both sets in standard deviations of the first, or as they are where that is constant."""
+    mean, deviation = moments(real)
+    unit = deviation.where(deviation > 0, 1)
+    return (real - mean) / unit, (other - mean) / unit
+
+
+def evenly(count: int, wanted: int) -> Tensor:
+    """`wanted` positions spread evenly over `count`; they repeat if there are too few."""
+    return (2 * torch.arange(wanted) + 1) * count // max(2 * wanted, 1)
+
+
+def thinned(count: int, limit: int) -> Tensor:
+    """At most `limit` distinct positions, spread evenly."""
+    return evenly(count, min(count, limit))
+
+
+def share_gaps(real: Tensor, generated: Tensor) -> tuple[Tensor, Tensor]:
+    """Blank in each set what its counterpart lacks, so that gaps cannot tell the two apart."""
+
+    def blanked(values: Tensor, other: Tensor) -> Tensor:
+        return values.masked_fill(other.isnan()[evenly(len(other), len(values))], torch.nan)
+
+    return blanked(real, generated), blanked(generated, real)
+
+
+def carried(values: Tensor) -> Tensor:
+    """Standardised windows as a network's input: a gap repeats the last reading, or is 0."""
+    steps = torch.arange(values.shape[1])[:, None]
+    last = torch.where(values.isnan(), 0, steps).cummax(1).values
+    return values.gather(1, last).nan_to_num().clamp(-30, 30).float()
