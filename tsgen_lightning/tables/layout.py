@@ -1,0 +1,39 @@
+"""The options that say how a table is read."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from tsgen_lightning.errors import InputError
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read a table. The fields are the `Table` options of the same names."""
+
+    time: str | list[str] | None = None
+    id: str | None = None
+    timezone: str | None = None
+    time_format: str | None = None
+    missing: Sequence[float | str] = ()
+    resample: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    series_per_row: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"`decimal` is {self.decimal!r}; it must be '.' or ','.")
+        markers = tuple(m if isinstance(m, str) else float(m) for m in self.missing or ())
+        object.__setattr__(self, "missing", markers)
+
+    @property
+    def time_columns(self) -> list[str]:
+        return [self.time] if isinstance(self.time, str) else list(self.time or ())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "missing": list(self.missing)}
+
+    @classmethod
+    def from_dict(cls, state: dict[str, Any]) -> Self:
+        return cls(**state)

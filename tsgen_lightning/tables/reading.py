@@ -1,0 +1,59 @@
+"""Tables without a time axis: metadata and conditions per series."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from tsgen_lightning.tables.axis import TimeAxis
+from tsgen_lightning.tables.cells import as_labels, parse_columns
+from tsgen_lightning.tables.layout import Layout
+from tsgen_lightning.tables.raw import RawTable, find_column
+from tsgen_lightning.tables.sources import Source, load
+
+__all__ = ["Source", "as_labels", "find_column", "has_time", "read_table"]
+
+
+def read_table(
+    source: Source,
+    layout: Layout = Layout(),  # noqa: B008 (frozen)
+    *,
+    columns: Sequence[str] | None = None,
+    names: Sequence[str] = (),
+    text: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Read a table as Int64, float64 and category columns. The arguments are `read_panel`'s."""
+    layout = replace(layout, series_per_row=False)
+    wanted = spellings(layout, columns, names, text, numeric)
+    raw = load(source, layout, wanted, training=False, needed=columns)
+    chosen = choose_columns(raw, columns)
+    return parse_columns(raw, layout, chosen, text=text, numeric=numeric, training=False)
+
+
+def has_time(source: Source, layout: Layout, axis: TimeAxis) -> bool:
+    """Whether a table of conditions has one row per step, rather than one per series."""
+    layout = replace(layout, series_per_row=False, time=layout.time or axis.name)
+    raw = load(source, layout, spellings(layout, [axis.name]), training=False)
+    return bool(find_time(raw, layout, axis))
+
+
+def spellings(layout: Layout, *groups: Sequence[str] | None) -> list[str]:
+    """Every name that a header may be matched to. Of two alike, the earlier wins."""
+    names = [name for group in groups for name in group or ()]
+    return [*names, *layout.time_columns, *([layout.id] if layout.id else [])]
+
+
+def choose_columns(raw: RawTable, columns: Sequence[str] | None) -> list[str]:
+    if columns is None:
+        return [*raw.columns]
+    found = {find_column(name, [*raw.columns], raw.source) for name in columns}
+    return [name for name in raw.columns if name in found]
+
+
+def find_time(raw: RawTable, layout: Layout, axis: TimeAxis) -> list[str]:
+    """The time columns as the training data has them, or as the output does; or none."""
+    for names in (layout.time_columns, [axis.name], [raw.time_name] if axis.dated else []):
+        if names and all(name in raw.columns for name in names):
+            return [str(name) for name in names]
+    return []
