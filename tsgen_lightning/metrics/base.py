@@ -8,10 +8,11 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.metrics.places import apart
 
 
-class TooFewWindows(InputError):
-    """A score cannot be computed from so little data."""
+class NotScorable(InputError):
+    """A score cannot be computed from this data, mostly because there is too little."""
 
 
 class Collector(Metric):
@@ -30,7 +31,7 @@ class Collector(Metric):
     def kept(self, name: str) -> Tensor:
         state = getattr(self, name)
         if not len(state):
-            raise TooFewWindows("there are no windows")
+            raise NotScorable("there are no windows")
         return dim_zero_cat(state).cpu()
 
     def parts(self) -> Tensor:
@@ -77,10 +78,11 @@ class Comparison(Collector):
     def places(self) -> tuple[Tensor, Tensor]:
         """Windows that came without a place each get a series of their own."""
         real, generated = self.kept("real_places"), self.kept("generated_places")
-        both = torch.cat([real, generated])
-        own = -1 - torch.arange(len(both))
-        both[:, 0] = torch.where(both[:, 0] == -1, own, both[:, 0])
-        return both[: len(real)], both[len(real) :]
+        own_real, own_generated = apart(len(real), len(generated))
+        return (
+            own_real.where(real[:, :1] == -1, real),
+            own_generated.where(generated[:, :1] == -1, generated),
+        )
 
 
 def _gather(local: Tensor, group: Any = None) -> list[Tensor]:

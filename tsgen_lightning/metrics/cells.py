@@ -43,3 +43,30 @@ def carried(values: Tensor) -> Tensor:
     steps = torch.arange(values.shape[1])[:, None]
     last = torch.where(values.isnan(), 0, steps).cummax(1).values
     return values.gather(1, last).nan_to_num().clamp(-30, 30).float()
+
+
+def quantiles(windows: Tensor, levels: Tensor) -> Tensor:
+    """(level, feature), over all windows and steps."""
+    rows = windows.flatten(0, -2).double()
+    return torch.nanquantile(rows[thinned(len(rows), 1_000_003)], levels.double(), dim=0)
+
+
+def extent(windows: Tensor) -> tuple[Tensor, Tensor]:
+    """Each feature's least value and its range. A constant gets a sliver of a range."""
+    low = windows.nan_to_num(torch.inf).amin((0, 1)).nan_to_num(posinf=0)
+    high = windows.nan_to_num(-torch.inf).amax((0, 1))
+    return low, (high - low).where(high > low, 1e-3 * low.abs().clamp(min=1))
+
+
+def group_means(windows: Tensor, groups: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Mean and number of observed values, (group, feature).
+
+    `groups` numbers each window, or each (window, time); -1 belongs to none.
+    """
+    member = groups.reshape(len(windows), -1).expand(windows.shape[:2]).flatten() + 1
+    rows = windows.flatten(0, 1)
+    total, size = (
+        rows.new_zeros(count + 1, rows.shape[1]).index_add_(0, member, part)[1:]
+        for part in (rows.nan_to_num(), (~rows.isnan()).to(rows.dtype))
+    )
+    return total / size, size

@@ -11,6 +11,12 @@ def as_places(series: np.ndarray | Tensor, start: np.ndarray | Tensor) -> Tensor
     return torch.from_numpy(np.column_stack([series, start]).astype(np.int64))
 
 
+def apart(first: int, second: int) -> tuple[Tensor, Tensor]:
+    """Places for two sets in which no windows overlap: each is a series of its own."""
+    places = as_places(-1 - np.arange(first + second), np.zeros(first + second))
+    return places[:first], places[first:]
+
+
 def overlap(some: Tensor, others: Tensor, time: int) -> Tensor:
     """(some, others): whether two windows of `time` steps share a row."""
     same_series = some[:, None, 0] == others[:, 0]

@@ -1,0 +1,1 @@
+"""From real and generated windows to scores, a verdict and a page."""

@@ -1,0 +1,100 @@
+"""The discriminative score (DS): can a GRU tell generated windows from real ones?"""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from tsgen_lightning.metrics import training
+from tsgen_lightning.metrics.base import Comparison
+from tsgen_lightning.metrics.cells import carried, extent, share_gaps, standardise
+from tsgen_lightning.metrics.training import RUNS, Split
+from tsgen_lightning.networks.judge import Judges
+from tsgen_lightning.seeding import generator
+
+STEPS = 600
+
+
+def discriminative_score(
+    real: Tensor,
+    generated: Tensor,
+    places: tuple[Tensor, Tensor] | None = None,
+    steps: int = STEPS,
+    seed: int = 0,
+) -> Tensor:
+    """|balanced accuracy - 0.5| of a 2-layer GRU on windows it has not seen, for each of 4 runs."""
+    splits = training.blocked_splits(real, generated, places, seed)
+    sets = [training.cropped(carried(part)) for part in share_gaps(*standardise(real, generated))]
+    return _judge(sets, splits, steps, seed, width=training.WIDTH, layers=2, half=32, rate=1e-2)
+
+
+def literature_score(real: Tensor, generated: Tensor, steps: int = 2000, seed: int = 0) -> Tensor:
+    """The protocol of Yoon et al. (2019), for comparison with published figures.
+
+    One narrow layer reads values scaled to [0, 1]. The split is 80/20 at random, so overlapping
+    windows fall on both sides of it.
+    """
+    training.require_windows(real, generated)
+    low, span = extent(real)
+    sets = [carried((part - low) / span) for part in share_gaps(real, generated)]
+    random = generator(seed, "literature")
+
+    def split(windows: Tensor) -> Split:
+        order = torch.randperm(len(windows), generator=random)
+        return Split(*order.tensor_split([len(order) * 4 // 5]))
+
+    splits = [(split(real), split(generated)) for _ in range(RUNS)]
+    width = max(real.shape[2] // 2, 1)
+    return _judge(sets, splits, steps, seed, width, layers=1, half=128, rate=1e-3, decay=False)
+
+
+def _judge(
+    sets: list[Tensor],
+    splits: list[tuple[Split, Split]],
+    steps: int,
+    seed: int,
+    width: int,
+    layers: int,
+    half: int,
+    rate: float,
+    decay: bool = True,
+) -> Tensor:
+    random = generator(seed, "discriminative")
+    pools = [[pair[side].train for pair in splits] for side in (0, 1)]
+
+    def loss(judges: Judges) -> Tensor:
+        batch = [sets[side][training.pick(pools[side], half, random)] for side in (0, 1)]
+        logits = judges(torch.cat(batch, 1))[:, :, -1, 0]
+        is_generated = (torch.arange(2 * half) >= half).float().expand_as(logits)
+        return binary_cross_entropy_with_logits(logits, is_generated)
+
+    features = sets[0].shape[2]
+    judges = training.trained(
+        lambda: Judges(RUNS, features, 1, width, layers, random), loss, steps, rate, decay
+    )
+    accused = [(training.answers(judges, windows)[:, :, -1, 0] > 0).double() for windows in sets]
+    edges = [
+        accused[1][run, generated.test].mean() - accused[0][run, real.test].mean()
+        for run, (real, generated) in enumerate(splits)
+    ]
+    return torch.stack(edges).abs() / 2
+
+
+class DiscriminativeScore(Comparison):
+    """Mean of `discriminative_score`, or of `literature_score`. 0 is best and 0.5 is worst."""
+
+    def __init__(
+        self,
+        protocol: Literal["paper", "literature"] = "paper",
+        steps: int | None = None,
+        seed: int = 0,
+        sync_on_compute: bool = True,
+    ) -> None:
+        super().__init__(sync_on_compute)
+        self.protocol, self.steps, self.seed = protocol, steps, seed
+
+    def parts(self) -> Tensor:
+        if self.protocol == "literature":
+            return literature_score(*self.sets(), self.steps or 2000, self.seed)
+        return discriminative_score(*self.sets(), self.places(), self.steps or STEPS, self.seed)

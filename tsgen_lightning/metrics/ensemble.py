@@ -1,0 +1,70 @@
+"""What the scores of several draws against one truth share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.metrics.base import Collector, NotScorable
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """How far apart two values of each feature are. Features are given by position."""
+
+    periods: Mapping[int, float] = field(default_factory=dict)
+    """Angles, with their full turn: they are measured the short way round."""
+    categorical: tuple[int, ...] = ()
+    """Two different categories are 1 apart."""
+
+    def __call__(self, some: Tensor, others: Tensor) -> Tensor:
+        gaps = (some - others).abs()
+        for feature, period in self.periods.items():
+            gaps[..., feature] = ((gaps[..., feature] + period / 2) % period - period / 2).abs()
+        for feature in self.categorical:
+            gaps[..., feature] = gaps[..., feature].clamp(max=1)
+        return gaps
+
+
+PLAIN = Ruler()
+
+
+def require_draws(draws: Tensor) -> None:
+    if draws.shape[1] < 2:
+        raise NotScorable("it needs at least 2 draws of each window")
+
+
+def gap_between_draws(truth: Tensor, draws: Tensor, ruler: Ruler) -> Tensor:
+    """Per feature, the mean gap between two different draws, where the truth is known."""
+    require_draws(draws)
+    draws = draws.masked_fill(truth.isnan()[:, None], torch.nan)
+    total = count = torch.zeros(truth.shape[2], dtype=torch.float64)
+    for shift in range(1, draws.shape[1]):
+        gaps = ruler(draws[:, shift:], draws[:, :-shift])
+        total, count = total + gaps.nansum((0, 1, 2)), count + (~gaps.isnan()).sum((0, 1, 2))
+    return total / count
+
+
+class EnsembleMetric(Collector):
+    """Scores (window, draw, time, feature) against (window, time, feature), per feature."""
+
+    def __init__(self, ruler: Ruler = PLAIN, sync_on_compute: bool = True) -> None:
+        super().__init__(("truth", "draws"), sync_on_compute)
+        self.ruler = ruler
+
+    def update(self, truth: Tensor, draws: Tensor) -> None:
+        if draws.ndim != 4 or truth.shape != (len(draws), *draws.shape[2:]):
+            raise InputError(
+                "Give (window, time, feature) and (window, draw, time, feature), "
+                f"not {tuple(truth.shape)} and {tuple(draws.shape)}."
+            )
+        self.keep("truth", truth.double())
+        self.keep("draws", draws.double())
+
+    def arguments(self) -> tuple[Tensor, Tensor, Ruler]:
+        return self.kept("truth"), self.kept("draws"), self.ruler
+
+    def compute(self) -> Tensor:
+        return self.parts()

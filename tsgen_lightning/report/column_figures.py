@@ -1,0 +1,107 @@
+"""Figures with one panel for each column."""
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+
+from tsgen_lightning.metrics.acd import autocorrelation
+from tsgen_lightning.metrics.cells import group_means, quantiles, share_gaps, thinned
+from tsgen_lightning.metrics.persistence import drift
+from tsgen_lightning.report.drawing import COLOURS, grid, label_ticks
+from tsgen_lightning.report.features import Features
+from tsgen_lightning.report.groupings import Grouping
+from tsgen_lightning.tables.excerpt import Excerpt
+
+
+class ColumnFigures:
+    """Real beside generated, for the columns in `names`."""
+
+    def __init__(self, real: Excerpt, generated: Excerpt, names: list[str]) -> None:
+        self.sets, self.names = (real, generated), names
+        self.columns = [real.names.index(name) for name in names]
+        features = Features(real)
+        # Where a mean is drawn, an angle or a category is represented by its first feature.
+        first = [features.owner.tolist().index(column) for column in self.columns]
+        self.feature_names = [features.names[at] for at in first]
+        self.features = share_gaps(*(features(part.values)[..., first] for part in self.sets))
+        self.size = (2.75, 1.9) if len(names) > 3 else (3.65, 2.3)
+
+    def samples(self) -> Figure:
+        figure, panels = grid(self.names, size=self.size)
+        time = self.sets[0].values.shape[1]
+        shown = thinned(len(self.sets[0].values), 5 if time <= 200 else 2).numpy()
+        for panel, column in zip(panels, self.columns, strict=True):
+            for side, (part, colour) in enumerate(zip(self.sets, COLOURS.values(), strict=True)):
+                steps = np.arange(time) + 1.1 * time * side
+                lines = part.values[shown, :, column].T
+                panel.plot(steps, lines, color=colour, linewidth=0.9, alpha=0.8)
+            panel.set_xticks([0.5 * time, 1.6 * time], list(COLOURS))
+            panel.tick_params(axis="x", length=0)
+        return figure
+
+    def distributions(self) -> Figure:
+        figure, panels = grid(self.names, size=self.size)
+        for panel, name, column in zip(panels, self.names, self.columns, strict=True):
+            sets = share_gaps(*(torch.tensor(part.values[..., column, None]) for part in self.sets))
+            cells = [part[~part.isnan()].numpy() for part in sets]
+            if not all(len(part) for part in cells):
+                continue
+            labels = self.sets[0].categories.get(name)
+            edges = (
+                np.arange(len(labels) + 1) - 0.5 if labels else _edges(torch.cat(sets), cells[0])
+            )
+            shares = [np.histogram(c.clip(edges[0], edges[-1]), edges)[0] / len(c) for c in cells]
+            panel.stairs(shares[0], edges, color=COLOURS["real"], fill=True, alpha=0.35)
+            panel.stairs(shares[1], edges, color=COLOURS["generated"], linewidth=1.4)
+            if labels:
+                label_ticks(panel, labels)
+            elif shares[0].max() > 0.4 and len(edges) > 8:
+                panel.set_yscale("log")
+                panel.minorticks_off()
+                panel.yaxis.set_major_formatter("{x:g}")
+        return figure
+
+    def profile(self, grouping: Grouping) -> Figure:
+        """Mean and standard deviation in each group."""
+        figure, panels = grid(self.feature_names, size=self.size)
+        count = len(grouping.labels)
+        for part, values, colour in zip(self.sets, self.features, COLOURS.values(), strict=True):
+            groups = grouping.of(part)
+            mean, squares = (group_means(v, groups, count)[0] for v in (values, values.square()))
+            deviation = (squares - mean.square()).clamp(min=0).sqrt()
+            for panel, middle, reach in zip(panels, mean.T, deviation.T, strict=True):
+                panel.fill_between(
+                    range(count), middle - reach, middle + reach, color=colour, alpha=0.13, lw=0
+                )
+                panel.plot(middle, color=colour, marker="." if count <= 12 else "")
+        for panel in panels:
+            label_ticks(panel, grouping.labels, 20)
+        return figure
+
+    def autocorrelations(self) -> Figure:
+        return self._by_lag([autocorrelation(values) for values in self.features])
+
+    def drifts(self, window: int) -> Figure:
+        figure = self._by_lag([drift(values, window) for values in self.features])
+        for panel in figure.axes:
+            panel.set_ylim(0, 1.1 * panel.get_ylim()[1])
+        return figure
+
+    def _by_lag(self, sets: list[torch.Tensor]) -> Figure:
+        figure, panels = grid(self.feature_names, size=self.size)
+        for curves, colour in zip(sets, COLOURS.values(), strict=True):
+            for panel, curve in zip(panels, curves.T, strict=True):
+                lags = range(1, len(curve) + 1)
+                panel.plot(lags, curve, color=colour, marker="." if len(curve) <= 12 else "")
+                if len(curve) <= 6:
+                    panel.set_xticks(lags)
+        return figure
+
+
+def _edges(both: torch.Tensor, real: np.ndarray) -> np.ndarray:
+    """About 40 bins that each hold equally many of the values that rounding allows."""
+    low, high = quantiles(both, torch.tensor([0.001, 0.999]))[:, 0].tolist()
+    known = np.unique(real)
+    tick = float(np.median(np.diff(known))) if len(known) > 1 else max(high - low, 1e-3) / 40
+    width = max(tick * np.ceil((high - low) / 40 / tick), 1e-9 * abs(low))
+    return low - tick / 2 + width * np.arange(int((high - low + tick / 2) / width) + 2)

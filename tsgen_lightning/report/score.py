@@ -1,0 +1,77 @@
+"""Score any synthetic table against a real one, with no model."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tsgen_lightning import limits
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.report.catalogue import choose, require_positive
+from tsgen_lightning.report.evaluate import check_folder, evaluate
+from tsgen_lightning.report.matching import match
+from tsgen_lightning.report.tables import read_pair
+from tsgen_lightning.tables.layout import Layout
+
+
+def score(
+    real: str | Path | pd.DataFrame,
+    synthetic: str | Path | pd.DataFrame,
+    time: str | list[str] | None = None,
+    id: str | None = None,
+    window: int | None = None,
+    output: str | Path | None = None,
+    values: list[str] | None = None,
+    categorical: list[str] | None = None,
+    circular: dict[str, float] | None = None,
+    missing: list[float | str] | None = None,
+    timezone: str | None = None,
+    time_format: str | None = None,
+    decimal: str | None = None,
+    series_per_row: bool = False,
+    metrics: list[str] | None = None,
+    literature: bool = False,
+    windows: int = 2000,
+    judge_steps: int | None = None,
+    report: bool = True,
+    seed: int = 0,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Compare two tables, print the verdict, and return the content of metrics.json.
+
+    Args:
+        real: The real table. Copies are only found of rows that are in it.
+        synthetic: The table to judge. A `sample` column tells its draws apart.
+        time: The time column, or date and hour columns. Without it, rows are consecutive steps.
+        id: The column that tells series apart.
+        window: Steps that are compared at once: 24, or the length of ready-cut windows.
+        output: A folder for metrics.json, report.html and figures. Without it, nothing is written.
+        values: The columns to compare. Default: all that the tables share.
+        categorical: Numeric-looking columns that are categories.
+        circular: Angles, each with its full turn: {wind_direction: 360}.
+        missing: Extra markers for a missing value.
+        timezone: The zone of timestamps that name none.
+        time_format: The format of the real table's timestamps, where they are ambiguous.
+        decimal: The real table's decimal mark, where it is ambiguous.
+        series_per_row: Each row of the real table is a label and a whole series.
+        metrics: The scores to compute, by name. Default: all.
+        literature: Add the discriminative score by the literature's protocol.
+        windows: The most windows to take from each table.
+        judge_steps: Training steps of each GRU, in place of the defaults.
+        report: Whether to draw the report and figures.
+        seed: Decides which windows are taken, and how the judges start.
+        quiet: Print nothing.
+    """
+    names = choose(metrics, literature)
+    require_positive(windows=windows, judge_steps=judge_steps)
+    if window is not None:
+        if window < 2:
+            raise InputError(f"window is {window}, and must be at least 2.")
+        limits.check("window", window, limits.WINDOW, "Compare shorter windows.")
+    folder = None if output is None else check_folder(output)
+    layout = Layout(
+        time, id, timezone, time_format, missing or (), None, decimal, None, series_per_row
+    )
+    pair = read_pair(real, synthetic, layout, values, categorical or [], circular or {})
+    evidence = match(pair, window or pair.window or 24, windows, seed)
+    return evaluate(evidence, names, folder, judge_steps, report, seed, quiet)

@@ -1,0 +1,176 @@
+"""What the scores mean, in plain words."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tsgen_lightning.report.results import Results, Score
+
+
+class Rule(NamedTuple):
+    """A column fails if its score exceeds `factor` times its reference, plus `margin`."""
+
+    factor: float
+    margin: float
+    problem: str
+    text: str
+
+
+RULES = {
+    "acd": Rule(2, 0.25, "time order", "The order in time is wrong: autocorrelation is off in {}."),
+    "mdd": Rule(1.5, 0.1, "distribution", "The distribution of values is off in {}."),
+    "tails": Rule(2, 0.25, "extremes", "Extremes are too mild or too wild in {}."),
+    "zeros": Rule(2, 0.03, "zeros", "Exact zeros are too rare or too common in {}."),
+    "correlation": Rule(2, 0.1, "correlation", "Correlations with other columns are off in {}."),
+    "persistence": Rule(1.5, 0.2, "persistence", "Swings beyond one window are off in {}."),
+}
+HEADLINES = {
+    "copies": "The generated data copies the real data.",
+    "poor": "The generated data is a poor stand-in for the real data.",
+    "fair": "The generated data resembles the real data, with flaws.",
+    "good": "No score tells the generated data from the real data.",
+    "unknown": "There is too little real data for a verdict.",
+}
+_ESSENTIAL = ("copies", "mdd", "acd")
+
+
+@dataclass(frozen=True)
+class Finding:
+    problem: str
+    score: str
+    text: str
+    serious: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    grade: str
+    headline: str
+    findings: list[Finding]
+    weakest: list[str]
+    """Every column that has a reference, worst first."""
+    summary: str
+    """On copies and the weakest columns."""
+
+
+def strain(results: Results, name: str) -> dict[str, float]:
+    """Each column's score over the most that chance would explain: above 1, the column fails."""
+    if name not in results.scores or math.isnan(results.scores[name].reference):
+        return {}
+    rule, overall = RULES[name], results.scores[name]
+    # One column's reference is a single noisy sample, so the mean over columns backs it up.
+    return {
+        column: part.value / (rule.factor * max(overall.reference, part.reference) + rule.margin)
+        for column, part in overall.parts.items()
+        if math.isfinite(part.value)
+    }
+
+
+def judge(results: Results, separate: int) -> Verdict:
+    """`separate` is how many windows' worth of distinct real rows were compared."""
+    strains = {name: strain(results, name) for name in RULES}
+    findings = [*_copies(results), *_collapse(results), *_conditions(results)]
+    findings += [*_columns(strains), *_judges(results)]
+    findings.sort(key=lambda finding: not finding.serious)
+    worst: dict[str, float] = {}
+    for columns in strains.values():
+        worst |= {column: max(value, worst.get(column, 0)) for column, value in columns.items()}
+    weakest = sorted(worst, key=lambda column: -worst[column])
+
+    if any(finding.problem == "copies" for finding in findings):
+        grade = "copies"
+    elif any(finding.serious for finding in findings):
+        grade = "poor"
+    elif separate < 8 or all(math.isnan(score.reference) for score in results.scores.values()):
+        grade = "unknown"
+    else:
+        grade = "fair" if findings else "good"
+
+    summary = []
+    if grade != "copies" and "copies" in results.scores:
+        summary.append("Copies are no more common than chance.")
+    if len(weakest) > 1:
+        failing = [column for column in weakest if worst[column] > 1]
+        lead = "Weakest columns" if failing else "Weakest columns, though all are within chance"
+        summary.append(f"{lead}: {', '.join((failing or weakest)[:3])}.")
+    if unchecked := [name for name in _ESSENTIAL if name not in results.scores]:
+        summary.append(f"Not checked: {', '.join(unchecked)}.")
+    return Verdict(grade, HEADLINES[grade], findings, weakest, " ".join(summary))
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - 4} more" if len(names) > 4 else ""
+    return ", ".join(names[:4]) + more
+
+
+def _or(number: float, otherwise: float) -> float:
+    return otherwise if math.isnan(number) else number
+
+
+def _copies(results: Results) -> Iterator[Finding]:
+    if (score := results.scores.get("copies")) is None:
+        return
+    chance, searched = _or(score.reference, 0), score.facts["searched"]
+    if score.value > min(2 * chance, (1 + chance) / 2) + max(0.01, min(2.5 / searched, 0.25)):
+        text = f"{score.value:.1%} of generated windows are copies of real ones, "
+        yield Finding("copies", "copies", text + f"where chance gives {chance:.1%}.", True)
+
+
+def _collapse(results: Results) -> Iterator[Finding]:
+    variety, spread = results.scores.get("diversity"), results.scores.get("spread")
+    if variety and variety.value < 0.4 * min(_or(variety.reference, 1), 1):
+        text = f"The model has collapsed: its windows have {variety.value:.0%} of the real variety."
+        yield Finding("collapse", "diversity", text, True)
+    if spread:
+        limits = {c: 0.7 * min(_or(part.reference, 1), 1) for c, part in spread.parts.items()}
+        if narrow := [c for c, part in spread.parts.items() if part.value < limits[c]]:
+            text = f"Draws are overconfident: they differ too little in {_listed(narrow)}."
+            yield Finding("overconfidence", "spread", text, spread.value < 0.3)
+
+
+def _conditions(results: Results) -> Iterator[Finding]:
+    def beyond_chance(part: Score) -> bool:
+        return part.value > max(1.5 * part.reference + 0.05, 0.4 * part.facts["effect"])
+
+    missed = {n: part for n, part in results.parts("adherence").items() if beyond_chance(part)}
+    ignored = [name for name, part in missed.items() if part.value > 0.75 * part.facts["effect"]]
+    if ignored:
+        text = f"Conditions are ignored: values do not follow {_listed(ignored)} as real ones do."
+        serious = any(missed[name].facts["effect"] > 0.25 for name in ignored)
+        yield Finding("conditions", "adherence", text, serious)
+    if partly := [name for name in missed if name not in ignored]:
+        text = f"Conditions are followed only in part: {_listed(partly)}."
+        yield Finding("conditions", "adherence", text, False)
+    errors = {name: part.facts["relative"] for name, part in results.parts("statistics").items()}
+    if wide := sorted((name for name in errors if errors[name] > 0.05), key=lambda n: -errors[n]):
+        text = f"Conditioned statistics are missed: {_listed(wide)}."
+        yield Finding("statistics", "statistics", text, errors[wide[0]] > 0.5)
+
+
+def _columns(strains: dict[str, dict[str, float]]) -> Iterator[Finding]:
+    for name, columns in strains.items():
+        failing = sorted((c for c in columns if columns[c] > 1), key=lambda c: -columns[c])
+        if failing:
+            serious = 2 * sum(value > 2 for value in columns.values()) >= len(columns)
+            rule = RULES[name]
+            yield Finding(rule.problem, name, rule.text.format(_listed(failing)), serious)
+
+
+def _judges(results: Results) -> Iterator[Finding]:
+    for name, who in (("discriminative", "A GRU"), ("tree", "A boosted-tree judge")):
+        score = results.scores.get(name)
+        if score and score.value > score.reference + max(0.1, score.std):
+            text = (
+                f"{who} tells generated from real {0.5 + score.value:.0%} of the time, "
+                f"and real from other real {0.5 + score.reference:.0%}."
+            )
+            serious = name == "discriminative" and score.value > score.reference + 0.3
+            yield Finding("distinguishable", name, text, serious)
+    forecast = results.scores.get("predictive")
+    if forecast and forecast.value > 1.25 * forecast.reference + 0.01:
+        text = (
+            f"A forecaster trained on it errs by {forecast.value:.2f} standard deviations, "
+            f"and by {forecast.reference:.2f} when trained on real data."
+        )
+        yield Finding("usefulness", "predictive", text, False)
