@@ -32,7 +32,8 @@ class TimeAxis:
     name: str = "step"
     kind: Kind = "number"
     origin: int = 0
-    size: int = 1
+    size: float = 1
+    """Whole, but for rates such as 30 Hz."""
     zone: str | None = None
     decimals: int = 0
     within_month: int = 0
@@ -56,7 +57,7 @@ class TimeAxis:
         return self._length / SECOND if self.dated else None
 
     @property
-    def _length(self) -> int:
+    def _length(self) -> float:
         return self.size * (_MONTH if self.kind == "month" else 1)
 
     def times(self, steps: np.ndarray) -> pd.Index:
@@ -108,7 +109,8 @@ class TimeAxis:
             weeks, day = np.divmod(days, len(self.weekdays))
             days = 7 * weeks + np.array(self.weekdays)[day]
             ticks = days * (DAY // self.size) + np.array(self.slots)[slot]
-        values = self.origin + ticks * self.size
+        passed = ticks * self.size
+        values = self.origin + (passed if passed.dtype.kind == "i" else passed.round().astype(int))
         if self.kind == "month":
             day, clock = divmod(self.within_month, DAY)
             last = dates.month_start(values + 1) - DAY
@@ -121,6 +123,8 @@ class TimeAxis:
         if self.kind == "month":
             steps = (dates.month_of(wall) - self.origin) // self.size
             return steps - (self.values(steps) > values)
+        if isinstance(self.size, float):
+            return ((wall - self.origin + 0.5) // self.size).astype(np.int64)
         ticks = (wall - self.origin) // self.size
         if not self.weekdays:
             return ticks
@@ -165,12 +169,12 @@ class TimeAxis:
 
     def _describe_step(self) -> str:
         if self.kind == "month":
-            years, months = divmod(self.size, 12)
-            step = counted(self.size, "month") if months else counted(years, "year")
+            years, months = divmod(int(self.size), 12)
+            step = counted(12 * years + months, "month") if months else counted(years, "year")
             return f"{step}, at the month's end" if self.within_month >= 30 * DAY else step
         for unit, length in _UNITS.items():
             if self.size % length == 0:
-                return counted(self.size // length, unit)
+                return counted(int(self.size) // length, unit)
         return f"{self.size / 1000:g} ms"
 
     def _check_range(self, steps: np.ndarray) -> None:

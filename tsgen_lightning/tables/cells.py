@@ -25,6 +25,7 @@ MISSING = (
 )
 _GROUP = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"
 _UNIT = r"[$€£¥%]"
+_ACCOUNTANTS_MINUS = r"^(?:\(([$€£¥]?\d[\d.,]*)\)|(\d[\d.,]*)-)$"
 _FORMS = {
     mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:[{other}]|{_GROUP})\d{{3}})+"
     rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
@@ -113,7 +114,7 @@ def _find_numbers(raw: RawTable, name: str, layout: Layout, required: bool) -> _
     absent = matches(texts, MISSING) | _marked(texts, layout.missing)
     texts = pc.if_else(pa.array(absent), pa.scalar(None, pa.string()), texts)
     texts = pc.replace_substring(texts, "\N{MINUS SIGN}", "-")
-    texts = pc.replace_substring_regex(texts, r"^\(([$€£¥]?\d[\d.,]*)\)$", r"-\1")
+    texts = pc.replace_substring_regex(texts, _ACCOUNTANTS_MINUS, r"-\1\2")
     texts = _strip_unit(raw, name, texts)
     fits = {mark: matches(texts, form) for mark, form in _FORMS.items()}
     counts = np.bincount(codes, minlength=len(texts))
@@ -121,7 +122,7 @@ def _find_numbers(raw: RawTable, name: str, layout: Layout, required: bool) -> _
     stray = ~fits[mark] & ~absent
     if stray.any():
         numbers = fits["."] | fits[","]
-        mostly = counts[numbers].sum() > counts[~numbers & ~absent].sum()
+        mostly = counts[numbers].sum() >= counts[~numbers & ~absent].sum()
         if not (required or mostly or numbers.sum() > 5 * stray.sum()):
             return None
         remedy = "" if required else ", or list the column under `categorical`"
@@ -212,6 +213,8 @@ def as_labels(column: pd.Series) -> pd.Series:
     """Any column as a category of text. 1, 1.0 and "1" all give "1"."""
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype == "str":
         return column
+    if column.dtype == object:
+        column = column.map(_spell, na_action="ignore")
     texts, codes = _distinct_labels(to_arrow(column), guarded=False)
     labels = _categories(texts, codes, matches(texts, ""))
     return labels.set_axis(column.index).rename(column.name)

@@ -15,6 +15,7 @@ from tsgen_lightning.tables.raw import matches
 
 SECOND = 1_000_000
 MINUTE, HOUR, DAY, WEEK = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND, 604_800 * SECOND
+ORDERS = ("dmy", "mdy", "ymd")
 NO_OFFSET = np.iinfo(np.int64).min
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
@@ -31,12 +32,13 @@ _STAMP = (
 _REWRITES = [
     (r"[\s\x{a0}\x{202f}]+", " "),
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(\d)(?:st|nd|rd|th)\b", r"\1"),
-    (r"^(\d{4})(\d\d)(\d\d)($|[t _]|\d\d)", r"\1-\2-\3 \4"),
-    (r"^(\d{4}-\d\d-\d\d)[t _]+(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
-    (r"^(\d{4}-\d\d-\d\d)[t _]+(\d\d)(\d\d)", r"\1 \2:\3"),
+    (r"^(\d{4})(\d\d)(\d\d)($|[t _:]|\d\d)", r"\1-\2-\3 \4"),
+    (r"^(\d{4}-\d\d-\d\d)[t _:]+(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+    (r"^(\d{4}-\d\d-\d\d)[t _:]+(\d\d)(\d\d)", r"\1 \2:\3"),
     (r"^(\d{4}-\d\d-\d\d)[t _]+", r"\1 "),
     (r"^(\d{4})(?:[-/m](\d\d?)|(\d\d))$", r"\1-\2\3-01"),
     (r"^(\d\d?|[a-z]{3,9})[-/. ](\d{4})$", r"\2-\1-01"),
+    (r"^([a-z]{3})-(\d\d)$", r"01 \1 \2"),
     (r"^q([1-4])[- ]?(\d{4})$", r"\2q\1"),
     *((rf"^(\d{{4}})[- ]?q{q + 1}$", rf"\1-{3 * q + 1}-01") for q in range(4)),
 ]
@@ -105,7 +107,7 @@ def compose(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> tuple[np.nd
     return wall, valid & (month_of(wall) == months)
 
 
-def read_dates(texts: pa.Array) -> list[Reading]:
+def read_dates(texts: pa.Array, order: str | None = None) -> list[Reading]:
     """The readings that fit most of the texts: several if the order of day and month is open."""
     try:
         wall = texts.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy()
@@ -126,11 +128,10 @@ def read_dates(texts: pa.Array) -> list[Reading]:
     year_first = (digits["a"] == 4) & ~named["a"]
 
     readings = []
-    short_years = ["ymd"] if matches(_field(parts, "mark"), "-").all() else []
-    for order in ("dmy", "mdy", *short_years):
-        layouts = [year_first | (order == "ymd") & ~named["b"], named["a"], named["b"]]
+    for tried in [order] if order else ORDERS:
+        layouts = [year_first | (tried == "ymd") & ~named["b"], named["a"], named["b"]]
         keys = [("a", "b", "c"), ("c", "a", "b"), ("c", "b", "a")]
-        other = keys[1] if order == "mdy" else keys[2]
+        other = keys[1] if tried == "mdy" else keys[2]
         year, month, day = (
             np.select(layouts, [numbers[key[i]] for key in keys], numbers[other[i]])
             for i in range(3)
@@ -138,14 +139,22 @@ def read_dates(texts: pa.Array) -> list[Reading]:
         short = ~year_first & (digits["c"] <= 2)
         year = np.where(short, _full_years(year, short), year)
         wall, valid = compose(year, month, day)
-        readings.append(Reading(wall + clock, offset, valid & timely, order))
+        readings.append(Reading(wall + clock, offset, valid & timely, tried))
+    return _plausible(readings, set(pc.unique(_field(parts, "mark")).to_pylist()))
+
+
+def _plausible(readings: list[Reading], marks: set[str]) -> list[Reading]:
     most = max(reading.valid.sum() for reading in readings)
     best: list[Reading] = []
     for reading in readings:
         if reading.valid.sum() == most and not any((reading.wall == b.wall).all() for b in best):
             best.append(reading)
-    dotted = matches(_field(parts, "mark"), r"\.").all()  # 04.03.2021 is day-first everywhere
-    return best[:1] if dotted else best
+    if marks == {"."} and best[0].order == "dmy":  # 04.03.2021 is never month-first
+        best = [reading for reading in best if reading.order != "mdy"]
+    if len(best) > 1 and best[-1].order == "ymd" and marks != {"-"}:
+        shorter = np.ptp(best[-1].wall) < np.ptp(best[0].wall)
+        return best if shorter else best[:-1]  # 21/03/04 is rare, so it needs some evidence
+    return best
 
 
 def _monday(week: str) -> str:

@@ -30,7 +30,7 @@ from tsgen_lightning.tables.raw import Places, RawTable, counted
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _SAMPLE_BYTES = 1 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def _unzip(data: bytes) -> bytes:
@@ -52,7 +52,15 @@ UNPACK: dict[str, Callable[[bytes], bytes]] = {
 
 def read_text(path: Path) -> str:
     data = UNPACK.get(path.suffix.lower(), bytes)(path.read_bytes())
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    # Tables do not read like prose, so the smallest sample leaves the choice to what decodes.
+    match = charset_normalizer.from_bytes(
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=np.inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
     if match is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match)
@@ -123,7 +131,7 @@ def _find_delimiter(lines: list[str]) -> str:
         return best
     cells = [line.split() for line in lines]
     aligned = len({len(row) for row in cells}) == 1 and len(cells[0]) > 1
-    if aligned and all(map(is_value, cells[-1][1:])):
+    if aligned and 2 * sum(map(is_value, cells[-1])) >= len(cells[-1]):
         return " "
     return next((mark for mark in "\t;|," if lines and mark in lines[0]), ",")
 
@@ -210,7 +218,7 @@ def _line_numbers(
     breaks = np.zeros(len(regular), np.int64)
     breaks[regular] = sum(pc.count_substring(cells, "\n").to_numpy() for cells in table.columns)
     breaks[list(odd)] = [text.count("\n") for text in odd.values()]
-    lines = lines + np.cumsum(breaks) - breaks
+    lines += (np.cumsum(breaks) - breaks).astype(np.uint32)
     if breaks.any() and _count(body, '"') % 2:
         line = lines[np.argmax(breaks)]
         raise InputError(f"{source}, line {line}: a quotation mark is opened and never closed.")

@@ -48,25 +48,47 @@ def infer_axis(name: str, stamps: Stamps, moments: np.ndarray, gaps: np.ndarray)
         if not any(misses):
             break
     assert best is not None
-    return with_opening_times(best, moments) if fewest[0] == 0 else best
+    if fewest[0] == 0:
+        return with_opening_times(best, moments)
+    fitted = _fit_rate(name, stamps, moments, _usual(gaps))
+    return fitted if fitted.nearest(moments)[1].max() <= JITTER else best
+
+
+def _typical(gaps: np.ndarray) -> int:
+    """A gap of one step, even if most rows are absent."""
+    return int(np.quantile(gaps, 0.3, method="lower"))
+
+
+def _usual(gaps: np.ndarray) -> float:
+    typical = _typical(gaps)
+    return float(np.median(gaps[(gaps > 0.6 * typical) & (gaps < 1.5 * typical)]))
+
+
+def _fit_rate(name: str, stamps: Stamps, moments: np.ndarray, usual: float) -> TimeAxis:
+    """A step that is no round number: 30 Hz, or a logger whose clock drifts."""
+    count = max(1, int(np.round(np.diff(moments) / usual).sum()))
+    size = int(np.ptp(moments)) / count
+    kind: Kind = "elapsed" if stamps.dated else "number"
+    return TimeAxis(name, kind, int(moments[0]), size, stamps.zone, stamps.decimals)
 
 
 def _candidates(
     name: str, stamps: Stamps, moments: np.ndarray, gaps: np.ndarray
 ) -> Iterator[TimeAxis]:
-    typical = int(np.quantile(gaps, 0.3, method="lower"))
+    typical, usual = _typical(gaps), _usual(gaps)
     wall = dates.to_wall(moments, stamps.zone)
     clocks: list[tuple[Kind, np.ndarray]] = [("elapsed" if stamps.dated else "number", moments)]
     if stamps.zone:
         clocks.insert(0 if typical >= 23 * HOUR else 1, ("clock", wall))
     if stamps.dated and typical >= 27 * DAY:
         yield _monthly(name, stamps.zone, wall, typical)
-    usual = float(np.median(gaps[(gaps > 0.6 * typical) & (gaps < 1.5 * typical)]))
     for kind, values in clocks:
         size = int(np.gcd.reduce(np.diff(values))) or typical
         axis = TimeAxis(name, kind, int(values[0]), size, stamps.zone, stamps.decimals)
         few_days = size == DAY and typical < 5 * DAY and with_opening_times(axis, moments).weekdays
-        if (gaps == size).mean() >= 0.25 or few_days:
+        single = gaps == size
+        refined = typical <= 12 * size and single.sum() >= 20 and (gaps == typical).mean() > 0.5
+        if single.mean() >= 0.25 or few_days or refined:
             yield axis
     sizes = [_mode(gaps), max(1, int(float(f"{usual:.2g}")))]
     if stamps.dated:
@@ -114,7 +136,7 @@ def with_opening_times(axis: TimeAxis, moments: np.ndarray) -> TimeAxis:
     if np.ptp(wall % axis.size) or (np.diff(wall) <= 0).any():
         return axis
     origin = int(wall[0] - (wall[0] - _MONDAY) % WEEK + wall[0] % axis.size)
-    per_day = DAY // axis.size
+    per_day = DAY // int(axis.size)
     days, slots = np.divmod((wall - origin) // axis.size, per_day)
     days, slots = np.unique(days), np.unique(slots)
     weekdays, weeks = np.unique(days % 7), len(np.unique(days // 7))

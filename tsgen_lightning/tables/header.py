@@ -47,7 +47,7 @@ def find_header(rows: list[list[str]], wanted: Sequence[str], source: str) -> tu
         return best, True
 
     full = [i for i in filled if width(rows[i]) >= usual]
-    start = next((i for i in full if not _is_remark(rows[i])), full[0])
+    start = next((i for i in full if not _is_remark(rows, i, full)), full[0])
     cells = [cell.strip() for cell in rows[start] if cell.strip()]
     if not any(map(is_value, cells)):
         return start, True
@@ -55,13 +55,19 @@ def find_header(rows: list[list[str]], wanted: Sequence[str], source: str) -> tu
     if above:  # a header with fewer names than the rows have cells, or one marked as a remark
         names = [i for i in above if not any(map(is_value, rows[i]))]
         return (names[-1] if names else above[0]), bool(names)
-    numbered = cells == [str(i) for i in range(len(cells))]
+    first = int(cells[0]) if re.fullmatch(r"(19|20)\d\d", cells[0]) and len(cells) > 1 else 0
+    numbered = cells == [str(first + i) for i in range(len(cells))]
     return start, numbered or not all(map(is_value, cells))
 
 
-def _is_remark(row: list[str]) -> bool:
-    first = row[0].strip()
-    return first.startswith("# ") or first.startswith("sep=") or first.endswith(":")
+def _is_remark(rows: list[list[str]], index: int, full: list[int]) -> bool:
+    """Whether a row is marked as a remark, or set apart from a later row that has only names."""
+    first = rows[index][0].strip()
+    if first.startswith(("# ", "sep=")) or first.endswith(":"):
+        return True
+    later = next((i for i in full if i > index), index)
+    apart = any(not width(row) for row in rows[index + 1 : later])
+    return apart and not any(map(is_value, rows[later])) and any(map(is_value, rows[full[-1]]))
 
 
 def name_columns(
@@ -110,3 +116,16 @@ def tidy(raw: RawTable, skipped: int) -> RawTable:
         repeated &= pc.equal(cells, name).fill_null(False).to_numpy()
     raw.drop(repeated, "repeated header")
     return raw
+
+
+def drop_units(raw: RawTable, time: str) -> None:
+    """Drop up to two rows of words between the header and the first timestamp."""
+    if not all(map(is_text, raw.columns.values())):
+        return
+    rows = zip(
+        *(cells[:3].fill_null("").to_pylist() for cells in raw.columns.values()), strict=True
+    )
+    times = raw.columns[time][:3].fill_null("").to_pylist()
+    first = next((i for i, cell in enumerate(times) if re.search(r"\d", cell)), 0)
+    if first and not any(is_value(cell) for row in list(rows)[:first] for cell in row):
+        raw.drop(np.arange(len(raw)) < first, "unit row")

@@ -10,13 +10,14 @@ import pyarrow as pa
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.tables.axis import TimeAxis
 from tsgen_lightning.tables.cells import parse_columns, parse_ids
-from tsgen_lightning.tables.grid import JITTER, infer_axis, ruled_axis, with_opening_times
+from tsgen_lightning.tables.header import drop_units
 from tsgen_lightning.tables.layout import Layout
-from tsgen_lightning.tables.raw import Places, RawTable, counted, find_column, free_name
+from tsgen_lightning.tables.placing import SortedRows, place
+from tsgen_lightning.tables.raw import Places, RawTable, find_column, free_name
 from tsgen_lightning.tables.reading import choose_columns, find_time, spellings
 from tsgen_lightning.tables.resampling import merge_rows
-from tsgen_lightning.tables.sources import SERIES, Source, load
-from tsgen_lightning.tables.stamps import Stamps, looks_dated, read_stamps
+from tsgen_lightning.tables.sources import LABEL, SERIES, Source, load
+from tsgen_lightning.tables.stamps import looks_dated, read_stamps
 
 __all__ = ["Layout", "Panel", "Source", "read_panel"]
 
@@ -87,6 +88,7 @@ def read_panel(
     time = _time_columns(raw, layout, axis)
     if time:
         raw.drop(raw.empty_rows(), "empty row")
+        drop_units(raw, time[0])
         if not len(raw):
             raise InputError(f"{raw.source} has only empty rows.")
     id_name = _id_column(raw, layout, axis, known)
@@ -94,15 +96,17 @@ def read_panel(
     series, keys = _find_series(raw, id_name, sample)
 
     chosen = [n for n in choose_columns(raw, columns) if n not in (id_name, sample, *time)]
+    text = [*text, LABEL] if layout.series_per_row else text
     frame = parse_columns(raw, layout, chosen, text=text, numeric=numeric, training=axis is None)
     if time:
+        _release(raw, chosen)
         stamps = read_stamps(raw, time, layout, series, axis)
         order = _sort(series, stamps.values)
         name = time[0] if len(time) == 1 else free_name("time", [*chosen, id_name or ""])
-        rows = _Rows(raw, time[0], id_name, order, series if order is None else series[order])
+        rows = SortedRows(raw, time[0], id_name, order, series if order is None else series[order])
         if order is not None:
             stamps = replace(stamps, values=stamps.values[order])
-        axis, steps = _place(rows, stamps, name, layout.resample, axis)
+        axis, steps = place(rows, stamps, name, layout.resample, axis)
     else:
         if axis is None:
             _refuse_dates(raw, frame, text)
@@ -119,8 +123,7 @@ def read_panel(
         frame = merge_rows(frame, starts, circular or {})
         series, steps = series[starts], steps[starts]
         order = np.flatnonzero(starts) if order is None else order[starts]
-    raw.columns.clear()
-    pa.default_memory_pool().release_unused()
+    _release(raw, [*raw.columns])
     return Panel(
         frame,
         series,
@@ -134,6 +137,13 @@ def read_panel(
         raw.places,
         order,
     )
+
+
+def _release(raw: RawTable, names: Sequence[str]) -> None:
+    """Give the memory of cells that have been parsed back to the system."""
+    for name in names:
+        del raw.columns[name]
+    pa.default_memory_pool().release_unused()
 
 
 def _time_columns(raw: RawTable, layout: Layout, axis: TimeAxis | None) -> list[str]:
@@ -164,7 +174,7 @@ def _find_series(
     combined = np.zeros(len(raw), np.int64)
     for column in labels.values():
         combined = combined * len(column.cat.categories) + column.cat.codes.to_numpy()
-    series, found = pd.factorize(combined)
+    series, found = pd.factorize(combined, size_hint=1024)
     firsts = np.searchsorted(np.maximum.accumulate(series), np.arange(len(found)))
     keys = pd.DataFrame(
         {name: column.take(firsts).astype("str").array for name, column in labels.items()},
@@ -195,80 +205,3 @@ def _refuse_dates(raw: RawTable, frame: pd.DataFrame, text: Sequence[str]) -> No
                 f"Column {name!r} of {raw.source} holds dates. Name it as `time` "
                 f"(--data.time {name!r}), or leave it out by listing `values`."
             )
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """The sorted rows of a raw table, for messages about their times."""
-
-    raw: RawTable
-    time: str
-    id_name: str | None
-    order: np.ndarray | None
-    series: np.ndarray
-
-    def position(self, row: int) -> int:
-        return int(row if self.order is None else self.order[row])
-
-    def refuse_repeats(self, values: np.ndarray, problem: str, remedy: str) -> None:
-        again = (values[1:] == values[:-1]) & (self.series[1:] == self.series[:-1])
-        if again.any():
-            first, second = (self.position(int(np.argmax(again)) + i) for i in (0, 1))
-            owner = self.id_name and self.raw.columns[self.id_name][first].as_py()
-            series = f" in series {str(owner)!r}" if self.id_name else ""
-            place = self.raw.places.where(first).removeprefix(f"{self.raw.source}, ")
-            count = counted(int(again.sum()), "such row")
-            message = f"{problem} {place}{series} ({count}). {remedy}"
-            raise self.raw.bad_cell(second, self.time, message)
-
-
-def _place(
-    rows: _Rows, stamps: Stamps, name: str, rule: str | None, axis: TimeAxis | None
-) -> tuple[TimeAxis, np.ndarray]:
-    """The axis and every row's step on it. Only with a `rule` may rows share a step."""
-    raw, training = rows.raw, axis is None
-    codes, moments = pd.factorize(stamps.values, sort=True)
-    if rule:
-        if axis is None:
-            axis = ruled_axis(name, stamps, int(moments[0]), rule)
-            axis = with_opening_times(axis, axis.values(np.unique(axis.floor(moments))))
-        steps = axis.floor(moments)
-        if axis.weekdays:  # a row from a closed time must not slip into the step before it
-            late = moments - axis.values(steps) >= 1.05 * axis.size
-            _refuse_off_axis(rows, late[codes], axis, "Remove such rows.")
-        return axis, steps[codes]
-
-    remedies = ["Remove one"]
-    if rows.id_name is None:
-        remedies.append("name the column that tells series apart as `id`")
-    if training and stamps.dated and stamps.zone is None:
-        remedies.append("set `timezone` if the clocks went back")
-    if training:
-        remedies.append("set `resample` to average them")
-    rows.refuse_repeats(
-        stamps.values, "is a duplicate of the time at", ", or ".join(remedies) + "."
-    )
-    if axis is None:
-        gaps = np.diff(stamps.values)[rows.series[1:] == rows.series[:-1]]
-        gaps = gaps[:: len(gaps) // 1_000_000 * 2 + 1] if len(gaps) else np.diff(moments)
-        if not len(gaps):
-            raise raw.bad_cell(0, rows.time, "is the only time in the table. Check `time`.")
-        axis = infer_axis(name, stamps, moments, gaps)
-    steps, distance = axis.nearest(moments)
-    remedy = "Set `resample` to a step, such as 1h, to average irregular rows onto it."
-    remedy = remedy if training else "Use the times of the training data."
-    _refuse_off_axis(rows, (distance > JITTER)[codes], axis, remedy)
-    if distance.any():
-        rows.refuse_repeats(steps[codes], "falls on the same step as", remedy)
-        moved = counted(int((distance > 0)[codes].sum()), "timestamp")
-        raw.notes.append(
-            f"Moved {moved} to the nearest step, by up to {distance.max():.1%} of one."
-        )
-    return axis, steps[codes]
-
-
-def _refuse_off_axis(rows: _Rows, off: np.ndarray, axis: TimeAxis, remedy: str) -> None:
-    if off.any():
-        count = counted(int(off.sum()), "such row")
-        problem = f"is off the regular steps ({axis.describe()}; {count}). {remedy}"
-        raise rows.raw.bad_cell(rows.position(int(np.argmax(off))), rows.time, problem)

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,8 @@ from tsgen_lightning.tables.raw import (
 )
 from tsgen_lightning.tables.workbook import read_workbook
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
+LABEL = "label"
 SERIES = "series"
 """The name of the id column that the reader adds where the table has none."""
 
@@ -120,9 +122,9 @@ def _read_file(path: Path, layout: Layout, wanted: Sequence[str], training: bool
 
 
 def _from_parquet(path: Path, layout: Layout) -> RawTable:
-    import pyarrow.parquet
+    from pyarrow import parquet
 
-    with pyarrow.parquet.ParquetFile(path) as file:
+    with parquet.ParquetFile(path) as file:
         table = file.read()
     if any(
         isinstance(n, str) for n in (table.schema.pandas_metadata or {}).get("index_columns", ())
@@ -180,7 +182,7 @@ def _unstack(raw: RawTable, layout: Layout) -> RawTable:
         )
     frame = parse_columns(raw, layout, [label, *steps], text=[label], numeric=steps, training=True)
     columns = {
-        "label": to_arrow(as_labels(frame[label]).repeat(len(steps))),
+        LABEL: to_arrow(as_labels(frame[label]).repeat(len(steps))),
         "value": pa.chunked_array([frame[steps].to_numpy(float, na_value=np.nan).ravel()]),
     }
     places = Places.of(raw.source, np.repeat(raw.places.lines, len(steps)), raw.places.unit)

@@ -15,7 +15,6 @@ from tsgen_lightning.tables.layout import Layout
 from tsgen_lightning.tables.raw import RawTable, distinct, first_row, matches
 
 _EPOCH_UNITS = {"s": SECOND, "ms": 1000, "us": 1, "ns": 0.001}
-_PATTERNS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y-%m-%d"}
 _NUMBER = r"[+-]?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?"
 _COMPACT = r"(?:1[7-9]|2[01])\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?)?"
 
@@ -50,7 +49,7 @@ def read_stamps(
             wall, offset = _from_parts(raw, names), None
             names = [first, *names[3:]]
         else:
-            reading = _read_column(raw, first, texts, codes, layout, axis)
+            reading = _read_column(raw, names, texts, codes, layout, axis)
             if isinstance(reading, Stamps):
                 if len(names) > 1:
                     raise raw.bad_cell(0, first, "is not a date. List the date first in `time`.")
@@ -112,13 +111,15 @@ def _from_parts(raw: RawTable, names: Sequence[str]) -> np.ndarray:
 
 def _read_column(
     raw: RawTable,
-    name: str,
+    names: Sequence[str],
     texts: pa.Array,
     codes: np.ndarray,
     layout: Layout,
     axis: TimeAxis | None,
 ) -> Reading | Stamps:
-    pattern, undated = layout.time_format, axis is not None and not axis.dated
+    name, undated = names[0], axis is not None and not axis.dated
+    order = layout.time_format if layout.time_format in dates.ORDERS else None
+    pattern = None if order else layout.time_format
     numbers = matches(texts, _NUMBER)
     compact = not pattern and not undated and matches(texts, _COMPACT).mean() > 0.9
     if pattern and pattern not in (*_EPOCH_UNITS, "excel", "number"):
@@ -133,7 +134,7 @@ def _read_column(
             raise raw.bad_cell(first_row(~numbers, codes), name, "is not a time like the rest.")
         return _read_numbers(raw, name, texts, codes, "number" if undated else pattern, axis)
 
-    readings = dates.read_dates(texts)
+    readings = dates.read_dates(texts, order)
     if not (valid := readings[0].valid).all():
         problem = "is not a date like the rest."
         if valid.mean() < 0.5:
@@ -141,19 +142,22 @@ def _read_column(
         raise raw.bad_cell(first_row(~valid, codes), name, problem)
     if len(readings) == 1:
         return readings[0]
-    even = [reading for reading in readings if _is_even(reading.wall)]
+    even = [reading for reading in readings if _is_even(reading.wall, len(names) > 1)]
     if len(even) == 1:
         return even[0]
-    patterns = " or ".join(repr(_PATTERNS[reading.order]) for reading in readings[:2])
-    remedy = "Write dates as 2030-01-31." if axis else f"Set `time_format`, such as {patterns}."
+    orders = " or ".join(reading.order for reading in readings)
+    remedy = "Write dates as 2030-01-31." if axis else f"Set `time_format` to {orders}."
     row = first_row(readings[0].wall != readings[1].wall, codes)
     raise raw.bad_cell(row, name, f"could have the day or the month first. {remedy}")
 
 
-def _is_even(wall: np.ndarray) -> bool:
+def _is_even(wall: np.ndarray, timed: bool) -> bool:
     """Whether the days follow one another without a jump; a long weekend is none."""
     gaps = np.diff(np.unique(wall // DAY))
-    return len(gaps) > 0 and bool(gaps.max() <= max(4, 1.15 * gaps.min()))
+    if not len(gaps):
+        return False
+    within_days = timed or len(np.unique(wall)) > len(gaps) + 1
+    return bool(gaps.max() <= (4 if within_days else max(4, 1.15 * gaps.min())))
 
 
 def _read_numbers(
@@ -169,9 +173,15 @@ def _read_numbers(
     if unit is None and np.median(numbers) >= 1e8:
         unit = [*_EPOCH_UNITS][int(np.searchsorted([1e11, 1e14, 1e17], np.median(numbers)))]
         raw.notes.append(f"Read {name!r} as {unit} since 1970; `time_format: number` prevents it.")
-    elif unit is None and 20_000 < low <= high < 70_000 and (axis or re.search("(?i)dat", name)):
+    elif unit is None and 20_000 < low <= high < 70_000:
+        if not (axis or re.search("(?i)dat", name)):
+            problem = "could be an Excel date. Set `time_format` to excel, or to number."
+            raise raw.bad_cell(0, name, problem)
         unit = "excel"
         raw.notes.append(f"Read {name!r} as Excel's dates; `time_format: number` prevents it.")
+    elif unit is None and low > 10_000 and not axis and _jumps(numbers):
+        problem = "could be a date. Set `time_format` to its form, such as '%y%m%d', or to number."
+        raise raw.bad_cell(0, name, problem)
     if unit is None or unit == "number":
         if axis and axis.dated:
             raise raw.bad_cell(0, name, "is not a date. Write dates as 2030-01-31.")
@@ -189,6 +199,12 @@ def _read_numbers(
     if (wrong := (micros < -6e16) | (micros > 2.5e17)).any():
         raise raw.bad_cell(first_row(wrong, codes), name, "is outside the years 1 to 9999.")
     return Reading(micros.astype(np.int64), np.full(len(numbers), offset), valid)
+
+
+def _jumps(numbers: np.ndarray) -> bool:
+    """Whether whole numbers leap as the digits of a date do at the end of a month."""
+    gaps = np.diff(np.unique(numbers))
+    return len(gaps) > 0 and not (numbers % 1).any() and bool(gaps.max() >= 70 * gaps.min())
 
 
 def _localise(

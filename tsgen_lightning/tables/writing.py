@@ -60,14 +60,14 @@ def write_table(frames: Iterable[pd.DataFrame], path: str | Path) -> int:
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], draft: Path) -> int:
-    import pyarrow.parquet
+    from pyarrow import parquet
 
     tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
     first, rows = next(tables), 0
     labels = pa.dictionary(pa.int32(), pa.string())
     fields = [f.with_type(labels) if pa.types.is_dictionary(f.type) else f for f in first.schema]
     schema = pa.schema(fields, first.schema.metadata)
-    with pyarrow.parquet.ParquetWriter(draft, schema) as writer:
+    with parquet.ParquetWriter(draft, schema) as writer:
         for table in chain([first], filter(len, tables)):
             writer.write_table(table.cast(schema))
             rows += len(table)
@@ -82,8 +82,9 @@ def _write_csv(first: pd.DataFrame, rest: Iterator[pd.DataFrame], draft: Path, p
     line = io.StringIO()
     names = [guard(str(name)) for name in first.columns]
     awkward = any(mark in name for name in names for mark in ";|\t\r")
-    quoting = csv.QUOTE_ALL if awkward else csv.QUOTE_MINIMAL
-    csv.writer(line, lineterminator="\n", quoting=quoting).writerow(names)
+    csv.writer(
+        line, lineterminator="\n", quoting=csv.QUOTE_ALL if awkward else csv.QUOTE_MINIMAL
+    ).writerow(names)
     with _open(draft, "wb", packed) as file:
         file.write(line.getvalue().encode())
 
