@@ -50,6 +50,8 @@ def infer_axis(name: str, stamps: Stamps, moments: np.ndarray, gaps: np.ndarray)
     assert best is not None
     if fewest[0] == 0:
         return with_opening_times(best, moments)
+    if stamps.dated and _usual(gaps) >= DAY:
+        return best
     fitted = _fit_rate(name, stamps, moments, _usual(gaps))
     return fitted if fitted.nearest(moments)[1].max() <= JITTER else best
 

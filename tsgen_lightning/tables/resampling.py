@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from tsgen_lightning.tables.raw import match_column
+
 
 def merge_rows(
     frame: pd.DataFrame, starts: np.ndarray, circular: Mapping[str, float]
@@ -17,7 +19,7 @@ def merge_rows(
             merged[name] = column.groupby(runs).first().array
             continue
         values = column.astype(float)
-        if period := circular.get(name):
+        if period := circular.get(match_column(name, [*circular]) or ""):
             turns = values * (2 * np.pi / period)
             sine, cosine = (part(turns).groupby(runs).mean() for part in (np.sin, np.cos))
             mean = np.arctan2(sine, cosine) * (period / (2 * np.pi)) % period
