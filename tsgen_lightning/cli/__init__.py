@@ -1,0 +1,16 @@
+"""The `tsgen` command."""
+
+import sys
+from collections.abc import Sequence
+
+from tsgen_lightning.cli import messages, signals
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run one command, by default the process's own. Any failure raises `SystemExit`."""
+    with messages.brief(), signals.stopping():
+        # Imported here, so that Ctrl-C is already handled during the seconds that this takes.
+        from tsgen_lightning.cli.commands import CommandLine
+
+        messages.quieten_lightning()
+        CommandLine([str(argument) for argument in (sys.argv[1:] if args is None else args)])

@@ -1,0 +1,79 @@
+"""Checkpoints: written whole, and read without running anything that they hold."""
+
+import io
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tsgen_lightning.atomic import replacing
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.models import diffusion, timegan  # noqa: F401  (rebuild finds imported parts)
+from tsgen_lightning.models.base import FORMAT, SeriesModel
+from tsgen_lightning.parts import rebuild
+from tsgen_lightning.tables.spec import SeriesSpec
+
+Checkpoint = dict[str, Any]
+
+
+def load(path: str | Path) -> SeriesModel:
+    """The model in a checkpoint, on the CPU and ready to generate."""
+    return restore(read(path), path)
+
+
+def read(path: str | Path) -> Checkpoint:
+    """The contents of a local checkpoint, which may be tensors and plain values only."""
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name a checkpoint: {Path(path, 'model.ckpt')}")
+    if not Path(path).exists():
+        raise InputError(f"The checkpoint {path} does not exist.")
+    with Path(path).open("rb") as file:
+        try:
+            # torch.load skips the archive's checksums, and would accept altered weights.
+            if zipfile.ZipFile(file).testzip() is not None:
+                raise zipfile.BadZipFile
+            file.seek(0)
+            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError as error:
+            raise InputError(
+                f"{path} holds Python objects that could run code, so it was not loaded. "
+                "A tsgen checkpoint holds only tensors and plain values."
+            ) from error
+        except Exception as error:  # a broken archive can fail with almost any type
+            raise InputError(f"{path} is damaged, or is not a checkpoint.") from error
+
+    header = checkpoint.get("tsgen") if isinstance(checkpoint, dict) else None
+    if not isinstance(header, dict) or not isinstance(header.get("format"), int):
+        raise InputError(f"{path} is a PyTorch file, but not a tsgen checkpoint.")
+    if header["format"] > FORMAT:
+        raise InputError(
+            f"{path} has checkpoint format {header['format']}, and this version reads up to "
+            f"{FORMAT}. Upgrade tsgen-lightning."
+        )
+    return checkpoint
+
+
+def restore(checkpoint: Checkpoint, source: str | Path) -> SeriesModel:
+    """The model that `read` found in `source`."""
+    header = checkpoint["tsgen"]
+    try:
+        with torch.random.fork_rng(devices=[]):  # initial weights must not use up the caller's seed
+            model = rebuild(header["model"], {"spec": SeriesSpec.from_dict(header["spec"])})
+        model.load_state_dict(checkpoint["state_dict"])
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{source} is damaged: its weights and its description of the model do not match."
+        ) from error
+    return model.eval()
+
+
+def write(checkpoint: Checkpoint, path: str | Path) -> None:
+    """Replace `path` in one step, so that a crash or a full disk leaves the previous file."""
+    buffer = io.BytesIO()  # writing to a file, torch.save hides a full disk in a RuntimeError
+    torch.save(checkpoint, buffer)
+    with replacing(path) as draft:
+        draft.write_bytes(buffer.getbuffer())

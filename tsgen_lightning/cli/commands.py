@@ -1,0 +1,145 @@
+"""The LightningCLI: parses one command's options, and hands them to the code that does the work."""
+
+from importlib.metadata import version
+from typing import Any
+
+import lightning as L
+from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCLI
+
+from tsgen_lightning.cli import options, output
+from tsgen_lightning.cli import trainer as trainers
+from tsgen_lightning.cli.stored import Preview, SameData, Stored
+from tsgen_lightning.errors import InputError
+
+COMMANDS = {
+    "fit": "Train a model on a table, or resume an unfinished run.",
+    "validate": "Score a model quickly on the validation split.",
+    "test": "Score a model on the test split, and write metrics.json and report.html.",
+    "generate": "Write new series to a table.",
+    "fill": "Fill the gaps in a table, and extend it.",
+    "score": "Score any synthetic table against a real one.",
+}
+
+
+class CommandLine(LightningCLI):
+    """Constructing it runs the command in `arguments`."""
+
+    stored: Stored
+
+    def __init__(self, arguments: list[str]) -> None:
+        self.command = arguments[0] if arguments else ""
+        if self.command not in (*COMMANDS, "-h", "--help", "--version"):
+            raise InputError(f"Start with a command: {', '.join(COMMANDS)}. See `tsgen --help`.")
+        self.preview = Preview(arguments[1:])
+        self.preview.import_modules()
+        super().__init__(
+            args=arguments,
+            parser_class=options.Parser,
+            parser_kwargs={"prog": "tsgen", "description": "Synthetic time series from a table."},
+            save_config_callback=None,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+        )
+
+    def fit(self) -> None:
+        from tsgen_lightning.cli.fit import fit
+
+        fit(self.options, self.built["data"], self.built["trainer"].as_dict())
+
+    def validate(self) -> None:
+        from tsgen_lightning.callbacks.monitor import Monitor
+
+        # No logger: points at step 0 would spoil the curves of the fit.
+        trainer = trainers.build(
+            self.built["trainer"].as_dict(), None, [Monitor(), SameData(self.stored)]
+        )
+        with trainers.supervising(trainer):
+            trainer.validate(self._model(), datamodule=self.built["data"])
+
+    def test(self) -> None:
+        folder, evaluation = self.stored.path.parent, self.built["evaluation"]
+        trainer = trainers.build(
+            self.built["trainer"].as_dict(), folder, [evaluation, SameData(self.stored)]
+        )
+        with trainers.supervising(trainer):
+            trainer.test(self._model(), datamodule=self.built["data"], verbose=False)
+
+    def generate(self) -> None:
+        self._write("plan_generate", "conditions", "start", "length", "end")
+
+    def fill(self) -> None:
+        self._write("plan_fill", "input", "conditions", "horizon")
+
+    def score(self) -> None:
+        from tsgen_lightning.report.score import score
+
+        score(**self.options)
+
+    def _add_subcommands(self, parser: LightningArgumentParser, **kwargs: Any) -> None:
+        """Only the chosen command gets its flags: the others' would slow every start."""
+        if self.command == "--version":
+            parser.add_argument("--version", action="version", version=version("tsgen-lightning"))
+        subcommands = parser.add_subcommands()
+        self._subcommand_parsers = {}
+        for name, description in COMMANDS.items():
+            subparser = self.init_parser(description=description, allow_abbrev=False)
+            if name == self.command:
+                self._add_arguments(subparser)
+            subcommands.add_subcommand(name, subparser, help=description)
+            self._subcommand_parsers[name] = subparser
+
+    def _add_arguments(self, parser: Any) -> None:
+        if self.command in ("fit", "score"):
+            (options.add_fit if self.command == "fit" else options.add_score)(parser)
+            return
+        stored = None
+        if self.preview.ckpt_path:
+            stored = self.stored = Stored(str(self.preview.ckpt_path))
+        elif not self.preview.asks_help:
+            raise InputError(f"`tsgen {self.command}` needs --ckpt_path: a model.ckpt from `fit`.")
+        add = {"generate": options.add_generate, "fill": options.add_fill}
+        add.get(self.command, options.add_test)(parser, stored, self.preview.changes_model)
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: ArgsType) -> None:
+        self.config = parser.parse_args(args)
+
+    def _parse_ckpt_path(self) -> None:
+        """Lightning lets a checkpoint's options beat the flags. Here they are the defaults."""
+
+    def _set_seed(self) -> None:
+        seed = self._get(self.config, "seed_everything", 0)
+        if not 0 <= seed < 2**32:
+            raise InputError(f"--seed_everything is {seed}, and must be from 0 to {2**32 - 1}.")
+        L.seed_everything(seed, verbose=False)
+
+    def instantiate_classes(self) -> None:
+        """The model waits for the data's spec, and the Trainer for the run folder."""
+        parser, config = self._parser(self.command), self.config[self.command]
+        self.options = options.plain(parser, config)
+        self.built = parser.instantiate_classes(config)
+
+    def _run_subcommand(self, subcommand: str) -> None:
+        getattr(self, subcommand)()
+
+    def _model(self) -> Any:
+        seed = self.options.get("seed_everything", self.stored.model.seed)
+        return self.stored.model_with(self.options.get("model"), seed)
+
+    def _write(self, planner: str, *names: str) -> None:
+        given = self.options
+        trained_on = self.stored.options.get("data", {}).get("init_args", {})
+        output.check(
+            given["output"],
+            [
+                ("the checkpoint", self.stored.path),
+                ("--conditions", given["conditions"]),
+                ("--input", given.get("input")),
+                ("the training data", trained_on.get("path")),
+                ("the training metadata", trained_on.get("metadata")),
+            ],
+        )
+        model = self._model()
+        request = [given[name] for name in (*names, "samples", "seed", "batch_size")]
+        plan = getattr(model, planner)(*request)
+        trainer = trainers.build(self.built["trainer"].as_dict(), None, [])
+        output.write(trainer, model, plan, given["output"])

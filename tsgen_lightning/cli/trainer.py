@@ -1,0 +1,141 @@
+"""Lightning's Trainer, made to stop only between steps and to lend its devices to generation."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import lightning as L
+import torch
+from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.loops import _TrainingEpochLoop
+from lightning.pytorch.loops.fetchers import _DataFetcher
+from lightning.pytorch.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
+from lightning.pytorch.trainer.connectors.signal_connector import _SignalConnector
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from tsgen_lightning.callbacks.progress import Progress
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.models.base import SeriesModel
+
+VALIDATIONS = 5
+
+
+def defaults() -> dict[str, Any]:
+    """Where `tsgen` differs from Lightning: one device, unless a launcher started more."""
+    devices = nodes = 1
+    if TorchElasticEnvironment.detect():
+        devices = int(os.environ["LOCAL_WORLD_SIZE"])
+        nodes = int(os.environ["WORLD_SIZE"]) // devices
+    elif SLURMEnvironment.detect():
+        nodes = int(os.environ.get("SLURM_NNODES", 1))
+        devices = max(1, int(os.environ["SLURM_NTASKS"]) // nodes)
+    return {
+        "devices": devices,
+        "num_nodes": nodes,
+        "check_val_every_n_epoch": None,
+        "num_sanity_val_steps": 0,
+        "enable_checkpointing": False,
+        "enable_model_summary": False,
+        "enable_autolog_hparams": False,
+    }
+
+
+def build(options: dict[str, Any], folder: Path | None, callbacks: list[L.Callback]) -> L.Trainer:
+    """A Trainer that logs to `folder`. `callbacks` join the user's, unless those have the like."""
+    options = dict(options)
+    given = options["callbacks"] or []
+    given = given if isinstance(given, list) else [given]
+    callbacks = [
+        *(ours for ours in callbacks if not any(isinstance(c, type(ours)) for c in given)),
+        *given,
+    ]
+    has_bar = any(isinstance(c, L.pytorch.callbacks.ProgressBar) for c in given)
+    if options["enable_progress_bar"] is not False and not has_bar:
+        callbacks.append(Progress())
+    options["callbacks"] = callbacks
+    if any(isinstance(c, L.pytorch.callbacks.Checkpoint) for c in given):
+        options["enable_checkpointing"] = True
+    if options["logger"] in (None, True):
+        options["logger"] = _Events(folder, "", "", default_hp_metric=False) if folder else False
+    options["default_root_dir"] = options["default_root_dir"] or folder
+    if options["accelerator"] == "auto" and not torch.cuda.is_available():
+        options["accelerator"] = "cpu"  # Apple's GPUs lack the 64-bit floats that decoding uses
+    try:
+        trainer = L.Trainer(**options)
+    except (MisconfigurationException, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"--trainer: {' '.join(str(error).split())}") from error
+    trainer._signal_connector = _NoSignals(trainer)
+    return trainer
+
+
+def prepare_fit(
+    trainer: L.Trainer,
+    model: SeriesModel,
+    options: dict[str, Any],
+    between_steps: Callable[[L.Trainer], None],
+) -> None:
+    """Fit the Trainer to the model, and have it call `between_steps` when it is safe to save."""
+    trainer.fit_loop.epoch_loop = _Steps(trainer, between_steps)
+    if options["val_check_interval"] is None and options["check_val_every_n_epoch"] is None:
+        budget = trainer.max_steps if trainer.max_steps > 0 else min(model.default_steps(), 10_000)
+        steps = max(math.ceil(budget / VALIDATIONS), min(budget, 200))
+        trainer.val_check_interval = steps * trainer.accumulate_grad_batches
+
+
+def on_every_device(trainer: L.Trainer, model: SeriesModel, work: Callable[[], None]) -> None:
+    """Start the Trainer's processes, and call `work` in each with the model on its device."""
+    strategy = trainer.strategy
+
+    def start() -> None:
+        strategy.setup_environment()
+        model.to(strategy.root_device)
+        work()
+
+    strategy.connect(model)
+    if strategy.launcher is None:
+        start()
+    else:
+        strategy.launcher.launch(start, trainer=trainer)
+
+
+@contextmanager
+def supervising(trainer: L.Trainer) -> Iterator[None]:
+    """If this process fails, end those that it started: they would wait for it in vain."""
+    try:
+        yield
+    except BaseException:
+        workers = getattr(trainer.strategy.launcher, "procs", [])
+        while workers:  # emptied, or Lightning's watchdog would kill this process in turn
+            worker = workers.pop()
+            worker.kill()
+        raise
+
+
+class _Events(TensorBoardLogger):
+    def save(self) -> None:
+        """Write no hparams.yaml: the run's options are in config.yaml."""
+
+
+class _NoSignals(_SignalConnector):
+    def register_signal_handlers(self) -> None:
+        """Lightning's handlers save in the middle of a step, and exit with status 0."""
+
+
+class _Steps(_TrainingEpochLoop):
+    """Adds the hook that Lightning lacks: after a step, all its hooks and its validation."""
+
+    def __init__(self, trainer: L.Trainer, between_steps: Callable[[L.Trainer], None]) -> None:
+        super().__init__(trainer, trainer.min_steps, trainer.max_steps)
+        self.between_steps = between_steps
+
+    def on_advance_end(self, data_fetcher: _DataFetcher) -> None:
+        super().on_advance_end(data_fetcher)
+        # Lightning miscounts batches when it resumes from an epoch's last one.
+        if not (self._is_training_done or self.trainer.should_stop or self._should_accumulate()):
+            self.between_steps(self.trainer)
+
+    def _broadcast_sigterm_tensor(self) -> None:
+        """Lightning's vote on SIGTERM makes every step wait for the device."""
