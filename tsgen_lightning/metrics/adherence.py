@@ -30,7 +30,7 @@ def adherence(
     Groups are numbers from 0, or -1 for none, per window or per (window, time): a station, an
     hour, a band of altitude. Features count by how much the condition really moves them.
     """
-    count = int(max(real_groups.max(), generated_groups.max(), 0)) + 1
+    count = max(int(real_groups.max()), int(generated_groups.max()), 0) + 1
     real, generated = standardise(real, generated)
     usual, size = group_means(real, real_groups, count)
     seen, other_size = group_means(generated, generated_groups, count)

@@ -14,7 +14,6 @@ CLOSER = 2
 """A copy is this many times closer to one real window than to any other."""
 MOVES = 8
 """Changes that two windows must share for a match to be more than chance: any dry day matches."""
-_CHUNK = 2048
 
 
 class Searchable(Protocol):
@@ -53,7 +52,8 @@ def find_neighbours(
 ) -> Neighbours:
     """Search all of `real`. Queries that are real windows give their `own` places, to skip them."""
     time = queries.shape[1]
-    sample = real[thinned(len(real), _CHUNK)]
+    size = min(max(2**21 // queries[0].numel(), 64), 2048)
+    sample = real[thinned(len(real), size)]
     unit, weight = _scales(sample, queries)
 
     def describe(windows: Tensor) -> Tensor:
@@ -62,7 +62,7 @@ def find_neighbours(
         return (steps * (steps.square() + 4).rsqrt().sqrt() * weight).flatten(1)
 
     def chunks() -> Iterator[tuple[Tensor, Tensor]]:
-        for index in torch.arange(len(real)).split(_CHUNK):
+        for index in torch.arange(len(real)).split(size):
             yield index, describe(real[index]).nan_to_num()
 
     described = describe(queries)

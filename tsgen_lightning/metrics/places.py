@@ -27,11 +27,15 @@ def overlap(some: Tensor, others: Tensor, time: int) -> Tensor:
     )
 
 
-def touches(some: Tensor, others: Tensor, time: int) -> Tensor:
-    """`overlap(...).any(1)`, by sorting instead of by comparing every pair."""
+def touches(some: Tensor, others: Tensor, time: int, ahead: bool = False) -> Tensor:
+    """`overlap(...).any(1)`, by sorting instead of by comparing every pair.
+
+    With `ahead`, only others that begin no earlier count.
+    """
     line = _on_one_line(torch.cat([some, others]), time)
     mine, theirs = line[: len(some)], line[len(some) :].sort().values
-    return torch.searchsorted(theirs, mine + time) > torch.searchsorted(theirs, mine - time + 1)
+    earliest = mine if ahead else mine - time + 1
+    return torch.searchsorted(theirs, mine + time) > torch.searchsorted(theirs, earliest)
 
 
 def separate_windows(places: Tensor, time: int) -> int:
@@ -48,7 +52,7 @@ def deal(sets: list[Tensor], time: int, hands: int, seed: int = 0) -> list[Tenso
     Windows at a block's edge still overlap the next block: remove them with `touches`.
     """
     fewest = min(separate_windows(places, time) for places in sets)
-    span = time * min(max(fewest // (4 * hands), 1), 4)
+    span = time * min(max(fewest // (4 * hands), 2), 4)
     places = torch.cat(sets)
     line = _on_one_line(torch.stack([places[:, 0], places[:, 1] // span], 1), 1)
     blocks, block = line.unique(return_inverse=True)

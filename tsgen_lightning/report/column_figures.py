@@ -5,12 +5,15 @@ import torch
 from matplotlib.figure import Figure
 
 from tsgen_lightning.metrics.acd import autocorrelation
-from tsgen_lightning.metrics.cells import group_means, quantiles, share_gaps, thinned
+from tsgen_lightning.metrics.cells import extent, group_means, quantiles, share_gaps, thinned
 from tsgen_lightning.metrics.persistence import drift
-from tsgen_lightning.report.drawing import COLOURS, grid, label_ticks
+from tsgen_lightning.report.drawing import COLOURS, curve, grid, label_ticks
 from tsgen_lightning.report.features import Features
 from tsgen_lightning.report.groupings import Grouping
+from tsgen_lightning.report.windows import phases, places_of
 from tsgen_lightning.tables.excerpt import Excerpt
+
+_SHADES = (1, 0.55, 0.3)
 
 
 class ColumnFigures:
@@ -24,17 +27,17 @@ class ColumnFigures:
         first = [features.owner.tolist().index(column) for column in self.columns]
         self.feature_names = [features.names[at] for at in first]
         self.features = share_gaps(*(features(part.values)[..., first] for part in self.sets))
-        self.size = (2.75, 1.9) if len(names) > 3 else (3.65, 2.3)
+        self.size = (11 / min(max(len(names), 2), 4), 1.9 if len(names) > 3 else 2.5)
 
     def samples(self) -> Figure:
-        figure, panels = grid(self.names, size=self.size)
+        figure, panels = grid(self.names, size=(11 / min(len(self.names), 4), self.size[1]))
         time = self.sets[0].values.shape[1]
-        shown = thinned(len(self.sets[0].values), 5 if time <= 200 else 2).numpy()
+        shown = [_typical(part) for part in self.sets]
         for panel, column in zip(panels, self.columns, strict=True):
             for side, (part, colour) in enumerate(zip(self.sets, COLOURS.values(), strict=True)):
                 steps = np.arange(time) + 1.1 * time * side
-                lines = part.values[shown, :, column].T
-                panel.plot(steps, lines, color=colour, linewidth=0.9, alpha=0.8)
+                for line, alpha in zip(part.values[shown[side], :, column], _SHADES, strict=False):
+                    panel.plot(steps, line, color=colour, linewidth=1.1, alpha=alpha)
             panel.set_xticks([0.5 * time, 1.6 * time], list(COLOURS))
             panel.tick_params(axis="x", length=0)
         return figure
@@ -69,11 +72,12 @@ class ColumnFigures:
             groups = grouping.of(part)
             mean, squares = (group_means(v, groups, count)[0] for v in (values, values.square()))
             deviation = (squares - mean.square()).clamp(min=0).sqrt()
-            for panel, middle, reach in zip(panels, mean.T, deviation.T, strict=True):
-                panel.fill_between(
-                    range(count), middle - reach, middle + reach, color=colour, alpha=0.13, lw=0
-                )
-                panel.plot(middle, color=colour, marker="." if count <= 12 else "")
+            least, span = extent(values)
+            low, high = ((mean + sign * deviation).clamp(least, least + span) for sign in (-1, 1))
+            for at, (panel, middle) in enumerate(zip(panels, mean.T, strict=True)):
+                band = (range(count), low[:, at].numpy(), high[:, at].numpy())
+                panel.fill_between(*band, color=colour, alpha=0.13, lw=0)
+                curve(panel, range(count), middle, colour)
         for panel in panels:
             label_ticks(panel, grouping.labels, 20)
         return figure
@@ -90,12 +94,19 @@ class ColumnFigures:
     def _by_lag(self, sets: list[torch.Tensor]) -> Figure:
         figure, panels = grid(self.feature_names, size=self.size)
         for curves, colour in zip(sets, COLOURS.values(), strict=True):
-            for panel, curve in zip(panels, curves.T, strict=True):
-                lags = range(1, len(curve) + 1)
-                panel.plot(lags, curve, color=colour, marker="." if len(curve) <= 12 else "")
-                if len(curve) <= 6:
+            for panel, line in zip(panels, curves.T, strict=True):
+                lags = range(1, len(line) + 1)
+                curve(panel, lags, line, colour)
+                if len(line) <= 6:
                     panel.set_xticks(lags)
         return figure
+
+
+def _typical(excerpt: Excerpt) -> np.ndarray:
+    """A few windows that begin at the same hour, so that their days line up."""
+    hours = phases(places_of(excerpt), excerpt.axis)
+    alike = (hours == hours.min()).nonzero()[:, 0]
+    return alike[thinned(len(alike), len(_SHADES))].numpy()
 
 
 def _edges(both: torch.Tensor, real: np.ndarray) -> np.ndarray:

@@ -48,18 +48,28 @@ def cps_score(evidence: Evidence, steps: int | None, seed: int) -> Score | None:
     trial, features = evidence.trial, Features(evidence.trial.real)
     tested = trial.reference[0] if trial.reference else trial.real
     wanted = targets(evidence, tested)
-    if wanted.columns.empty:
+    if not wanted:
         return None
-    truth = torch.tensor(wanted.to_numpy(float))
-    unit = moments(truth)[1]
+    truths = [torch.tensor(numbers) for numbers in wanted.values()]
+    widths = [truth.shape[1] for truth in truths]
+    unit = torch.stack([moments(truth)[1].norm() for truth in truths])
     if not unit.any():
         raise NotScorable("the real windows all have the same conditions")
+    unit = unit.where(torch.tensor(widths) == 1, unit.sign())
 
     def errors(trained_on: Excerpt) -> Tensor:
+        """(run, window, condition). A category's error is 1 if the wrong label is told."""
         metric = metrics.ConditionalPredictiveScore(steps, seed)
-        given = torch.tensor(targets(evidence, trained_on).to_numpy(float))
-        metric.update(features(tested.values), features(trained_on.values), truth, given)
-        return metric.parts().abs()
+        given = torch.tensor(np.hstack([*targets(evidence, trained_on).values()]))
+        sets = (features(tested.values), features(trained_on.values))
+        metric.update(*sets, torch.cat(truths, 1), given)
+        misses = [
+            miss[..., 0].abs() if width == 1 else (miss + truth).argmax(2) != truth.argmax(1)
+            for miss, truth, width in zip(
+                metric.parts().split(widths, 2), truths, widths, strict=True
+            )
+        ]
+        return torch.stack([miss.double() for miss in misses], 2)
 
     found = errors(trial.generated)
     reference = errors(trial.reference[1]) if trial.reference else found * math.nan

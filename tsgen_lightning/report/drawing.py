@@ -13,6 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from torch import Tensor
 
 from tsgen_lightning.report.results import printable
 
@@ -77,11 +78,20 @@ def grid(
     return figure, panels
 
 
-def _tick(value: float, position: int) -> str:
+def _tick(value: float, position: float) -> str:
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e4, "k")):
         if size <= abs(value) < 1e12:
             return f"{value / (1e3 if suffix == 'k' else size):.4g}{suffix}"
     return f"{value:.5g}"
+
+
+def curve(panel: Axes, across: range, values: Tensor, colour: str) -> None:
+    """The real line is wider, so that it shows where the generated one covers it."""
+    width, alpha = (3, 0.6) if colour == REAL else (1.3, 1)
+    marker = "o" if len(across) <= 12 or values.isnan().any() else ""
+    panel.plot(
+        across, values.numpy(), color=colour, lw=width, alpha=alpha, marker=marker, ms=width + 1
+    )
 
 
 def label_ticks(panel: Axes, labels: Sequence[str], letters: int = 30) -> None:

@@ -10,13 +10,11 @@ from rich.console import Console
 
 from tsgen_lightning.atomic import replacing
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.metrics.places import separate_windows
 from tsgen_lightning.report import terminal
 from tsgen_lightning.report.evidence import Evidence
 from tsgen_lightning.report.results import Results, plain, printable
 from tsgen_lightning.report.suite import run_suite
 from tsgen_lightning.report.verdict import Verdict, judge
-from tsgen_lightning.report.windows import places_of
 
 _ANNOUNCED = ("metrics.json", "report.html")
 
@@ -45,14 +43,12 @@ def evaluate(
 ) -> dict[str, Any]:
     """Returns the content of metrics.json. `board` is a TensorBoard writer for the figures."""
     console = Console(quiet=quiet, highlight=False, markup=False, emoji=False)
-    real = evidence.trial.real
-    separate = separate_windows(places_of(real), real.values.shape[1])
     files: dict[str, bytes] = {}
     with console.status("Scoring") as status:
         results = run_suite(
             evidence, names, judge_steps, seed, lambda name: status.update(f"Scoring: {name}")
         )
-        verdict = judge(results, separate)
+        verdict = judge(results)
         if report and (folder or board):
             from tsgen_lightning.report import drawing, figures, page
 
@@ -66,7 +62,7 @@ def evaluate(
                     if name in drawn:
                         drawing.show(board, f"test/{name}", drawn[name], step)
 
-    summary = _summary(evidence, results, verdict, separate)
+    summary = _summary(evidence, results, verdict)
     files["metrics.json"] = json.dumps(summary, indent=2, allow_nan=False).encode() + b"\n"
     terminal.show(console, evidence, results, verdict)
     if folder is None:
@@ -80,9 +76,7 @@ def evaluate(
     return summary
 
 
-def _summary(
-    evidence: Evidence, results: Results, verdict: Verdict, separate: int
-) -> dict[str, Any]:
+def _summary(evidence: Evidence, results: Results, verdict: Verdict) -> dict[str, Any]:
     scores, (count, time, _) = results.scores, evidence.trial.real.values.shape
     details = {
         name: score.to_dict() | {"parts": {key: p.to_dict() for key, p in score.parts.items()}}
@@ -101,7 +95,7 @@ def _summary(
         "skipped": results.skipped,
         "data": {
             "windows": count,
-            "separate_windows": separate,
+            "separate_windows": results.separate,
             "window": time,
             "draws": evidence.ensemble.draws.shape[1] if evidence.ensemble else 1,
             "columns": evidence.trial.real.names,

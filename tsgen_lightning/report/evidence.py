@@ -12,6 +12,12 @@ from tsgen_lightning.report.windows import Windows, in_phase, phases, places_of,
 from tsgen_lightning.tables.excerpt import Excerpt
 
 Cut = Callable[[Tensor], Excerpt]
+_CELLS = 6_000_000
+
+
+def affordable(cells: int) -> int:
+    """How many windows of this many cells one set may hold. It bounds time and memory."""
+    return max(_CELLS // cells, 32)
 
 
 @dataclass(frozen=True)
@@ -69,8 +75,10 @@ def against_halves(real: Excerpt, generated: Excerpt, pool: Tensor, cut: Cut, se
     """Nothing was held out, so the reference is one half of `pool` against the other."""
     time = real.values.shape[1]
     first = deal([pool], time, 2, seed)[0] == 0
-    second = ~first & ~touches(pool, pool[first], time)
-    halves = [half.nonzero()[:, 0] for half in (first, second)]
+    halves = [
+        (half & ~touches(pool, pool[~half], time, ahead=True)).nonzero()[:, 0]
+        for half in (first, ~first)
+    ]
     count = min(len(real.values), *(len(half) for half in halves))
     if count < max(2, min(len(real.values) // 8, 16)):
         return Trial(real, generated, None)
@@ -85,6 +93,8 @@ def against_halves(real: Excerpt, generated: Excerpt, pool: Tensor, cut: Cut, se
 
 
 def ensemble_of(truth: Excerpt, draws: np.ndarray, source: Windows, seed: int) -> Ensemble:
+    kept = some(len(draws), affordable(draws[0].size), seed, "ensemble")
+    truth, draws = take(truth, kept), draws[kept.numpy()]
     if not len(source):
         return Ensemble(truth, draws, None)
     wanted = phases(places_of(truth), truth.axis).repeat_interleave(draws.shape[1])

@@ -6,15 +6,24 @@ from matplotlib.figure import Figure
 
 from tsgen_lightning.metrics.cells import carried, group_means, share_gaps, standardise
 from tsgen_lightning.metrics.correlation import correlations
+from tsgen_lightning.metrics.places import overlap
 from tsgen_lightning.report.column_figures import ColumnFigures
 from tsgen_lightning.report.conditional import response
-from tsgen_lightning.report.drawing import COLOURS, GENERATED, REAL, grid, label_ticks, legend
+from tsgen_lightning.report.drawing import (
+    COLOURS,
+    GENERATED,
+    REAL,
+    curve,
+    grid,
+    label_ticks,
+    legend,
+)
 from tsgen_lightning.report.evidence import Evidence, Trial
 from tsgen_lightning.report.features import Features
 from tsgen_lightning.report.groupings import Grouping, groupings
 from tsgen_lightning.report.results import Results, printable
 from tsgen_lightning.report.verdict import Verdict
-from tsgen_lightning.report.windows import some
+from tsgen_lightning.report.windows import places_of, some
 from tsgen_lightning.tables.excerpt import Excerpt
 
 PANELS = 32
@@ -71,7 +80,7 @@ def _correlations(columns: ColumnFigures) -> Figure:
     for at, (title, matrix) in enumerate(matrices.items()):
         box = ((1.5 + at * (side + 0.1)) / width, 1.3 / height, side / width, side / height)
         panel = figure.add_axes(box)
-        image = panel.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none")
+        image = panel.imshow(matrix.numpy(), cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none")
         panel.set_title(title)
         panel.set_xticks(range(count), names, rotation=90 if count > 10 else 40)
         panel.set_yticks(range(count) if at == 0 else [], names if at == 0 else [])
@@ -109,7 +118,9 @@ def _projections(trial: Trial, seed: int) -> dict[str, Figure]:
         ("tsne", "t-SNE", tsne.fit_transform(points)),
     ):
         drawn[name], (panel,) = grid([title], size=(5.4, 4.2))
-        panel.scatter(*flat[order, :2].T, c=colours, s=11, alpha=0.6, lw=0, rasterized=True)
+        panel.scatter(
+            flat[order, 0], flat[order, 1], c=colours, s=11, alpha=0.6, lw=0, rasterized=True
+        )
         legend(panel)
     return drawn
 
@@ -130,12 +141,14 @@ def _by_condition(trial: Trial, conditions: list[Grouping]) -> Figure:
         means, gaps, count = panels[2 * at], panels[2 * at + 1], len(grouping.labels)
         for part, cells, colour in zip(sets, values, COLOURS.values(), strict=True):
             found = group_means(cells[..., moved[at], None], grouping.of(part), count)[0]
-            means.plot(found, color=colour, marker=".", linewidth=0.8)
-        gaps.bar(range(count), responses[at].by_group.nan_to_num(), color=GENERATED, alpha=0.8)
+            curve(means, range(count), found, colour)
+        gaps.bar(
+            range(count), responses[at].by_group.nan_to_num().numpy(), color=GENERATED, alpha=0.8
+        )
         if trial.reference:
             chance = response(grouping, *trial.reference).by_group
-            gaps.plot(chance, color=REAL, marker=".", linestyle="")
-        gaps.set_ylim(0, max(gaps.get_ylim()[1], responses[at].effect.item()))
+            gaps.plot(chance.numpy(), color=REAL, marker=".", linestyle="")
+        gaps.set_ylim(0, max(gaps.get_ylim()[1], 0.5))
         for panel in (means, gaps):
             label_ticks(panel, grouping.labels)
     return figure
@@ -156,7 +169,12 @@ def _closest(evidence: Evidence, results: Results) -> Figure:
     """Copies first, then the least distances, in the columns that move most freely."""
     assert results.neighbours
     found, generated = results.neighbours[0], evidence.trial.generated
-    closest = (found.distance.nan_to_num(9) - 10 * found.copied).argsort()[:4]
+    # A neighbour with gaps is easier to be close to, and shows less.
+    gaps = evidence.source[found.position].isnan().double().mean((1, 2))
+    ranked = (found.distance.nan_to_num(9) + gaps - 10 * found.copied).argsort()[:200]
+    places = places_of(generated)[results.searched][ranked]
+    repeats = overlap(places, places, evidence.source.time).tril(-1).any(1)
+    closest = ranked[~repeats][:4]
     neighbours = evidence.source[found.position[closest]].numpy()
     windows = generated.values[np.array(results.searched)[closest.numpy()]]
     moves = (np.nan_to_num(np.diff(neighbours, axis=1)) != 0).mean((0, 1))

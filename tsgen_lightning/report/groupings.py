@@ -17,7 +17,7 @@ BANDS = 6
 LABELS = 64
 CYCLES = {
     "hour": ("hour of day", "hour", [str(hour) for hour in range(24)]),
-    "weekday": ("weekday", "weekday", list(calendar.day_abbr)),
+    "weekday": ("weekday", "day_of_week", list(calendar.day_abbr)),
     "day_of_year": ("season", "month", list(calendar.month_abbr[1:])),
 }
 
@@ -52,15 +52,15 @@ def groupings(evidence: Evidence) -> list[Grouping]:
     return [grouping for grouping in found if len(grouping.labels) > 1]
 
 
-def targets(evidence: Evidence, excerpt: Excerpt) -> pd.DataFrame:
-    """One row of numbers per window. A category is an indicator for each label."""
+def targets(evidence: Evidence, excerpt: Excerpt) -> dict[str, np.ndarray]:
+    """Each condition as (window, 1) numbers, or as indicators of its labels and of "other"."""
     found = {}
-    for name, column in excerpt.conditions.items():
-        if pd.api.types.is_numeric_dtype(column):
-            found[name] = _static(name, excerpt)
-        else:
+    for name in excerpt.conditions:
+        found[name] = given = _static(name, excerpt)
+        if given.dtype == object:
             labels = _commonest(_static(name, evidence.trial.real))
-            found |= {f"{name} ({label})": (column == label).to_numpy(float) for label in labels}
+            indicators = given[:, None] == np.array(labels, object)
+            found[name] = np.column_stack([indicators, ~indicators.any(1)]).astype(float)
     middle = excerpt.start + excerpt.values.shape[1] // 2
     if "day_of_year" in evidence.calendar:
         times = _times(excerpt, middle)
@@ -68,7 +68,7 @@ def targets(evidence: Evidence, excerpt: Excerpt) -> pd.DataFrame:
         found |= {"day_of_year_sin": np.sin(angle), "day_of_year_cos": np.cos(angle)}
     if "year" in evidence.calendar:
         found.setdefault("year", _times(excerpt, middle).year.to_numpy(float))
-    return pd.DataFrame(found, index=range(len(middle)))
+    return {name: numbers.reshape(len(middle), -1) for name, numbers in found.items()}
 
 
 def _times(excerpt: Excerpt, steps: np.ndarray) -> pd.DatetimeIndex:

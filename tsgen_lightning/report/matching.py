@@ -10,10 +10,12 @@ from torch import Tensor
 
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.metrics.places import separate_windows
+from tsgen_lightning.metrics.training import FEWEST
 from tsgen_lightning.report.evidence import (
     Ensemble,
     Evidence,
     Trial,
+    affordable,
     against_halves,
     drawn_for,
     ensemble_of,
@@ -23,7 +25,6 @@ from tsgen_lightning.report.windows import Windows, in_phase, phases, places_of,
 from tsgen_lightning.tables.clock import choose_calendar
 from tsgen_lightning.tables.excerpt import Excerpt
 
-FEWEST = 8
 DRAWS = 16
 
 
@@ -76,6 +77,7 @@ class _Matcher:
 
     def trial(self, limit: int) -> tuple[Trial, bool]:
         """Also whether each generated window was drawn for the real one beside it."""
+        limit = min(limit, affordable(self.real.time * len(self.pair.like.names)))
         chosen = some(len(self.synthetic), limit, self.seed, "synthetic")
         places = torch.stack([self.owner[chosen], self.synthetic.places[chosen, 1]], 1)
         pool = self._pool()
@@ -115,6 +117,9 @@ class _Matcher:
         owner = pd.Series(self.pair.synthetic.owner)
         draw = owner.groupby(owner).cumcount()
         count = min(DRAWS, int(owner[owner >= 0].value_counts().min()))
+        real = take(
+            real, some(len(real.values), affordable(count * real.values[0].size), self.seed)
+        )
         series = np.full((len(self.pair.real.owner), count), -1)
         used = (owner >= 0) & (draw < count)
         series[owner[used], draw[used]] = owner.index[used]

@@ -29,6 +29,9 @@ class Score:
 
 @dataclass
 class Results:
+    separate: int
+    """How many windows' worth of distinct real rows were compared."""
+    has_reference: bool
     scores: dict[str, Score] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     """Why each score that was asked for is missing."""

@@ -11,6 +11,7 @@ from tsgen_lightning import metrics
 from tsgen_lightning.metrics.base import Comparison, NotScorable
 from tsgen_lightning.metrics.cells import share_gaps
 from tsgen_lightning.metrics.copies import Neighbours, find_neighbours
+from tsgen_lightning.metrics.places import separate_windows
 from tsgen_lightning.metrics.zeros import zero_share
 from tsgen_lightning.report import conditional
 from tsgen_lightning.report.catalogue import ENSEMBLE
@@ -53,7 +54,8 @@ class _Suite:
     def __init__(self, evidence: Evidence, steps: int | None, seed: int) -> None:
         self.evidence, self.trial, self.seed = evidence, evidence.trial, seed
         self.features = Features(evidence.trial.real)
-        self.results = Results()
+        separate = separate_windows(places_of(self.trial.real), evidence.source.time)
+        self.results = Results(separate, self.trial.reference is not None)
         judge = metrics.DiscriminativeScore
         self.scorers: dict[str, Callable[[], Score | None]] = {
             "discriminative": lambda: self.by_run(judge("paper", steps, seed)),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tsgen_lightning.metrics.training import FEWEST
 from tsgen_lightning.report.results import Results, Score
 
 
@@ -18,7 +19,7 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "acd": Rule(2, 0.25, "time order", "The order in time is wrong: autocorrelation is off in {}."),
+    "acd": Rule(2, 0.15, "time order", "The order in time is wrong: autocorrelation is off in {}."),
     "mdd": Rule(1.5, 0.1, "distribution", "The distribution of values is off in {}."),
     "tails": Rule(2, 0.25, "extremes", "Extremes are too mild or too wild in {}."),
     "zeros": Rule(2, 0.03, "zeros", "Exact zeros are too rare or too common in {}."),
@@ -29,7 +30,7 @@ HEADLINES = {
     "copies": "The generated data copies the real data.",
     "poor": "The generated data is a poor stand-in for the real data.",
     "fair": "The generated data resembles the real data, with flaws.",
-    "good": "No score tells the generated data from the real data.",
+    "good": "The generated data is a good stand-in for the real data.",
     "unknown": "There is too little real data for a verdict.",
 }
 _ESSENTIAL = ("copies", "mdd", "acd")
@@ -59,16 +60,16 @@ def strain(results: Results, name: str) -> dict[str, float]:
     if name not in results.scores or math.isnan(results.scores[name].reference):
         return {}
     rule, overall = RULES[name], results.scores[name]
+    margin = rule.margin * _leeway(results)
     # One column's reference is a single noisy sample, so the mean over columns backs it up.
     return {
-        column: part.value / (rule.factor * max(overall.reference, part.reference) + rule.margin)
+        column: part.value / (rule.factor * max(overall.reference, part.reference) + margin)
         for column, part in overall.parts.items()
         if math.isfinite(part.value)
     }
 
 
-def judge(results: Results, separate: int) -> Verdict:
-    """`separate` is how many windows' worth of distinct real rows were compared."""
+def judge(results: Results) -> Verdict:
     strains = {name: strain(results, name) for name in RULES}
     findings = [*_copies(results), *_collapse(results), *_conditions(results)]
     findings += [*_columns(strains), *_judges(results)]
@@ -82,7 +83,7 @@ def judge(results: Results, separate: int) -> Verdict:
         grade = "copies"
     elif any(finding.serious for finding in findings):
         grade = "poor"
-    elif separate < 8 or all(math.isnan(score.reference) for score in results.scores.values()):
+    elif results.separate < FEWEST or not results.has_reference:
         grade = "unknown"
     else:
         grade = "fair" if findings else "good"
@@ -97,6 +98,11 @@ def judge(results: Results, separate: int) -> Verdict:
     if unchecked := [name for name in _ESSENTIAL if name not in results.scores]:
         summary.append(f"Not checked: {', '.join(unchecked)}.")
     return Verdict(grade, HEADLINES[grade], findings, weakest, " ".join(summary))
+
+
+def _leeway(results: Results) -> float:
+    """Chance does more to fewer than 100 separate windows."""
+    return max(1, (100 / results.separate) ** 0.5)
 
 
 def _listed(names: list[str]) -> str:
@@ -130,8 +136,10 @@ def _collapse(results: Results) -> Iterator[Finding]:
 
 
 def _conditions(results: Results) -> Iterator[Finding]:
+    margin = 0.05 * _leeway(results)
+
     def beyond_chance(part: Score) -> bool:
-        return part.value > max(1.5 * part.reference + 0.05, 0.4 * part.facts["effect"])
+        return part.value > max(1.5 * part.reference + margin, 0.4 * part.facts["effect"])
 
     missed = {n: part for n, part in results.parts("adherence").items() if beyond_chance(part)}
     ignored = [name for name, part in missed.items() if part.value > 0.75 * part.facts["effect"]]
@@ -160,7 +168,7 @@ def _columns(strains: dict[str, dict[str, float]]) -> Iterator[Finding]:
 def _judges(results: Results) -> Iterator[Finding]:
     for name, who in (("discriminative", "A GRU"), ("tree", "A boosted-tree judge")):
         score = results.scores.get(name)
-        if score and score.value > score.reference + max(0.1, score.std):
+        if score and score.value > score.reference + max(0.1 * _leeway(results), score.std):
             text = (
                 f"{who} tells generated from real {0.5 + score.value:.0%} of the time, "
                 f"and real from other real {0.5 + score.reference:.0%}."

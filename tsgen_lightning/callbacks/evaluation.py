@@ -1,0 +1,85 @@
+"""`test`: every score, the verdict and the report, after one pass of sampling."""
+
+from pathlib import Path
+from typing import Any
+
+import lightning as L
+
+from tsgen_lightning.batch import Batch
+from tsgen_lightning.callbacks.collecting import board_of, collected, table_of
+from tsgen_lightning.metrics.draws import Draws
+from tsgen_lightning.report.catalogue import ENSEMBLE, SCORES, choose, require_positive
+from tsgen_lightning.report.evaluate import check_folder, evaluate
+from tsgen_lightning.report.sampled import sampled_evidence
+
+
+class Evaluation(L.Callback):
+    """Scores the windows that a model draws in `test`. Afterwards `summary` holds metrics.json.
+
+    Args:
+        output: The folder for metrics.json, report.html and figures. Default: the run's folder.
+        metrics: The scores to compute, by name. Default: all.
+        literature: Add the discriminative score by the literature's protocol.
+        draws: Draws of each window. Default: 8, or 1 if no chosen score needs more.
+        judge_steps: Training steps of each GRU, in place of the defaults.
+        report: Whether to draw the report and figures.
+        seed: Decides which reference windows are taken, and how the judges start.
+        quiet: Print nothing.
+    """
+
+    def __init__(
+        self,
+        output: str | Path | None = None,
+        metrics: list[str] | None = None,
+        literature: bool = False,
+        draws: int | None = None,
+        judge_steps: int | None = None,
+        report: bool = True,
+        seed: int = 0,
+        quiet: bool = False,
+    ) -> None:
+        require_positive(draws=draws, judge_steps=judge_steps)
+        self.names = choose(metrics, literature)
+        self.output, self.draws, self.judge_steps = output, draws, judge_steps
+        self.report, self.seed, self.quiet = report, seed, quiet
+        self.summary: dict[str, Any] = {}
+        self._draws = Draws()
+
+    def on_test_start(self, trainer: L.Trainer, pl_module: Any) -> None:
+        table_of(trainer)
+        self._folder = check_folder(self.output or trainer.default_root_dir)
+        self._usual_draws = pl_module.test_draws
+        needs_many = any(name in ENSEMBLE for name in self.names)
+        pl_module.test_draws = self.draws or (self._usual_draws if needs_many else 1)
+        self._draws.reset()
+
+    def on_test_batch_end(
+        self,
+        trainer: L.Trainer,
+        pl_module: L.LightningModule,
+        outputs: Any,
+        batch: Batch,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        self._draws.update(batch.key, outputs["draws"])
+
+    def on_test_epoch_end(self, trainer: L.Trainer, pl_module: Any) -> None:
+        pl_module.test_draws = self._usual_draws
+        real, draws = collected(trainer, self._draws, "test")
+        if trainer.is_global_zero:
+            long = "persistence" in self.names
+            self.summary = evaluate(
+                sampled_evidence(pl_module, table_of(trainer), real, draws, long, self.seed),
+                self.names,
+                self._folder,
+                self.judge_steps,
+                self.report,
+                self.seed,
+                self.quiet,
+                board_of(trainer),
+                trainer.global_step,
+            )
+        self.summary = trainer.strategy.broadcast(self.summary)
+        scores = {f"test/{name}": self.summary[name] for name in SCORES if name in self.summary}
+        pl_module.log_dict(scores, sync_dist=True)
