@@ -17,7 +17,7 @@ class Batch(NamedTuple):
     dynamic: Tensor
     """(batch, time, width): calendar and covariates."""
     history: Tensor
-    """(batch, span, feature): running means of the series before the window, or NaN."""
+    """(batch, span, feature): means over the spans that end where the window's overlap ends."""
     key: Tensor
     """(batch,): each window's number, which also keys its noise."""
 
@@ -29,3 +29,12 @@ class Shape(NamedTuple):
     features: int
     static: int
     dynamic: int
+
+
+HISTORY_SPANS = (2, 8)
+"""How far `Batch.history` looks back, in windows."""
+
+
+def overlap(window: int) -> int:
+    """The steps that each window of a chain takes over from the one before."""
+    return window // 2

@@ -6,7 +6,7 @@ WINDOW = 2048
 COLUMNS = 1024
 CATEGORIES = 64
 """Of a generated column or a covariate."""
-STATIC_CATEGORIES = 10_000
+STATIC_CATEGORIES = 4096
 COVARIANCE_CELLS = 2**27
 """Window squared times encoded columns."""
 OUTPUT_CELLS = 10**11

@@ -1,0 +1,182 @@
+"""One split's encoded rows, from which windows are cut when they are needed."""
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from tsgen_lightning.batch import HISTORY_SPANS, Batch, overlap
+from tsgen_lightning.tables.clock import clock, distinct_steps
+from tsgen_lightning.tables.column import encode, numbers_of
+from tsgen_lightning.tables.excerpt import Excerpt
+from tsgen_lightning.tables.fitting import usable_numbers
+from tsgen_lightning.tables.roles import Roles
+from tsgen_lightning.tables.runs import Runs
+from tsgen_lightning.tables.spec import SeriesSpec
+from tsgen_lightning.tables.statistics import measure
+
+_BLOCK_CELLS = 4_000_000
+
+
+class Windows:
+    """Windows are numbered in the order of series and start."""
+
+    def __init__(self, spec: SeriesSpec, roles: Roles, rows: np.ndarray) -> None:
+        panel = roles.panel
+        self.spec, self.roles = spec, roles
+        self.runs, places = Runs.covering(
+            panel.series[rows], panel.steps[rows], bridge=spec.window // 4, least=spec.window
+        )
+        frame = panel.frame if len(rows) == len(panel.frame) else panel.frame.take(rows)
+        self.numbers = self.runs.spread(usable_numbers(spec.columns, frame, panel.source), places)
+        given = encode(spec.covariates, usable_numbers(spec.covariates, frame, panel.source))
+        covariates = self.runs.interpolate(self.runs.spread(given, places))
+        static = encode(spec.static, numbers_of(spec.static, roles.static, panel.source))
+        del frame, places
+
+        lengths = self.runs.lengths
+        steps = np.arange(self.runs.size) + np.repeat(
+            self.runs.first - self.runs.offsets[:-1], lengths
+        )
+        values = self._encode(static, np.repeat(self.runs.series, lengths), steps, covariates)
+        observed = ~np.isnan(values)
+        self.runs.interpolate(values)
+        distinct, ticks = distinct_steps(steps)
+        self.starts = self._starts(observed)
+        totals = np.zeros((len(values) + 1, values.shape[1]), np.float32)
+        for total, feature in zip(totals.T, values.T, strict=True):
+            total[1:] = feature.cumsum(dtype=float)
+        arrays = {
+            "values": values,
+            "observed": observed,
+            "totals": totals,
+            "covariates": covariates,
+            "static": static,
+            "calendar": clock(spec.axis, spec.calendar, distinct)[:, :-1],
+            "ticks": ticks.astype(np.int32),
+            "starts": self.starts,
+            "offsets": self.runs.offsets,
+            "series": self.runs.series.astype(np.int64),
+            "spans": np.array(HISTORY_SPANS) * spec.window,
+        }
+        self.tensors = {
+            name: torch.from_numpy(np.ascontiguousarray(a)) for name, a in arrays.items()
+        }
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def to(self, device: torch.device) -> "Windows":
+        self.tensors = {name: tensor.to(device) for name, tensor in self.tensors.items()}
+        return self
+
+    def spaced(self, limit: int) -> np.ndarray:
+        """The numbers of at most `limit` windows from all over the split."""
+        if len(self) <= limit:
+            return np.arange(len(self))
+        # Even spacing could meet the same hour of every day.
+        jitter = np.random.default_rng(0).random(limit)
+        edges = np.arange(limit + 1) * len(self) // limit
+        return edges[:-1] + (jitter * np.diff(edges)).astype(np.int64)
+
+    def batch(self, chosen: Tensor, key: Tensor | None = None) -> Batch:
+        """The windows with these numbers."""
+        data, window = self.tensors, self.spec.window
+        chosen = chosen.to(data["starts"].device)
+        starts = data["starts"][chosen]
+        rows = (starts[:, None] + torch.arange(window, device=starts.device)).flatten()
+        run = torch.searchsorted(data["offsets"], starts, right=True) - 1
+
+        def cut(table: Tensor, places: Tensor = rows) -> Tensor:
+            return table.index_select(0, places).view(len(starts), window, table.shape[1])
+
+        end = starts[:, None] + overlap(window)
+        begin = torch.maximum(end - data["spans"], data["offsets"][run, None])
+        static = data["static"][data["series"][run]]
+        if self.spec.summaries:
+            summaries = encode(self.spec.summaries, self.summaries(chosen.cpu().numpy()))
+            static = torch.cat([static, torch.from_numpy(summaries).to(static).nan_to_num()], 1)
+        calendar = cut(data["calendar"], data["ticks"][rows])
+        return Batch(
+            values=cut(data["values"]),
+            observed=cut(data["observed"]),
+            static=static,
+            dynamic=torch.cat([calendar, cut(data["covariates"])], -1),
+            history=(data["totals"][end] - data["totals"][begin]) / (end - begin)[..., None],
+            key=chosen if key is None else key,
+        )
+
+    def typical(self) -> tuple[Tensor, Tensor]:
+        """Values and history of windows from all over the split; of whole ones if most are."""
+        cells = self.spec.window * self.spec.shape.features
+        batch = self.batch(torch.from_numpy(self.spaced(max(2**23 // cells, 2 * self.spec.window))))
+        whole = batch.observed.flatten(1).all(1)
+        chosen = whole if whole.float().mean() > 0.5 else slice(None)
+        return batch.values[chosen].cpu(), batch.history[chosen].cpu()
+
+    def decode(self, chosen: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        """(window, draw, time, feature), drawn for the chosen windows, in the user's units."""
+        if not len(chosen):
+            return np.empty((*draws.shape[:-1], len(self.spec.columns)))
+        batch = self.batch(torch.from_numpy(chosen))
+        covariates = self.tensors["covariates"][self._rows(chosen)].cpu().numpy()
+        timeline = self.spec.timeline(self.runs.locate(self._rows(chosen))[1], covariates)
+        summaries = self.summaries(chosen).repeat(draws.shape[1], 0)
+        static = batch.static.cpu().numpy()[:, None, None]
+        return self.spec.decode(draws, static, timeline[:, None], summaries=summaries)
+
+    def summaries(self, chosen: np.ndarray) -> np.ndarray:
+        """(window, summary): the statistics that condition each window."""
+        if not self.spec.summaries:
+            return np.empty((len(chosen), 0))
+        windows = self.numbers[self._rows(chosen)][..., self.spec.summarised]
+        return measure(windows, self.spec.statistics).reshape(-1, len(self.spec.summaries))
+
+    def excerpt(self, chosen: np.ndarray) -> Excerpt:
+        spec = self.spec
+        run, start = self.runs.locate(self.starts[chosen])
+        series = self.runs.series[run]
+        static = self.roles.static[[column.name for column in spec.static]].take(series)
+        summaries = pd.DataFrame(self.summaries(chosen), columns=[c.name for c in spec.summaries])
+        return Excerpt(
+            values=self.numbers[self._rows(chosen)],
+            names=spec.names,
+            series=series,
+            start=start,
+            axis=spec.axis,
+            conditions=pd.concat([static.reset_index(drop=True), summaries], axis=1),
+            periods={name: turn for name, turn in spec.periods.items() if name in spec.names},
+            categories={c.name: c.labels for c in spec.columns if c.labels is not None},
+        )
+
+    def _rows(self, chosen: np.ndarray) -> np.ndarray:
+        return self.starts[chosen, None] + np.arange(self.spec.window)
+
+    def _encode(
+        self, static: np.ndarray, series: np.ndarray, steps: np.ndarray, covariates: np.ndarray
+    ) -> np.ndarray:
+        shape = self.spec.shape
+        values = np.empty((len(steps), shape.features), np.float32)
+        block = _BLOCK_CELLS // (shape.features + shape.dynamic + 1)
+        for begin in range(0, len(steps), block):
+            part = slice(begin, begin + block)
+            timeline = self.spec.timeline(steps[part], covariates[part])
+            values[part] = self.spec.encode(self.numbers[part], static, timeline, series[part])
+        return values
+
+    def _starts(self, observed: np.ndarray) -> np.ndarray:
+        """Every window inside a run, but those that are mostly blank and, where whole windows
+        abound, the fragments of a series that has whole ones."""
+        window, runs = self.spec.window, self.runs
+        counts = runs.lengths - window + 1
+        starts = np.arange(counts.sum()) + np.repeat(
+            runs.offsets[:-1] - counts.cumsum() + counts, counts
+        )
+        filled = np.r_[0, observed.any(1).cumsum()]
+        filled = (filled[starts + window] - filled[starts]).astype(np.int32)
+        if not len(starts):
+            return starts
+        series = np.repeat(runs.series, counts)
+        best = np.zeros(series.max() + 1, np.int32)
+        np.maximum.at(best, series, filled)
+        return starts[(filled > 0) & (filled >= 0.75 * best[series])]

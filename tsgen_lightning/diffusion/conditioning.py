@@ -1,0 +1,71 @@
+"""A Gaussian over blocks of features, conditioned on the cells that are known."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+_UNPINNED = 1e3
+"""Variance added to a wandering level, so that only the known cells decide where it lies."""
+
+
+class Posterior(NamedTuple):
+    """For blocks of `cells` window cells and `extra` history entries."""
+
+    gain: Tensor
+    """(block, cells + extra, cells): from deviations of the known entries to those of the mean."""
+    basis: Tensor
+    """(block, cells, cells): eigenvectors of what stays uncertain; zero columns fill it up."""
+    variance: Tensor
+    """(block, cells): their eigenvalues."""
+    doubt: Tensor
+    """(block, cells): the share of each cell's standard deviation that is left."""
+
+
+def condition(covariance: Tensor, known: Tensor, cells: int, level: Tensor) -> Posterior:
+    """`covariance` is (block, entry, entry) in float64, and `known` (block, entry).
+
+    `level` (block, entry) is the direction in which a block wanders, or zero.
+    """
+    prior = covariance.diagonal(dim1=1, dim2=2)[:, :cells]
+    gain = torch.zeros_like(covariance[..., :cells])
+    if known.any():
+        free = level * known.any(1, keepdim=True)
+        covariance = covariance + _UNPINNED * free[:, :, None] * free[:, None]
+        rows = covariance * known[:, :, None]
+        among_known = rows * known[:, None] + torch.diag_embed((~known).double())
+        gain = torch.linalg.solve(among_known, rows[..., :cells])
+        covariance = covariance[:, :cells, :cells] - rows[..., :cells].mT @ gain
+    unknown = ~known[:, :cells]
+    left = covariance[:, :cells, :cells] * unknown[:, :, None] * unknown[:, None]
+    # An eigenvalue of -1 marks each known cell, and keeps it apart from the smallest true ones.
+    variance, basis = torch.linalg.eigh(left - torch.diag_embed((~unknown).double()))
+    active = variance > -0.5
+    return Posterior(
+        gain.float(),
+        (basis * active[:, None]).float(),
+        (variance.clamp(min=1e-12) * active).float(),
+        (left.diagonal(dim1=1, dim2=2).clamp(min=0) / prior).sqrt().clamp(max=2).float(),
+    )
+
+
+def estimate_covariance(entries: Tensor, time: int, cells: int) -> Tensor:
+    """The covariance of centred (block, window, entry), whose first `cells` entries are whole
+    windows of `time` steps, one feature after another."""
+    count, size = entries.shape[1], cells // time
+    covariance = entries.mT @ entries / count
+    # From few windows the estimate would hold their shapes, so it is drawn towards its spectrum.
+    weight = min(1.0, cells / count) ** 2
+    steps = torch.arange(time, dtype=torch.float64)
+    cosines = torch.cos(torch.pi / time * (steps[:, None] + 0.5) * steps)
+    cosines = torch.kron(torch.eye(size), cosines / cosines.norm(dim=0))
+    same_frequency = torch.eye(time).repeat(size, size)
+    spectrum = cosines.T @ covariance[:, :cells, :cells] @ cosines * same_frequency
+    covariance *= 1 - weight
+    covariance[:, :cells, :cells] += weight * cosines @ spectrum @ cosines.T
+
+    # History is taken as a noisy reading: it may be a mean over fewer steps than it should be.
+    variance = covariance.diagonal(dim1=1, dim2=2)
+    variance[:, cells:] += 0.02 * variance[:, :cells].mean(1, keepdim=True)
+    variance += 1e-8
+    return covariance

@@ -1,0 +1,73 @@
+"""Samplers. They all work on one form of the path, in which every direction has unit variance:
+
+    state = sin(angle) * data + cos(angle) * noise
+    velocity = d state / d angle = cos(angle) * data - sin(angle) * noise
+
+Each direction has its own angle. The expected velocity of Gaussian data is zero, so the Gaussian
+part of the problem is solved exactly at any number of steps.
+"""
+
+from collections.abc import Callable, Sequence
+
+from torch import Tensor
+
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.parts import Part
+
+Velocity = Callable[[Tensor, int], Tensor]
+"""The expected velocity of a state, at the angle with this index."""
+
+
+class Sampler(Part):
+    def __init__(self, steps: int) -> None:
+        if steps < 1:
+            raise InputError(f"The sampler's steps are {steps}; it needs at least 1.")
+        self.steps = steps
+
+    def __call__(
+        self, velocity: Velocity, angles: Sequence[Tensor], noise: Callable[[], Tensor]
+    ) -> Tensor:
+        """Carry `noise()` through `angles`, which rise to a right angle."""
+        raise NotImplementedError
+
+
+class Multistep(Sampler):
+    """Second-order Adams-Bashforth: deterministic, with one network call a step."""
+
+    def __init__(self, steps: int = 8) -> None:
+        super().__init__(steps)
+
+    def __call__(
+        self, velocity: Velocity, angles: Sequence[Tensor], noise: Callable[[], Tensor]
+    ) -> Tensor:
+        state, earlier = noise(), None
+        for index in range(len(angles) - 1):
+            stride = angles[index + 1] - angles[index]
+            slope = current = velocity(state, index)
+            if earlier is not None:
+                # A direction whose angle leaps would extrapolate far past what two slopes say.
+                ahead = stride / (2 * (angles[index] - angles[index - 1]) + 1e-12)
+                slope = earlier.lerp(current, 1 + ahead.clamp(max=1))
+            state, earlier = state.addcmul(stride, slope), current
+        return state
+
+
+class Ancestral(Sampler):
+    """Algorithm 2 of Ho et al. (2020), with fresh noise of variance beta at each step."""
+
+    def __init__(self, steps: int = 100) -> None:
+        super().__init__(steps)
+
+    def __call__(
+        self, velocity: Velocity, angles: Sequence[Tensor], noise: Callable[[], Tensor]
+    ) -> Tensor:
+        state = noise()
+        for index in range(len(angles) - 1):
+            now, then = angles[index], angles[index + 1]
+            data = now.sin() * state + now.cos() * velocity(state, index)
+            if index == len(angles) - 2:
+                break
+            alpha = (now.sin() / then.sin()) ** 2
+            mean = then.sin() * (1 - alpha) * data + alpha.sqrt() * then.cos() ** 2 * state
+            state = mean / now.cos() ** 2 + (1 - alpha).sqrt() * noise()
+        return data

@@ -1,0 +1,89 @@
+"""Series of any length: each window takes over the end of the one before."""
+
+import io
+import tempfile
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+import pandas as pd
+
+from tsgen_lightning.batch import HISTORY_SPANS, overlap
+from tsgen_lightning.generation.plan import FRAME_CELLS, Advance, Plan
+from tsgen_lightning.tables.column import numbers_of
+from tsgen_lightning.tables.runs import Runs
+
+
+class Chaining(Plan):
+    """A batch of paths grows side by side but is written one after another, so it waits in a
+    temporary file, and memory does not depend on the length."""
+
+    def _draw_paths(
+        self, sample: np.ndarray, run: np.ndarray, advance: Advance
+    ) -> Iterator[pd.DataFrame]:
+        spec, lengths = self.spec, self.request.runs.lengths[run]
+        paths = Runs.of_lengths(run, np.zeros_like(run), lengths)
+        features = spec.shape.features
+        with (
+            io.BytesIO()
+            if paths.size * features <= FRAME_CELLS
+            else tempfile.TemporaryFile() as spool
+        ):
+            for path, position, piece in self._grow(sample, run, lengths, advance):
+                _store(spool, paths, path, position, piece)
+            spool.seek(0)
+            block = (
+                max(1, FRAME_CELLS // (features + spec.shape.dynamic) // spec.window) * spec.window
+            )
+            for begin in range(0, paths.size, block):
+                path, position = paths.locate(np.arange(begin, min(begin + block, paths.size)))
+                drawn = np.frombuffer(spool.read(4 * features * len(path)), np.float32)
+                yield self._decoded(sample[path], run[path], position, drawn.reshape(-1, features))
+
+    def _grow(
+        self, sample: np.ndarray, run: np.ndarray, lengths: np.ndarray, advance: Advance
+    ) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
+        """Yield the paths that go on, a position, and their next (path, time, feature)."""
+        window, features = self.spec.window, self.spec.shape.features
+        path, done = np.arange(len(run)), 0
+        past = np.empty((len(run), 0, features), np.float32)
+        while len(path):
+            taken = overlap(window) if done else 0
+            known = np.full((len(path), window, features), np.nan, np.float32)
+            history = np.zeros((len(path), len(HISTORY_SPANS), features), np.float32)
+            if done:
+                known[:, :taken] = past[:, -taken:]
+                for place, span in enumerate(HISTORY_SPANS):
+                    recent = past[:, -span * window :]
+                    history[:, place] = np.einsum("ptf->pf", recent) / recent.shape[1]
+            start = np.full(len(path), done - taken)
+            piece = self._draw(sample[path], run[path], start, known, history)[:, taken:]
+            yield path, done, piece
+            advance(int(np.minimum(lengths[path] - done, piece.shape[1]).sum()))
+            done += piece.shape[1]
+            past = np.concatenate([past[:, -max(HISTORY_SPANS) * window :], piece], 1)
+            if not (going := lengths[path] > done).all():
+                path, past = path[going], past[going]
+
+    def _decoded(
+        self, sample: np.ndarray, run: np.ndarray, position: np.ndarray, drawn: np.ndarray
+    ) -> pd.DataFrame:
+        spec, request, runs = self.spec, self.request, self.request.runs
+        series, summaries = runs.series[run], None
+        if spec.summaries and (runs.lengths == spec.window).all():
+            summaries = numbers_of(spec.summaries, request.series.take(series[:: spec.window]), "")
+        timeline = self._timeline(run, position)
+        numbers = spec.decode(drawn, request.static, timeline, series, summaries=summaries)
+        if request.source_rows is not None:
+            asked = request.source_rows[runs.offsets[run] + position] >= 0
+            sample, run, position, numbers = (x[asked] for x in (sample, run, position, numbers))
+        return self._frame(sample, run, position, numbers, spec.columns)
+
+
+def _store(
+    spool: IO[bytes], paths: Runs, path: np.ndarray, position: int, piece: np.ndarray
+) -> None:
+    begins, ends = paths.offsets[path] + position, paths.offsets[path + 1]
+    for begin, end, steps in zip(begins.tolist(), ends.tolist(), piece, strict=True):
+        spool.seek(begin * 4 * piece.shape[2])
+        spool.write(steps[: end - begin].tobytes())

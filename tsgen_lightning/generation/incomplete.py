@@ -1,0 +1,140 @@
+"""Read a table with gaps, as the request of `fill`."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tsgen_lightning import limits
+from tsgen_lightning.errors import InputError, InputWarning
+from tsgen_lightning.generation.request import (
+    Request,
+    at_least,
+    encode_conditions,
+    encode_static,
+    name_of,
+    read_rows,
+    read_series,
+    require_columns,
+    series_of,
+    sorted_rows,
+)
+from tsgen_lightning.tables.column import numbers_of
+from tsgen_lightning.tables.conditions import join_by_id
+from tsgen_lightning.tables.panel import Panel, Source
+from tsgen_lightning.tables.reading import has_time
+from tsgen_lightning.tables.runs import Runs
+from tsgen_lightning.tables.spec import SeriesSpec
+
+
+@dataclass(frozen=True)
+class Incomplete:
+    """Every series from its first row to its horizon, one row per place in the request's runs."""
+
+    request: Request
+    given: np.ndarray
+    """(place, column) in the user's units, NaN where blank."""
+    others: pd.DataFrame
+    """Columns that the model does not know, which are passed through."""
+
+
+def read_incomplete(
+    spec: SeriesSpec, table: Source, conditions: Source | None, horizon: int
+) -> Incomplete:
+    at_least("horizon", horizon, 0)
+    limits.check("The horizon", horizon, limits.FRAME_CELLS, "Ask for less.")
+    panel = read_rows(spec, table, values=True)
+    if not any(name in panel.frame for name in spec.names):
+        raise InputError(
+            f"{panel.source} has none of the model's columns: {', '.join(spec.names)}."
+        )
+    rows = sorted_rows(panel)
+    runs, places = Runs.covering(panel.series[rows], panel.steps[rows], np.inf, extra=horizon)
+    cells = runs.size * max(len(spec.columns), spec.shape.features)
+    limits.check("The completed table, in cells,", cells, limits.FRAME_CELLS // 4, "Split it.")
+    spec.axis.times(runs.first + runs.lengths + spec.window)  # refuses dates out of range
+    dense = _dense(panel.frame, runs, places, rows)
+
+    series = series_of(spec, panel)
+    if conditions is not None and has_time(conditions, spec.layout, spec.axis):
+        extra = read_rows(spec, conditions)
+        series = _with_static(series, series_of(spec, extra), panel, extra.source)
+        dense = _with_covariates(spec, dense, runs, panel, extra)
+    elif conditions is not None:
+        series = _with_static(series, read_series(spec, conditions)[0], panel, name_of(conditions))
+    static = encode_static(spec, series, panel.source)
+    covariates = _complete_covariates(spec, dense, runs, horizon, panel.source)
+    encoded = encode_conditions(spec.covariates, covariates, panel.source)
+    request = Request(
+        series, panel.id_name, static, runs, encoded, np.arange(runs.size), covariates
+    )
+    others = dense.drop(columns=[*spec.names, *series, *covariates, "sample"], errors="ignore")
+    return Incomplete(request, numbers_of(spec.columns, dense, panel.source), others)
+
+
+def _dense(frame: pd.DataFrame, runs: Runs, places: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
+    source_rows = np.full(runs.size, -1)
+    source_rows[places] = rows
+    return frame.reindex(source_rows).reset_index(drop=True)
+
+
+def _with_static(
+    series: pd.DataFrame, more: pd.DataFrame, panel: Panel, source: str
+) -> pd.DataFrame:
+    """Add the static conditions that the table itself lacks."""
+    if panel.id_name is not None and panel.id_name in more:
+        more = join_by_id(more, panel.keys, panel.id_name, source)
+    elif len(more) == 1:
+        more = more.take([0] * len(series)).reset_index(drop=True)
+    else:
+        raise InputError(f"{source} has several series, but no id to match them to {panel.source}.")
+    return pd.concat([series, more.drop(columns=series.columns, errors="ignore")], axis=1)
+
+
+def _with_covariates(
+    spec: SeriesSpec, dense: pd.DataFrame, runs: Runs, panel: Panel, extra: Panel
+) -> pd.DataFrame:
+    """Take covariates that the table lacks from conditions with one row per step."""
+    run, steps = runs.locate(np.arange(runs.size))
+    owner = np.zeros(len(panel.keys), np.int64)
+    if panel.id_name is not None and extra.id_name is not None:
+        owner = pd.Index(extra.keys[extra.id_name]).get_indexer(panel.keys[panel.id_name])
+    rows = pd.MultiIndex.from_arrays([extra.series, extra.steps]).get_indexer(
+        pd.MultiIndex.from_arrays([owner[runs.series[run]], steps])
+    )
+    more = extra.frame.reindex(rows).reset_index(drop=True)
+    for column in spec.covariates:
+        own, offered = (numbers_of([column], t, extra.source)[:, 0] for t in (dense, more))
+        if column.name in more:
+            dense[column.name] = (
+                column.holding(offered).holding(own).cells(np.where(np.isnan(own), offered, own))
+            )
+    return dense
+
+
+def _complete_covariates(
+    spec: SeriesSpec, dense: pd.DataFrame, runs: Runs, horizon: int, source: str
+) -> pd.DataFrame:
+    """The covariates at every place. Inside a series, a blank takes the value before it."""
+    require_columns(spec.covariates, dense, source)
+    table = dense[[column.name for column in spec.covariates]]
+    blank = table.isna()
+    if not blank.to_numpy().any():
+        return table
+    run = runs.locate(np.arange(runs.size))[0]
+    carried = table.groupby(run).ffill().groupby(run).bfill()
+    ahead = np.arange(runs.size) >= runs.offsets[run + 1] - horizon
+    for name in table:
+        if (lacking := carried[name].isna() | (blank[name] & ahead)).any():
+            time = spec.axis.times(runs.locate(np.array([lacking.argmax()]))[1])[0]
+            raise InputError(
+                f"{source}: the covariate {name!r} is not given for {time}. Add such rows with "
+                "blank values, or give them in --conditions."
+            )
+    warnings.warn(
+        f"{int(blank.any(axis=1).sum()):,} rows lack a covariate, and take the value before it.",
+        InputWarning,
+        stacklevel=2,
+    )
+    return carried

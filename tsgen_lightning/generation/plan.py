@@ -1,0 +1,134 @@
+"""A checked request that is drawn piece by piece, on one device or shared among several."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from tsgen_lightning import limits
+from tsgen_lightning.batch import Batch
+from tsgen_lightning.generation.request import Request, at_least
+from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
+from tsgen_lightning.tables.column import Column
+from tsgen_lightning.tables.raw import free_name
+from tsgen_lightning.tables.spec import SeriesSpec
+
+Advance = Callable[[int], None]
+FRAME_CELLS = 2**20
+"""About how many values are decoded and handed on at once."""
+
+
+class Drawer(Protocol):
+    spec: SeriesSpec
+
+    @property
+    def device(self) -> Any: ...
+
+    def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor: ...
+
+
+class Plan:
+    """A path is one sample of one run. Paths are numbered in the order of the output."""
+
+    def __init__(
+        self, model: Drawer, request: Request, samples: int, seed: int, batch_size: int | None
+    ) -> None:
+        at_least("samples", samples, 1)
+        if batch_size is not None:
+            at_least("batch_size", batch_size, 1)
+        self.model, self.spec, self.request = model, model.spec, request
+        self.samples, self._batch_size = samples, batch_size
+        self.rows = request.rows * samples
+        self.steps = request.runs.size * samples
+        """What is reported to `advance` in all."""
+        self.cells = self.rows * (len(self.spec.columns) + request.series.shape[1] + 2)
+        limits.check("The output, in cells,", self.cells, limits.OUTPUT_CELLS, "Ask for less.")
+        # Keyed by id, so that a series is the same whichever others are drawn with it.
+        ids = [""] if request.id_name is None else request.series[request.id_name].astype(str)
+        keys = torch.tensor([seed_of(int(seed), str(name)) for name in ids])
+        self._keys = subkeys(keys[request.runs.series.tolist()], torch.tensor(request.runs.first))
+
+    @property
+    def batch_size(self) -> int:
+        """Windows in a network call. On a CPU, few enough to stay in its cache."""
+        steps = 2**12 * torch.get_num_threads() if self.model.device.type == "cpu" else 2**18
+        return self._batch_size or max(16, 3 * steps // (2 * self.spec.window))
+
+    def frames(
+        self, part: int = 0, parts: int = 1, advance: Advance | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """The table in order, or one of `parts` consecutive shares of it."""
+        paths = self.samples * len(self.request.runs)
+        first, last = paths * part // parts, paths * (part + 1) // parts
+        batches = -(-(last - first) // self._paths_at_once())
+        for index in range(batches):
+            begin, end = (first + (last - first) * i // batches for i in (index, index + 1))
+            sample, run = np.divmod(np.arange(begin, end), len(self.request.runs))
+            yield from self._draw_paths(sample, run, advance or (lambda _: None))
+
+    def table(self) -> pd.DataFrame:
+        remedy = "Stream it to a file with the tsgen command."
+        limits.check("The output, in cells,", self.cells, limits.FRAME_CELLS, remedy)
+        table = pd.concat(self.frames(), ignore_index=True)
+        return table.astype(dict.fromkeys(table.select_dtypes("category"), "str"))
+
+    def _paths_at_once(self) -> int:
+        return self.batch_size
+
+    def _draw_paths(
+        self, sample: np.ndarray, run: np.ndarray, advance: Advance
+    ) -> Iterator[pd.DataFrame]:
+        raise NotImplementedError
+
+    def _timeline(self, run: np.ndarray, position: np.ndarray) -> np.ndarray:
+        """Per-step conditions at positions in runs. Past a run's end, covariates stay level."""
+        runs = self.request.runs
+        places = np.minimum(runs.offsets[run] + position, runs.offsets[run + 1] - 1)
+        return self.spec.timeline(runs.first[run] + position, self.request.covariates_at(places))
+
+    def _draw(
+        self,
+        sample: np.ndarray,
+        run: np.ndarray,
+        start: np.ndarray,
+        known: np.ndarray,
+        history: np.ndarray,
+    ) -> np.ndarray:
+        """Complete the windows `known` (NaN where unknown), which begin at `start` in their runs."""
+        timeline = self._timeline(run[:, None], start[:, None] + np.arange(self.spec.window))
+        blank = np.isnan(known)
+        static = self.request.static[self.request.runs.series[run]]
+        arrays = (np.where(blank, 0, known), ~blank, static, timeline[..., :-1], history)
+        tensors = (*map(torch.from_numpy, arrays), self._window_keys(sample, run, start))
+        batch = Batch(*(tensor.to(self.model.device) for tensor in tensors))
+        with torch.inference_mode():
+            drawn = self.model.draw(batch, KeyedNoise(batch.key))
+        return np.where(blank, drawn.float().cpu().numpy(), known)
+
+    def _window_keys(self, sample: np.ndarray, run: np.ndarray, start: np.ndarray) -> Tensor:
+        paths = subkeys(self._keys[run], torch.from_numpy(sample))
+        return subkeys(paths, torch.from_numpy(start))
+
+    def _frame(
+        self,
+        sample: np.ndarray,
+        run: np.ndarray,
+        position: np.ndarray,
+        numbers: np.ndarray,
+        columns: list[Column],
+    ) -> pd.DataFrame:
+        """Rows of the output, from their values in the user's units."""
+        request, runs = self.request, self.request.runs
+        cells = {name: given.array.take(runs.series[run]) for name, given in request.series.items()}
+        ids = {} if request.id_name is None else {request.id_name: cells.pop(request.id_name)}
+        if request.table is not None and request.source_rows is not None:
+            rows = request.source_rows[runs.offsets[run] + position]
+            cells |= {name: given.array.take(rows) for name, given in request.table.items()}
+        cells |= {column.name: column.cells(numbers[:, i]) for i, column in enumerate(columns)}
+        cells = (
+            ids | {self.spec.axis.name: self.spec.axis.times(runs.first[run] + position)} | cells
+        )
+        return pd.DataFrame({free_name("sample", list(cells)): sample} | cells, copy=False)

@@ -1,0 +1,208 @@
+"""What is to be drawn: the series, their steps and their conditions, checked before any work."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsgen_lightning import limits
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.tables.column import Column, encode, numbers_of
+from tsgen_lightning.tables.conditions import per_series, require_complete
+from tsgen_lightning.tables.panel import Panel, Source, read_panel
+from tsgen_lightning.tables.raw import free_name
+from tsgen_lightning.tables.reading import as_labels, has_time, read_table
+from tsgen_lightning.tables.runs import Runs
+from tsgen_lightning.tables.spec import SeriesSpec
+
+Moment = str | datetime | int
+
+
+@dataclass(frozen=True)
+class Request:
+    series: pd.DataFrame
+    """One row per series: its id, if it has one, and its static conditions, as they are written."""
+    id_name: str | None
+    static: np.ndarray
+    """(series, width), encoded."""
+    runs: Runs
+    """In the order of the output."""
+    covariates: np.ndarray | None = None
+    """(place in `runs`, width), encoded; None without covariates."""
+    source_rows: np.ndarray | None = None
+    """For each place, its row in `table`, or -1 if it is not written; None if all are."""
+    table: pd.DataFrame | None = None
+    """The covariates, as they are written."""
+
+    @property
+    def rows(self) -> int:
+        return self.runs.size if self.source_rows is None else int((self.source_rows >= 0).sum())
+
+    def covariates_at(self, places: np.ndarray) -> np.ndarray:
+        if self.covariates is None:
+            return np.empty((*places.shape, 0), np.float32)
+        return self.covariates[places]
+
+
+def read_request(
+    spec: SeriesSpec,
+    conditions: Source | None,
+    start: Moment | None,
+    length: int | None,
+    end: Moment | None,
+) -> Request:
+    if conditions is not None and has_time(conditions, spec.layout, spec.axis):
+        if (start, length, end) != (None, None, None):
+            raise InputError(
+                f"{name_of(conditions)} has a time column, so it sets the rows to generate. "
+                "Leave out start, length and end, or give one row per series."
+            )
+        return _per_step(spec, read_rows(spec, conditions))
+    if spec.covariates:
+        names = ", ".join(column.name for column in spec.covariates)
+        raise InputError(
+            f"The model needs the covariates {names} at every step: give conditions with "
+            f"one row per step and the time column {spec.axis.name!r}."
+        )
+    series, id_name = read_series(spec, conditions)
+    first, length = _span(spec, start, length, end)
+    order = output_order(series, id_name)
+    runs = Runs.of_lengths(order, np.full(len(order), first), np.full(len(order), length))
+    return Request(series, id_name, encode_static(spec, series, name_of(conditions)), runs)
+
+
+def name_of(source: Source | None) -> str:
+    return "The conditions" if source is None or isinstance(source, pd.DataFrame) else str(source)
+
+
+def read_rows(spec: SeriesSpec, source: Source, values: bool = False) -> Panel:
+    """A table with one row per step. Its value columns are checked only if `values`."""
+    known = spec.static_conditions + spec.covariates + (spec.columns if values else [])
+    return read_panel(source, spec.layout, axis=spec.axis, circular=spec.periods, **_typed(known))
+
+
+def read_series(spec: SeriesSpec, conditions: Source | None) -> tuple[pd.DataFrame, str | None]:
+    """A table with one row per series: its id and static conditions, and the id's name."""
+    if conditions is None:
+        return pd.DataFrame(index=range(1)), None
+    wanted = [column.name for column in spec.static_conditions]
+    id_name = spec.id_name or free_name("series", [*wanted, *spec.names])
+    typed = _typed(spec.static_conditions)
+    table = read_table(
+        conditions, spec.layout, text=[*typed["text"], id_name], numeric=typed["numeric"]
+    )
+    if not len(table):
+        raise InputError(f"{name_of(conditions)} has no rows.")
+    if id_name not in table and id_name not in wanted and len(table) > 1:
+        table[id_name] = as_labels(pd.Series(range(len(table))))
+    table = table[[name for name in dict.fromkeys([id_name, *wanted]) if name in table]]
+    if id_name not in table:
+        return table, None
+    ids = table[id_name]
+    if ids.isna().any():
+        raise InputError(
+            f"{name_of(conditions)}: {id_name!r} is blank in row {ids.isna().argmax() + 1}."
+        )
+    if ids.duplicated().any():
+        raise InputError(
+            f"{name_of(conditions)}: {id_name} {ids[ids.duplicated()].iloc[0]!r} has several rows. "
+            f"Give one row per series, or add the time column {spec.axis.name!r}."
+        )
+    return table, id_name
+
+
+def series_of(spec: SeriesSpec, panel: Panel) -> pd.DataFrame:
+    """The ids of a table's series, and the static conditions that it holds."""
+    names = [c.name for c in spec.static_conditions if c.name in panel.frame]
+    return pd.concat([panel.keys.astype("category"), per_series(panel, names)], axis=1)
+
+
+def encode_static(spec: SeriesSpec, series: pd.DataFrame, source: str) -> np.ndarray:
+    columns = spec.static_conditions
+    require_columns(columns, series, source)
+    ids = series[[name for name in series if name == spec.id_name]]
+    require_complete(series[[column.name for column in spec.static]], ids, source)
+    return np.nan_to_num(encode_conditions(columns, series, source))
+
+
+def encode_conditions(columns: list[Column], table: pd.DataFrame, source: str) -> np.ndarray:
+    numbers = numbers_of(columns, table, source)
+    for column, cells in zip(columns, numbers.T, strict=True):
+        column.warn_if_far(cells)
+    return encode(columns, numbers)
+
+
+def require_columns(columns: list[Column], table: pd.DataFrame, source: str) -> None:
+    if absent := [repr(column.name) for column in columns if column.name not in table]:
+        listed = ", ".join(absent[:12]) + (", ..." if len(absent) > 12 else "")
+        raise InputError(
+            f"{source}: the model needs the conditions {listed}. Give them in --conditions."
+        )
+
+
+def output_order(series: pd.DataFrame, id_name: str | None) -> np.ndarray:
+    """The series sorted by id: as numbers if all are, else as text."""
+    if id_name is None:
+        return np.arange(len(series))
+    ids = series[id_name].astype(str)
+    numbers = pd.to_numeric(ids, errors="coerce")
+    return (ids if numbers.isna().any() else numbers).argsort(kind="stable").to_numpy()
+
+
+def sorted_rows(panel: Panel) -> np.ndarray:
+    """The panel's rows in the order of the output."""
+    return np.argsort(
+        output_order(panel.keys, panel.id_name).argsort()[panel.series], kind="stable"
+    )
+
+
+def _typed(columns: list[Column]) -> dict[str, Any]:
+    return {
+        "text": [column.name for column in columns if column.labels is not None],
+        "numeric": [column.name for column in columns if column.labels is None],
+    }
+
+
+def _per_step(spec: SeriesSpec, panel: Panel) -> Request:
+    series = series_of(spec, panel)
+    static = encode_static(spec, series, panel.source)
+    require_columns(spec.covariates, panel.frame, panel.source)
+    table = panel.frame[[column.name for column in spec.covariates]]
+    for name in table.columns[table.isna().any()]:
+        raise InputError(
+            f"{panel.where(table[name].isna().argmax())}: the covariate {name!r} is blank."
+        )
+    # Rows far apart are drawn apart, unless a wandering level has to be carried across.
+    rows, bridge = sorted_rows(panel), spec.window * (64 if any(spec.wandering) else 1)
+    runs, places = Runs.covering(panel.series[rows], panel.steps[rows], bridge)
+    covariates = encode_conditions(spec.covariates, table, panel.source)[rows]
+    source_rows = np.full(runs.size, -1)
+    source_rows[places] = rows
+    dense = runs.interpolate(runs.spread(covariates, places))
+    return Request(series, panel.id_name, static, runs, dense, source_rows, table)
+
+
+def _span(
+    spec: SeriesSpec, start: Moment | None, length: int | None, end: Moment | None
+) -> tuple[int, int]:
+    """The first step and the number of steps."""
+    first = spec.first_step if start is None else spec.axis.step_at(start)
+    if end is not None:
+        if length is not None:
+            raise InputError("Give length or end, not both.")
+        length = spec.axis.step_at(end, end=True) - first + 1
+        if length < 1:
+            begin = spec.axis.times(np.array([first]))[0]
+            raise InputError(f"The end, {end}, is before the start, {begin}.")
+    length = spec.window if length is None else length
+    at_least("length", length, 1)
+    limits.check("The length", length, limits.OUTPUT_CELLS, "Ask for less.")
+    spec.axis.times(np.array([first, first + length + spec.window]))  # refuses dates out of range
+    return first, length
+
+
+def at_least(name: str, number: int, least: int) -> None:
+    if not isinstance(number, int | np.integer) or number < least:
+        raise InputError(f"{name} is {number!r}; it must be a whole number of at least {least}.")

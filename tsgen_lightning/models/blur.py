@@ -1,0 +1,65 @@
+"""Noise on the conditions, so that the network cannot use them as names for what it has seen."""
+
+import torch
+from torch import Tensor, nn
+
+from tsgen_lightning.batch import Batch
+from tsgen_lightning.tables.spec import SeriesSpec
+
+_SEASON_JITTER = 10 / 365
+"""Standard deviation, in years."""
+
+
+class Blur(nn.Module):
+    """Given exact coordinates, a network reads them as a station's name and is confidently wrong
+    elsewhere. So training blurs them by a random amount and says how much; a known site is then
+    drawn sharp, and a new one as blurred as its distance to the known ones.
+
+    The amount is appended to the static conditions.
+    """
+
+    numeric: Tensor
+    sites: Tensor
+
+    def __init__(self, spec: SeriesSpec, enabled: bool) -> None:
+        super().__init__()
+        self.width = int(enabled and bool(spec.sites))
+        self.season = spec.season if enabled else slice(0, 0)
+        self.register_buffer("numeric", torch.tensor(spec.numeric_static), persistent=False)
+        self.register_buffer("sites", torch.tensor(spec.sites), persistent=False)
+
+    def for_training(self, batch: Batch, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Static and per-step conditions."""
+        static, dynamic = batch.static, batch.dynamic
+
+        def normal(width: int) -> Tensor:
+            return torch.randn(len(static), width, generator=random, device=static.device)
+
+        if self.width:
+            uniform = torch.rand(len(static), 1, generator=random, device=static.device)
+            amount = (1.4 * uniform - 0.4).clamp(min=0)
+            static = static.index_add(1, self.numeric, amount * normal(len(self.numeric)))
+            static = torch.cat([static, 2 * amount], 1)
+        if harmonics := (self.season.stop - self.season.start) // 2:
+            orders = torch.arange(1, harmonics + 1, device=static.device)
+            turn = (2 * torch.pi * _SEASON_JITTER * normal(1) * orders)[:, None]
+            sin, cos = dynamic[..., self.season].chunk(2, -1)
+            dynamic = dynamic.clone()
+            dynamic[..., self.season] = torch.cat(
+                [sin * turn.cos() + cos * turn.sin(), cos * turn.cos() - sin * turn.sin()], -1
+            )
+        return static, dynamic
+
+    def for_drawing(self, static: Tensor) -> Tensor:
+        if not self.width:
+            return static
+        gaps = (static[:, None, self.numeric] - self.sites).square().mean(-1).sqrt()
+        nearest = gaps.topk(min(3, len(self.sites)), largest=False).values
+        import os
+
+        amount = torch.minimum(
+            float(os.environ.get("K", 1)) * nearest[:, -1:], 4 * nearest[:, :1]
+        ).clamp(max=1)
+        # Far from every site the network has seen nothing; the linear mean extrapolates instead.
+        inside = static[:, self.numeric].clamp(self.sites.amin(0) - 1, self.sites.amax(0) + 1)
+        return torch.cat([static.index_copy(1, self.numeric, inside), 2 * amount], 1)

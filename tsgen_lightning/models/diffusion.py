@@ -1,0 +1,256 @@
+"""Conditional diffusion. The default model and the paper's TSDiff are two configurations of it."""
+
+import copy
+import math
+import warnings
+from dataclasses import asdict
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from tsgen_lightning.batch import Batch
+from tsgen_lightning.diffusion.fitted import Fitted
+from tsgen_lightning.diffusion.kernels import Kernel  # noqa: F401 (so that checkpoints find it)
+from tsgen_lightning.diffusion.masks import training_masks
+from tsgen_lightning.diffusion.noise import Coordinates, Noise
+from tsgen_lightning.diffusion.samplers import Multistep, Sampler
+from tsgen_lightning.diffusion.schedules import Schedule, Straight
+from tsgen_lightning.errors import InputError, InputWarning
+from tsgen_lightning.models.base import SeriesModel
+from tsgen_lightning.models.blur import Blur
+from tsgen_lightning.models.guard import Check, Guard, copies_among, some_windows
+from tsgen_lightning.models.muon import Muon
+from tsgen_lightning.networks.denoiser import Network
+from tsgen_lightning.networks.gru import GRU  # noqa: F401 (so that checkpoints find it)
+from tsgen_lightning.networks.mixer import Mixer
+from tsgen_lightning.networks.precision import training_dtype
+from tsgen_lightning.seeding import KeyedNoise, generator, seed_of
+from tsgen_lightning.tables.spec import Scaling, SeriesSpec
+
+_CHECKED_WINDOWS = 512
+
+
+class Diffusion(SeriesModel):
+    """A network learns what the noise process cannot express, and a sampler draws with it.
+
+    Args:
+        spec: The data's description, `Table.spec`.
+        network: The denoiser. Default: Mixer, sized by the data.
+        noise: The noise process. Default: Fitted.
+        schedule: Signal and noise at each level. Default: Straight.
+        sampler: Default: Multistep.
+        scaling: fitted uses the column codecs and the linear mean; standard only standardises.
+        optimizer: muon, whose rate warms up and then falls to zero at the end of the budget;
+            or adam, at a constant rate.
+        learning_rate: Its peak.
+        blur: Add noise to numeric static conditions and to the season in training.
+        guard: Keep an average of the weights, from before the model overfits or copies.
+        seed: Fixes the weights, the batches and the noise of training.
+    """
+
+    def __init__(
+        self,
+        spec: SeriesSpec | dict[str, Any],
+        network: Network | None = None,
+        noise: Noise | None = None,
+        schedule: Schedule | None = None,
+        sampler: Sampler | None = None,
+        scaling: Scaling = "fitted",
+        optimizer: Literal["muon", "adam"] = "muon",
+        learning_rate: float = 4e-3,
+        blur: bool = True,
+        guard: bool = True,
+        seed: int = 0,
+    ) -> None:
+        super().__init__(spec, seed)
+        if not 0 < learning_rate < math.inf:
+            raise InputError(f"learning_rate is {learning_rate}; it must be positive.")
+        self.spec = spec = self.spec.with_scaling(scaling)
+        self.scaling, self.optimizer, self.learning_rate = scaling, optimizer, learning_rate
+        self.blur, self.guard = blur, guard
+        self.schedule, self.sampler = schedule or Straight(), sampler or Multistep()
+        self.noise = copy.deepcopy(noise or Fitted())
+        self.noise.build(spec.shape, spec.groups, spec.wandering)
+        self.blurring = Blur(spec, blur)
+        self.network = copy.deepcopy(network or Mixer())
+        """The weights that are used. Training changes `learner`, and hands them on."""
+        shape = spec.shape._replace(
+            static=spec.shape.static + self.blurring.width,
+            dynamic=spec.shape.dynamic + self.noise.hints * spec.shape.features,
+        )
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(seed_of(seed, "weights"))
+            self.network.build(shape, self.noise.inputs * shape.features)
+        self.learner = copy.deepcopy(self.network)
+        self.average = copy.deepcopy(self.network).requires_grad_(False)
+        self.network.requires_grad_(False)
+        self._guard = Guard()
+
+    def default_steps(self) -> int:
+        """More for more values, by their square root."""
+        values = self.spec.rows * self.spec.shape.features
+        return 100 * round(min(max(0.25 * values**0.5, 6), 120))
+
+    def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
+        network = self.average if self._is_fitting else self.network
+        masks, counts = (
+            batch.observed.cpu().unique_consecutive(dim=0, return_counts=True)
+            if batch.observed.diff(dim=0).any()
+            else (batch.observed[:1].cpu(), torch.ones(1, dtype=torch.long))
+        )
+        masks = masks.repeat_interleave(counts // math.gcd(*counts.tolist()), 0)
+        with torch.autocast(self.device.type, enabled=False):
+            space = self.noise.given(batch.values, batch.history, masks)
+            static = self.blurring.for_drawing(batch.static)
+            prepared = network.prepare(static, torch.cat([batch.dynamic, space.hints], -1))
+            levels = self.schedule.sampling_levels(self.sampler.steps).to(self.device)[:, None]
+            angles = [space.angle(*self.schedule.scales(level)) for level in levels]
+
+            def velocity(state: Tensor, index: int) -> Tensor:
+                output = network(space.inputs(state, angles[index]), levels[index], prepared)
+                return space.velocity(output, state, angles[index])
+
+            def white() -> Tensor:
+                return space.white(noise(*batch.values.shape[1:]))
+
+            return space.values(self.sampler(velocity, angles, white))
+
+    @property
+    def _is_fitting(self) -> bool:
+        state = self._trainer and self._trainer.state
+        return bool(state and state.fn == "fit" and not state.stopped)
+
+    def loss(
+        self, network: Network, batch: Batch, masks: Tensor, random: torch.Generator
+    ) -> Tensor:
+        """The mean squared error over the observed cells, at one noise level for each window."""
+        count, device = len(batch.values), self.device
+        masks = (
+            masks[
+                torch.randperm(len(masks), generator=generator(self.global_step))[
+                    : math.gcd(count, len(masks))
+                ]
+            ]
+            if count % len(masks)
+            else masks
+        )
+        # Levels are spread evenly over the batch, which steadies the gradient.
+        offset = torch.rand(1, generator=random, device=device)
+        uniform = (offset + torch.arange(count, device=device) * (5**0.5 - 1) / 2) % 1
+        level = self.schedule.training_levels(uniform)
+        with torch.autocast(device.type, enabled=False):
+            space: Coordinates = self.noise.given(batch.values, batch.history, masks)
+            data, angle = space.latent(batch.values), space.angle(*self.schedule.scales(level))
+            noise = space.white(torch.randn(batch.values.shape, generator=random, device=device))
+            inputs = space.inputs(angle.sin() * data + angle.cos() * noise, angle)
+            static, dynamic = self.blurring.for_training(batch, random)
+            dtype = training_dtype(device) if network.tolerates_bfloat16 else torch.float32
+            with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+                prepared = network.prepare(static, torch.cat([dynamic, space.hints], -1))
+                output = network(inputs, level, prepared)
+            error = space.error(output.float(), data, noise, angle)
+        return (error.square() * batch.observed).sum() / batch.observed.sum().clamp(min=1)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        masks = self._masks(self.global_step * self.trainer.world_size + self.global_rank)
+        loss = self.loss(self.learner, batch, masks, self.training_generator())
+        self.watch(loss)
+        return loss
+
+    def _masks(self, step: int) -> Tensor:
+        shape = self.spec.shape
+        if not self.noise.hints:
+            return torch.zeros(1, shape.time, shape.features, dtype=torch.bool)
+        widths = tuple(column.codec.width for column in self.spec.columns if column.codec.width)
+        return training_masks(shape.time, widths, step, self.noise.capacity - 2)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        weights = list(self.learner.parameters())
+        if self.optimizer == "adam":
+            return torch.optim.Adam(weights, self.learning_rate, fused=True)
+        hidden = self.learner.hidden_matrices()
+        others = [weight for weight in weights if not any(weight is matrix for matrix in hidden)]
+        return Muon(hidden, others, self.learning_rate, training_dtype(self.device))
+
+    def optimizer_step(
+        self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None
+    ) -> None:
+        rate, step = self.learning_rate, self.global_step
+        if self.optimizer == "muon":
+            rate *= min(1, max((step + 1) / 50, self.progress / 0.05), (1 - self.progress) / 0.7)
+        for group in optimizer.param_groups:
+            group["lr"] = rate
+        if (step + 1) % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
+            self.log("train/learning_rate", rate)
+        optimizer.step(closure=optimizer_closure)
+        with torch.no_grad():
+            weight = max(0.01, 10 / (step + 10)) if self.guard else 1.0
+            torch._foreach_lerp_(
+                list(self.average.parameters()), list(self.learner.parameters()), weight
+            )
+
+    def on_train_start(self) -> None:
+        if self.global_step == 0 and not self._guard.kept_step:
+            windows = self.trainer.datamodule.windows("train")  # type: ignore[attr-defined]
+            self.noise.fit(*windows.typical())
+            if self.guard:
+                self._guard.chance = self._check().copies
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        super().on_train_batch_start(batch, batch_idx)
+        if self.global_step >= self._guard.checked_step + self.default_steps() // 10:
+            self._hand_on()
+            self.trainer.should_stop |= self._guard.gives_up
+
+    def on_train_end(self) -> None:
+        self._hand_on()
+        if self._guard.reason:
+            warnings.warn(
+                f"There is too little data for more training: the model {self._guard.reason}, "
+                f"so it keeps the weights of step {self._guard.kept_step:,}.",
+                InputWarning,
+                stacklevel=1,
+            )
+
+    def _hand_on(self) -> None:
+        """Use the average from now on, if it passes."""
+        self.check_losses()
+        check = self._check() if self.guard else Check(None, 0.0)
+        if self.guard and self.logger is not None:
+            scores = {"guard/copies": check.copies, "val/loss": check.held_out_loss}
+            self.logger.log_metrics(
+                {k: v for k, v in scores.items() if v is not None}, self.global_step
+            )
+        import os
+
+        if os.environ.get("V"):
+            print(self.global_step, check, flush=True)
+        if self._guard.passes(check, self.global_step):
+            self.network.load_state_dict(self.average.state_dict())
+
+    @torch.no_grad()
+    def _check(self) -> Check:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        count = max(
+            64,
+            min(_CHECKED_WINDOWS, 2**18 // (self.spec.window * self.spec.shape.features) // 8 * 8),
+        )
+        loss = None
+        if data.holds_out("val"):
+            batch = some_windows(data.windows("val"), count, self.device)
+            random = generator("guard", device=self.device)
+            loss = (
+                sum(self.loss(self.average, batch, self._masks(i), random).item() for i in range(4))
+                / 4
+            )
+        batch = some_windows(data.windows("train"), count, self.device)
+        copies = copies_among(data.windows("train"), batch, self.draw_afresh(batch, 1)[:, 0])
+        return self.trainer.strategy.broadcast(Check(loss, copies))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["tsgen"]["guard"] = asdict(self._guard)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._guard = Guard(**checkpoint["tsgen"]["guard"])

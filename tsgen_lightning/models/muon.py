@@ -1,0 +1,64 @@
+"""Muon (Jordan et al. 2024) for the hidden matrices and Adam for the rest, as one optimiser."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MOMENTUM = 0.9
+
+
+class Muon(torch.optim.AdamW):
+    """Each update of a matrix is its momentum made orthogonal. Matrices of one shape are treated
+    in one batch, which is several times faster for a small network than `torch.optim.Muon`."""
+
+    def __init__(
+        self, matrices: list[Tensor], others: list[Tensor], rate: float, dtype: torch.dtype
+    ) -> None:
+        groups = [{"params": others}, {"params": matrices}]
+        super().__init__(groups, rate, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
+        self.dtype = dtype
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:  # type: ignore[override]
+        with torch.enable_grad():
+            loss = None if closure is None else closure()
+        alike = defaultdict(list)
+        for matrix in self.param_groups[1]["params"]:
+            if matrix.grad is not None:
+                alike[tuple(sorted(matrix.shape))].append(matrix)
+        for shape, matrices in alike.items():
+            updates = torch.stack([self._momentum(matrix) for matrix in matrices]).to(self.dtype)
+            # Scaled so that its entries are about as large as Adam's.
+            rate = self.param_groups[1]["lr"] * _GAIN * max(shape) ** 0.5
+            for matrix, update in zip(matrices, _orthogonal(updates), strict=True):
+                matrix.sub_(update if matrix.shape == shape else update.T, alpha=rate)
+                matrix.grad = None
+        super().step()
+        return loss
+
+    def _momentum(self, matrix: Tensor) -> Tensor:
+        """Nesterov's, with no more rows than columns."""
+        state, gradient = self.state[matrix], matrix.grad
+        assert gradient is not None
+        if not state:
+            state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
+        update = gradient.lerp(state["momentum"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
+        return update if matrix.shape[0] <= matrix.shape[1] else update.T
+
+
+import os
+
+_GAIN = float(os.environ.get("GAIN", 0.3))
+
+
+def _orthogonal(matrices: Tensor) -> Tensor:
+    """Newton-Schulz steps, which bring every singular value near 1."""
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    for _ in range(5):
+        gram = matrices @ matrices.mT
+        step = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, step, matrices, beta=3.4445)
+    return matrices

@@ -1,0 +1,167 @@
+"""Maps between a column's values and the features that a model sees.
+
+`encode` takes float64 of any shape, NaN where missing, and appends an axis of `width` features.
+"""
+
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Codec:
+    kind: ClassVar[str]
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def decode(self, features: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        return self.kind
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, **asdict(self)}
+
+    @staticmethod
+    def from_dict(stored: dict[str, Any]) -> "Codec":
+        kinds = {codec.kind: codec for codec in Codec.__subclasses__()}
+        return kinds[stored["kind"]](**{k: v for k, v in stored.items() if k != "kind"})
+
+
+@dataclass(frozen=True)
+class Continuous(Codec):
+    """Standardised, after a square root (power 0.5) or a logarithm (power 0) if skewed."""
+
+    kind = "continuous"
+    center: float
+    scale: float
+    power: float = 1.0
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        if self.power == 0:
+            values = np.log(np.where(values > 0, values, np.nan))
+        elif self.power != 1:
+            values = np.maximum(values, 0) ** self.power
+        return ((values - self.center) / self.scale)[..., None]
+
+    def decode(self, features: np.ndarray) -> np.ndarray:
+        values = features[..., 0] * self.scale + self.center
+        if self.power == 0:
+            return np.exp(np.minimum(values, 700))
+        return values if self.power == 1 else np.abs(values) ** (1 / self.power)
+
+    def describe(self) -> str:
+        return {1: "continuous", 0.5: "skewed (square root)", 0: "skewed (log)"}[self.power]
+
+
+@dataclass(frozen=True)
+class Ranked(Codec):
+    """Normal scores of ranks. A point mass owns the scores nearest to its own, so it comes back
+    exactly; beyond the outermost knots the map goes on with the slopes in `tails`."""
+
+    kind = "point masses"
+    knots: list[float]
+    scores: list[float]
+    masses: list[bool]
+    tails: list[float]
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        scores = np.interp(values, self.knots, self.scores)
+        below, above = (slope or np.inf for slope in self.tails)
+        scores += np.minimum(values - self.knots[0], 0) / below
+        scores += np.maximum(values - self.knots[-1], 0) / above
+        return scores[..., None]
+
+    def decode(self, features: np.ndarray) -> np.ndarray:
+        scores, knots, masses = np.array(self.scores), np.array(self.knots), np.array(self.masses)
+        half = np.diff(scores) / 2 * (1 - 1e-9)
+        left, right = scores - masses * np.r_[0, half], scores + masses * np.r_[half, 0]
+        given = features[..., 0]
+        values = np.interp(given, np.c_[left, right].ravel(), knots.repeat(2))
+        # A mass at either end reaches as far outwards as it does inwards.
+        values += np.minimum(given - (2 * scores[0] - right[0]), 0) * self.tails[0]
+        values += np.maximum(given - (2 * scores[-1] - left[-1]), 0) * self.tails[1]
+        return values
+
+
+@dataclass(frozen=True)
+class Angle(Codec):
+    """Sine and cosine. Angles come back in the turn that begins at `start`."""
+
+    kind = "angle"
+    period: float
+    start: float = 0.0
+    unit: bool = False
+    """Whether the features lie in [0, 1], instead of having unit variance."""
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        radians = values * (2 * np.pi / self.period)
+        features = np.stack([np.sin(radians), np.cos(radians)], -1)
+        return (features + 1) / 2 if self.unit else features * np.sqrt(2)
+
+    def decode(self, features: np.ndarray) -> np.ndarray:
+        features = features - 0.5 * self.unit
+        angle = np.arctan2(features[..., 0], features[..., 1]) * (self.period / (2 * np.pi))
+        return (angle - self.start) % self.period + self.start
+
+
+@dataclass(frozen=True)
+class Category(Codec):
+    """One indicator for each label, or a single one for two labels. Values are label numbers."""
+
+    kind = "category"
+    labels: list[str]
+    unit: bool = False
+    """Whether an indicator is 1 when on, instead of 2."""
+
+    @property
+    def width(self) -> int:
+        return len(self.labels) if len(self.labels) > 2 else len(self.labels) - 1
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        numbers = np.arange(len(self.labels) - self.width, len(self.labels))
+        indicators = (values[..., None] == numbers) * (2.0 - self.unit)
+        return np.where(np.isnan(values)[..., None], np.nan, indicators)
+
+    def decode(self, features: np.ndarray) -> np.ndarray:
+        if len(self.labels) > 2:
+            return features.argmax(-1).astype(float)
+        return (features > 1 - self.unit / 2).sum(-1).astype(float)
+
+    def describe(self) -> str:
+        return f"category ({len(self.labels)} labels)"
+
+
+@dataclass(frozen=True)
+class Fixed(Codec):
+    """Nothing to learn: a constant, an empty column, or a duplicate of the column `twin`."""
+
+    kind = "fixed"
+    value: float | None = None
+    twin: str | None = None
+
+    @property
+    def width(self) -> int:
+        return 0
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return np.empty((*values.shape, 0))
+
+    def decode(self, features: np.ndarray) -> np.ndarray:
+        return np.full(features.shape[:-1], np.nan if self.value is None else self.value)
+
+    def describe(self) -> str:
+        if self.twin is not None:
+            return f"same as {self.twin}"
+        return "empty" if self.value is None else "constant"

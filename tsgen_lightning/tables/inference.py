@@ -1,0 +1,146 @@
+"""Choose a column's codec, precision and range from its training values."""
+
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from tsgen_lightning.tables.codecs import Angle, Codec, Continuous, Fixed, Ranked
+from tsgen_lightning.tables.column import Column
+
+_KNOTS = 256
+_SAMPLE = 200_000
+
+
+def infer_column(
+    name: str,
+    values: np.ndarray,
+    *,
+    integer: bool = False,
+    period: float | None = None,
+    bounds: tuple[float, float] = (-np.inf, np.inf),
+    condition: bool = False,
+) -> Column:
+    """`values` are in time order, NaN where missing. A condition is only standardised."""
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return Column(name, Fixed())
+    distinct, counts = np.unique(values, return_counts=True)
+    decimals, multiple = _precision(distinct)
+    size = np.abs(distinct).max() or 1.0
+    column = Column(
+        name,
+        Fixed(float(distinct[0])),
+        integer=bool(integer and decimals == 0 and size < 2**53),
+        decimals=decimals,
+        multiple=multiple,
+        low=float(bounds[0]),
+        high=float(bounds[1]),
+        least=float(distinct[0]),
+        most=float(distinct[-1]),
+        mean=float(values.mean()),
+        deviation=float((values / size).std() * size) or 1.0,
+    )
+    if len(distinct) == 1:
+        return column
+    if period is not None:
+        return replace(column, codec=Angle(period, -period / 2 if distinct[0] < 0 else 0.0))
+    if condition:
+        return replace(column, codec=Continuous(column.mean, column.deviation))
+
+    floor, ceiling = _is_limit(counts), _is_limit(counts[::-1])
+    share = distinct[0] >= 0 and distinct[-1] in (1, 100) and counts[-1] > 1
+    # A range that the user gives replaces the one that the data suggests.
+    low = bounds[0] if np.isfinite(bounds[0]) else 0.0 if distinct[0] >= 0 else -np.inf
+    high = bounds[1] if np.isfinite(bounds[1]) else distinct[-1] if share else np.inf
+    codec: Codec
+    if floor or ceiling or _has_masses(counts):
+        codec = _ranked(distinct, counts, floor, ceiling)
+    else:
+        codec = _continuous(values[:_SAMPLE], values)
+    return replace(column, codec=codec, low=float(low), high=float(high))
+
+
+def plausible_range(values: np.ndarray) -> tuple[float, float]:
+    """The range without stray readings: the few values at either end that are cut off from the
+    rest by a gap of three times the range of the rest."""
+    values = values[~np.isnan(values)]
+    few = min(1 + len(values) // 2000, 50)
+    if len(values) < 20:
+        return -np.inf, np.inf
+    values = np.partition(values, [few, -few - 1])
+    lowest, highest = np.sort(values[: few + 1])[::-1], np.sort(values[-few - 1 :])
+    gap = 3 * (highest[0] - lowest[0]) or np.inf
+
+    def middle_of_gap(outwards: np.ndarray, end: float) -> float:
+        cuts = np.flatnonzero(np.abs(np.diff(outwards)) > gap)
+        return float(outwards[cuts[0] : cuts[0] + 2].mean()) if len(cuts) else end
+
+    return middle_of_gap(lowest, -np.inf), middle_of_gap(highest, np.inf)
+
+
+def _precision(distinct: np.ndarray) -> tuple[int | None, int]:
+    """The decimals that the values have, and the multiple of the last one that they keep to."""
+    distinct = distinct[:: 1 + len(distinct) // _SAMPLE]
+    size = np.abs(distinct)
+    for decimals in range(23):
+        if decimals and size.max() * 10.0**decimals > 1e12:
+            break
+        units = np.rint(distinct * 10.0**decimals)
+        if (np.abs(units / 10.0**decimals - distinct) <= 1e-14 * size).all():
+            evident = len(distinct) >= 6 and size.max() < 2**53
+            return decimals, int(np.gcd.reduce(units.astype(np.int64))) if evident else 1
+    return None, 1
+
+
+def _is_limit(counts: np.ndarray) -> bool:
+    """Whether values gather at the end where `counts` begins, instead of thinning out."""
+    return bool(counts[0] >= max(4, 0.002 * counts.sum(), 0.3 * counts[1:4].mean()))
+
+
+def _has_masses(counts: np.ndarray) -> bool:
+    shares = counts / counts.sum()
+    around = np.convolve(shares, [0.5, 0, 0.5])[1:-1]
+    stands_out = (shares > 0.03) & (shares > 4 * around)
+    return bool(((stands_out | (shares > 0.1)) & (counts >= 5)).any())
+
+
+def _continuous(run: np.ndarray, values: np.ndarray) -> Continuous:
+    """The power under which the steps of `run` are likeliest as Gaussian, and its moments."""
+    size = np.abs(values).max()
+    power = 1.0
+    if values.min() >= 0 and len(run) > 10 and run.max() > run.min():
+        run = run / size
+        log = np.log(np.maximum(run, run[run > 0].min() / 2))
+        # Log-likelihoods with their Jacobians. A transform has to gain something to be taken.
+        fits = {1.0: 0.02 - _log_spread(run), 0.5: -_log_spread(2 * run**0.5) - log.mean() / 2}
+        if values.min() > 0:
+            fits[0.0] = -_log_spread(log) - log.mean()
+        power = max(fits, key=lambda candidate: fits[candidate])
+    bent = Continuous(0.0, 1.0, power).encode(values)
+    size = np.abs(bent).max()
+    return Continuous(float(bent.mean()), float((bent / size).std() * size), power)
+
+
+def _log_spread(run: np.ndarray) -> float:
+    return float(np.log(np.abs(np.diff(run)).mean() + 1e-300))
+
+
+def _ranked(distinct: np.ndarray, counts: np.ndarray, floor: bool, ceiling: bool) -> Ranked:
+    shares = counts / counts.sum()
+    ranks = shares.cumsum() - shares / 2
+    normal = NormalDist()
+    masses = (counts >= 3) & ((shares >= 0.002) | (len(distinct) <= _KNOTS))
+    wanted = np.linspace(normal.inv_cdf(ranks[0]), normal.inv_cdf(ranks[-1]), _KNOTS)
+    spaced = np.searchsorted(ranks, [normal.cdf(score) for score in wanted[1:-1]])
+    beside_mass = np.flatnonzero(np.convolve(masses, [1, 1, 1])[1:-1])
+    kept = np.unique(np.r_[0, spaced, beside_mass, len(distinct) - 1])
+    knots, scores = distinct[kept], np.array([normal.inv_cdf(rank) for rank in ranks[kept]])
+    weights = np.diff(np.r_[0, shares.cumsum()[kept]])
+    scores -= weights @ scores
+    scores /= np.sqrt(weights @ scores**2)
+    # Each tail continues the slope of the outermost unit of scores.
+    below = np.interp(scores[0] + 1, scores, knots) - knots[0]
+    above = knots[-1] - np.interp(scores[-1] - 1, scores, knots)
+    tails = [0.0 if floor else float(below), 0.0 if ceiling else float(above)]
+    return Ranked(knots.tolist(), scores.tolist(), masses[kept].tolist(), tails)

@@ -1,0 +1,122 @@
+"""What each column of the training table is for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tsgen_lightning import limits
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.tables.conditions import join_by_id, per_series, require_complete
+from tsgen_lightning.tables.panel import Layout, Panel, Source, read_panel
+from tsgen_lightning.tables.reading import as_labels, find_column, read_table
+from tsgen_lightning.tables.spec import SeriesSpec
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The options of `Table` that concern columns, spelled as the user typed them."""
+
+    values: Sequence[str] | None
+    static: Sequence[str]
+    covariates: Sequence[str]
+    categorical: Sequence[str]
+    circular: Mapping[str, float]
+    bounds: Mapping[str, Sequence[float | None]]
+    order: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The training table, with the wishes resolved to its own headers."""
+
+    panel: Panel
+    values: list[str]
+    covariates: list[str]
+    static: pd.DataFrame
+    """One row per series."""
+    circular: dict[str, float]
+    bounds: dict[str, tuple[float, float]]
+    order: list[list[str]]
+
+
+def read_roles(
+    source: Source, metadata: Source | None, layout: Layout, wishes: Wishes, spec: SeriesSpec | None
+) -> Roles:
+    """With a model's `spec`, the table goes on that model's time axis and must have its columns."""
+    needed = [] if spec is None else spec.columns + spec.covariates + spec.static
+    conditions = [*wishes.static, *wishes.covariates]
+    panel = read_panel(
+        source,
+        layout,
+        columns=None if wishes.values is None else [*wishes.values, *conditions],
+        names=[column.name for column in needed],
+        text=wishes.categorical,
+        circular=wishes.circular,
+        axis=None if spec is None else spec.axis,
+    )
+    frame = panel.frame
+
+    def found(names: Iterable[str], among: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(find_column(name, list(among), panel.source) for name in names))
+
+    labelled = ["label"] if layout.series_per_row and "label" in frame else []
+    static_names = found([*wishes.static, *labelled], [*panel.keys, *frame])
+    covariates = found(wishes.covariates, frame)
+    values = [name for name in frame if name not in static_names + covariates]
+    if wishes.values is not None:
+        values = found(wishes.values, frame)
+    taken = pd.Index([*values, *covariates, *static_names])
+    if taken.has_duplicates:
+        raise InputError(f"Column {taken[taken.duplicated()][0]!r} has two roles; give it one.")
+    if not values:
+        raise InputError(f"{panel.source} has no column left to generate.")
+    limits.check("The number of columns", len(values), limits.COLUMNS, "Choose some with values.")
+
+    static = per_series(panel, static_names)
+    if metadata is not None:
+        static = pd.concat([static, _metadata(metadata, layout, panel, wishes, taken)], axis=1)
+    require_complete(static, panel.keys, panel.source if metadata is None else "The metadata")
+    for name in found(wishes.categorical, [*panel.keys, *frame, *static]):
+        if name in static:
+            static[name] = as_labels(static[name])
+    for column in needed:
+        find_column(column.name, [*frame, *static], panel.source)
+
+    def numeric(name: str, among: list[str]) -> str:
+        name = find_column(name, among, f"The columns in use of {panel.source}")
+        if isinstance((static if name in static else frame)[name].dtype, pd.CategoricalDtype):
+            raise InputError(f"Column {name!r} is a category: it has no bounds, order or period.")
+        return name
+
+    circular = {numeric(n, [*values, *covariates, *static]): p for n, p in wishes.circular.items()}
+    for name, period in circular.items():
+        if not period > 0:
+            raise InputError(f"circular gives {name!r} the period {period}; it must be positive.")
+    bounds = {numeric(name, values): _interval(name, pair) for name, pair in wishes.bounds.items()}
+    order = [[numeric(name, values) for name in chain] for chain in wishes.order]
+    return Roles(panel, values, covariates, static, circular, bounds, order)
+
+
+def _metadata(
+    source: Source, layout: Layout, panel: Panel, wishes: Wishes, taken: pd.Index
+) -> pd.DataFrame:
+    if panel.id_name is None:
+        raise InputError("metadata is matched to series by their id: name it with --data.id.")
+    name = "The metadata" if isinstance(source, pd.DataFrame) else str(source)
+    text = [panel.id_name, *wishes.categorical]
+    table = read_table(source, Layout(missing=layout.missing, decimal=layout.decimal), text=text)
+    table = join_by_id(table, panel.keys, panel.id_name, name)
+    for column in taken.intersection(table.columns):
+        raise InputError(f"{name} and {panel.source} both have a column {column!r}; rename one.")
+    return table
+
+
+def _interval(name: str, pair: Sequence[float | None]) -> tuple[float, float]:
+    if len(pair) != 2:
+        raise InputError(f"bounds of {name!r} must be [low, high], with null for no bound.")
+    low, high = -np.inf if pair[0] is None else pair[0], np.inf if pair[1] is None else pair[1]
+    if not low <= high:
+        raise InputError(f"bounds of {name!r} are {list(pair)}: the low one is above the high one.")
+    return float(low), float(high)

@@ -1,0 +1,63 @@
+"""How features behave over time: which wander, and which move as one."""
+
+import numpy as np
+
+_PAIRS = 50_000
+
+
+def change_variance(
+    features: np.ndarray, series: np.ndarray, steps: np.ndarray, lag: int
+) -> np.ndarray:
+    """(feature,): the variance of the change over `lag` steps, or NaN from too few of them."""
+    first = np.arange(0, len(steps) - lag, 1 + len(steps) // _PAIRS)
+    first = first[
+        (steps[first + lag] - steps[first] == lag) & (series[first + lag] == series[first])
+    ]
+    changes = np.ma.masked_invalid(features[first + lag] - features[first]).astype(float)
+    return (
+        np.where(changes.count(0) > 20, changes.var(0).filled(np.nan), np.nan)
+        if len(first)
+        else np.full(features.shape[1], np.nan)
+    )
+
+
+def find_wandering(
+    features: np.ndarray, series: np.ndarray, steps: np.ndarray, window: int, share: float = 1.0
+) -> np.ndarray:
+    """(feature,): whether it strays as far as its steps add up to, like a price.
+
+    A random walk of n steps has a variance of about n/6 steps' worth, and a stationary series far
+    less. The threshold is near the 1% point of the Dickey-Fuller test, and must hold at every lag
+    up to the window, so that a smooth cycle does not pass. The rows given are `share` of all.
+    """
+    sizes = np.bincount(series)
+    length = np.median(sizes[sizes > 0]) / share
+    result = np.zeros(features.shape[1], bool)
+    if length < 4 * window or length < 60:
+        return result
+    rows = np.arange(0, len(features), 1 + len(features) // _PAIRS)
+    lags = np.unique(np.geomspace(1, window, 6).astype(int))
+    rates = np.fmax.reduce([change_variance(features, series, steps, lag) / lag for lag in lags])
+    for place, feature in enumerate(features.T):
+        seen = rows[~np.isnan(feature[rows])]
+        means = np.bincount(series[seen], feature[seen]) / np.maximum(np.bincount(series[seen]), 1)
+        if np.isfinite(rates[place]):
+            result[place] = length * rates[place] < 30 * np.var(feature[seen] - means[series[seen]])
+    return result
+
+
+def find_groups(features: np.ndarray, eligible: np.ndarray, largest: int) -> list[list[int]]:
+    """Group features whose levels are almost perfectly correlated. A network could not hold
+    them together closely enough, so their noise is drawn jointly."""
+    sample = np.nan_to_num(features[:: 1 + len(features) // _PAIRS].astype(float))
+    sample -= sample.mean(0)
+    sample /= np.linalg.norm(sample, axis=0) + 1e-300
+    close = (sample.T @ sample > 0.99) & eligible & eligible[:, None]
+    groups: list[list[int]] = []
+    for feature in range(features.shape[1]):
+        home = next((g for g in groups if len(g) < largest and close[feature, g].all()), None)
+        if home is None:
+            groups.append([feature])
+        else:
+            home.append(feature)
+    return groups
