@@ -114,5 +114,5 @@ def _edges(both: torch.Tensor, real: np.ndarray) -> np.ndarray:
     low, high = quantiles(both, torch.tensor([0.001, 0.999]))[:, 0].tolist()
     known = np.unique(real)
     tick = float(np.median(np.diff(known))) if len(known) > 1 else max(high - low, 1e-3) / 40
-    width = max(tick * np.ceil((high - low) / 40 / tick), 1e-9 * abs(low))
+    width = max(tick * np.ceil((high - low) / 40 / tick), tick, 1e-9 * abs(low))
     return low - tick / 2 + width * np.arange(int((high - low + tick / 2) / width) + 2)

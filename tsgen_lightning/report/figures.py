@@ -142,9 +142,8 @@ def _by_condition(trial: Trial, conditions: list[Grouping]) -> Figure:
         for part, cells, colour in zip(sets, values, COLOURS.values(), strict=True):
             found = group_means(cells[..., moved[at], None], grouping.of(part), count)[0]
             curve(means, range(count), found, colour)
-        gaps.bar(
-            range(count), responses[at].by_group.nan_to_num().numpy(), color=GENERATED, alpha=0.8
-        )
+        heights = responses[at].by_group.nan_to_num().numpy()
+        gaps.bar(range(len(heights)), heights, color=GENERATED, alpha=0.8)
         if trial.reference:
             chance = response(grouping, *trial.reference).by_group
             gaps.plot(chance.numpy(), color=REAL, marker=".", linestyle="")

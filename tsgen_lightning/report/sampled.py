@@ -1,5 +1,6 @@
 """The evidence on a model: its draws for a table's test windows, and some longer series."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from tsgen_lightning.datamodules.table import Table
-from tsgen_lightning.errors import InputError
+from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.metrics.base import NotScorable
 from tsgen_lightning.metrics.places import as_places
 from tsgen_lightning.models.base import SeriesModel
@@ -25,6 +26,7 @@ from tsgen_lightning.report.evidence import (
 from tsgen_lightning.report.windows import Windows, places_of, some, take
 from tsgen_lightning.tables.column import numbers_of
 from tsgen_lightning.tables.excerpt import Excerpt
+from tsgen_lightning.tables.sources import SERIES
 from tsgen_lightning.tables.splits import Part
 
 STRETCHES = 128
@@ -99,7 +101,7 @@ def _long_trial(
         time = count * spec.window
         numbered = Windows(np.arange(len(steps), dtype=float)[:, None], series, steps, time)
         real = Windows(values, series, steps, time)
-        chosen = _separate(real.places, time, time + spec.window)
+        chosen = _separate(real.places, time, time + spec.window + 1)
         if len(chosen) >= FEWEST:
             break
     else:
@@ -110,10 +112,9 @@ def _long_trial(
     ]
     numbers = numbered[numbered.find(real.places[chosen])][..., 0].numpy()
     present = ~np.isnan(numbers)
-    conditions = data.frame(part).take(numbers[present].astype(int)).drop(columns=spec.names)
-    table = model.generate(conditions=conditions.reset_index(drop=True), seed=seed)
     drawn = np.full((*numbers.shape, len(spec.names)), np.nan)
-    drawn[present] = numbers_of(spec.columns, table, "the generated table")
+    conditions = data.frame(part).take(numbers[present].astype(int)).drop(columns=spec.names)
+    drawn[present] = _draw(model, conditions.reset_index(drop=True), present.nonzero()[0], seed)
 
     truth = real.cut(chosen, like)
     pool = real if part == "train" else Windows(*training_rows, time)
@@ -121,6 +122,22 @@ def _long_trial(
     return compare(
         truth, drawn_for(truth, drawn), pool.places, lambda index: pool.cut(index, like), seed
     ), part
+
+
+def _draw(
+    model: SeriesModel, conditions: pd.DataFrame, stretch: np.ndarray, seed: int
+) -> np.ndarray:
+    """(row, column), in the order of `conditions`."""
+    spec = model.spec
+    name = spec.id_name or SERIES
+    if name not in [column.name for column in spec.static + spec.columns + spec.covariates]:
+        # As series of their own, the stretches are drawn side by side instead of in one chain.
+        conditions[name] = stretch
+    with warnings.catch_warnings(action="ignore", category=InputWarning):
+        table = model.generate(conditions=conditions, seed=seed)
+    keys = [spec.axis.name, *([name] if name in conditions else [])]
+    drawn, wanted = (pd.MultiIndex.from_frame(t[keys].astype(str)) for t in (table, conditions))
+    return numbers_of(spec.columns, table, "the generated table")[drawn.get_indexer(wanted)]
 
 
 def _separate(places: Tensor, time: int, stride: int) -> Tensor:
