@@ -1,0 +1,9 @@
+# Section 3.2.1 and Figure 5: each window's five statistics are its conditions.
+data:
+  class_path: MeteoSwiss
+  init_args:
+    window: 24
+    position: false
+    calendar: []
+    statistics: [mean, std, min, max, median]
+    split: days
