@@ -75,5 +75,8 @@ def write(checkpoint: Checkpoint, path: str | Path) -> None:
     """Replace `path` in one step, so that a crash or a full disk leaves the previous file."""
     buffer = io.BytesIO()  # writing to a file, torch.save hides a full disk in a RuntimeError
     torch.save(checkpoint, buffer)
-    with replacing(path) as draft:
-        draft.write_bytes(buffer.getbuffer())
+    try:
+        with replacing(path) as draft:
+            draft.write_bytes(buffer.getbuffer())
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error

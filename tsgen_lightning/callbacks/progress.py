@@ -1,7 +1,7 @@
 """One progress bar on a terminal, and an occasional line in a log."""
 
-import time
 from datetime import timedelta
+from time import monotonic
 from typing import Any
 
 import lightning as L
@@ -20,7 +20,7 @@ class Meter:
     def __init__(self, label: str, done: float = 0.0) -> None:
         self.label = label
         self.first = self.shown = done
-        self.started = self.shown_at = time.monotonic()
+        self.started = self.shown_at = monotonic()
         console = Console()
         self.bar = bars.Progress(
             bars.TextColumn(label),
@@ -31,19 +31,19 @@ class Meter:
             transient=True,
             disable=not console.is_interactive,
         )
-        self.task = self.bar.add_task("", total=1, completed=done)
+        self.task = self.bar.add_task("", total=1)
         self.bar.start()
 
     def due(self, done: float) -> bool:
         """Whether it is time to `show`. Cheap enough to ask at every step."""
-        waited = time.monotonic() - self.shown_at
+        waited = monotonic() - self.shown_at
         if not self.bar.disable:
             return waited >= REDRAW_SECONDS
         shortest, longest = LINE_SECONDS
         return waited >= (shortest if int(done * 10) > int(self.shown * 10) else longest)
 
     def show(self, done: float, detail: str = "") -> None:
-        self.shown, self.shown_at = done, time.monotonic()
+        self.shown, self.shown_at = done, monotonic()
         parts = [f"{done:4.0%}", detail]
         if self.first < done < 1:
             left = (self.shown_at - self.started) * (1 - done) / (done - self.first)

@@ -4,10 +4,11 @@ from importlib.metadata import version
 from typing import Any
 
 import lightning as L
-from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCLI
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from tsgen_lightning.cli import options, output
 from tsgen_lightning.cli import trainer as trainers
+from tsgen_lightning.cli.parser import Parser
 from tsgen_lightning.cli.stored import Preview, SameData, Stored
 from tsgen_lightning.errors import InputError
 
@@ -27,15 +28,14 @@ class CommandLine(LightningCLI):
     stored: Stored
 
     def __init__(self, arguments: list[str]) -> None:
-        self.command = arguments[0] if arguments else ""
+        self.command, *self.arguments = arguments or [""]
         if self.command not in (*COMMANDS, "-h", "--help", "--version"):
             raise InputError(f"Start with a command: {', '.join(COMMANDS)}. See `tsgen --help`.")
-        self.preview = Preview(arguments[1:])
+        self.preview = Preview(self.arguments)
         self.preview.import_modules()
         super().__init__(
             args=arguments,
-            parser_class=options.Parser,
-            parser_kwargs={"prog": "tsgen", "description": "Synthetic time series from a table."},
+            parser_class=Parser,
             save_config_callback=None,
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
@@ -75,23 +75,31 @@ class CommandLine(LightningCLI):
 
         score(**self.options)
 
-    def _add_subcommands(self, parser: LightningArgumentParser, **kwargs: Any) -> None:
+    def setup_parser(self, *_: Any) -> None:
         """Only the chosen command gets its flags: the others' would slow every start."""
-        if self.command == "--version":
-            parser.add_argument("--version", action="version", version=version("tsgen-lightning"))
-        subcommands = parser.add_subcommands()
-        self._subcommand_parsers = {}
+        self.parser = Parser(
+            prog="tsgen", description="Synthetic time series from a table.", allow_abbrev=False
+        )
+        self.parser.add_argument("--version", action="version", version=version("tsgen-lightning"))
+        subcommands = self.parser.add_subcommands()
         for name, description in COMMANDS.items():
-            subparser = self.init_parser(description=description, allow_abbrev=False)
+            subparser: Any = self.init_parser(
+                description=description, usage=f"tsgen {name} [options]"
+            )
             if name == self.command:
+                self.flags: Parser = subparser
                 self._add_arguments(subparser)
             subcommands.add_subcommand(name, subparser, help=description)
-            self._subcommand_parsers[name] = subparser
 
     def _add_arguments(self, parser: Any) -> None:
-        if self.command in ("fit", "score"):
-            (options.add_fit if self.command == "fit" else options.add_score)(parser)
-            return
+        if self.command == "fit":
+            options.add_fit(parser, self.arguments)
+        elif self.command == "score":
+            options.add_score(parser)
+        else:
+            self._add_over_checkpoint(parser)
+
+    def _add_over_checkpoint(self, parser: Parser) -> None:
         stored = None
         if self.preview.ckpt_path:
             stored = self.stored = Stored(str(self.preview.ckpt_path))
@@ -100,7 +108,9 @@ class CommandLine(LightningCLI):
         add = {"generate": options.add_generate, "fill": options.add_fill}
         add.get(self.command, options.add_test)(parser, stored, self.preview.changes_model)
 
-    def parse_arguments(self, parser: LightningArgumentParser, args: ArgsType) -> None:
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        if self.command in COMMANDS:
+            args = [self.command, *self.flags.completed(self.arguments)]
         self.config = parser.parse_args(args)
 
     def _parse_ckpt_path(self) -> None:
@@ -114,9 +124,8 @@ class CommandLine(LightningCLI):
 
     def instantiate_classes(self) -> None:
         """The model waits for the data's spec, and the Trainer for the run folder."""
-        parser, config = self._parser(self.command), self.config[self.command]
-        self.options = options.plain(parser, config)
-        self.built = parser.instantiate_classes(config)
+        self.options = self.flags.plain(self.config[self.command])
+        self.built = self.flags.instantiate(self.config[self.command])
 
     def _run_subcommand(self, subcommand: str) -> None:
         getattr(self, subcommand)()

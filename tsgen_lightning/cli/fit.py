@@ -29,7 +29,7 @@ def fit(config: record.Options, data: Table, trainer_options: record.Options) ->
     model = rebuild(config["model"], {"spec": data.spec, "seed": config["seed_everything"]})
     fingerprint = data.fingerprint()
     saver = Saver(run.last, config["save_every"], fingerprint, resumable=bool(config["run"]))
-    trainer.callbacks.append(saver)
+    trainer.callbacks.append(saver)  # type: ignore[attr-defined]
     trainers.prepare_fit(trainer, model, trainer_options, saver.between_steps)
     config = {**config, "data": record.anchored(config["data"])}
     now = record.make({**config, "model": model.describe()}, fingerprint, trainer.world_size)
@@ -43,12 +43,12 @@ def fit(config: record.Options, data: Table, trainer_options: record.Options) ->
             resume = run.last if run.last.exists() else config["ckpt_path"]
             notice = _resuming(Path(resume), now) if resume else ""
             if trainer.is_global_zero:
-                run.write_config(config)
+                run.write_config({**config, "ckpt_path": None})
                 rich.print(data.summary())
             say(notice or f"Training {type(model).__name__} in {run.folder}.")
             with trainers.supervising(trainer), saver:
                 _train(trainer, model, data, run, resume)
-    if not trainer.fast_dev_run:
+    if run.model.exists():
         _suggest(run, model)
 
 
@@ -76,11 +76,11 @@ def _train(
 ) -> None:
     started = time.monotonic()
     trainer.fit(model, datamodule=data, ckpt_path=resume)
-    if trainer.fast_dev_run:
+    if trainer.fast_dev_run:  # type: ignore[attr-defined]
         return
     if trainer.global_step == 0:
         raise InputError("The budget ended before the first step. Raise --trainer.max_time.")
-    # In this order, last.ckpt is never the only file and already holds the final weights.
+    # model.ckpt marks the run as finished, so it goes first: the final state is never resumed.
     trainer.save_checkpoint(run.model, weights_only=True)
     trainer.save_checkpoint(run.last, weights_only=False)
     took = timedelta(seconds=round(time.monotonic() - started))

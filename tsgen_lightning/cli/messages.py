@@ -57,6 +57,7 @@ def quieten_lightning() -> None:
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
+    warnings.filterwarnings("ignore", message=r"\s*(Changing class_path|By default only one Json)")
 
 
 def _explain(error: Exception) -> str:

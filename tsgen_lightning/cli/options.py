@@ -1,47 +1,26 @@
 """The flags of each command."""
 
 import inspect
-import pkgutil
-import re
-from typing import Any, NoReturn
 
 import lightning as L
-import pandas as pd
-import yaml
-from jsonargparse import Namespace
-from jsonargparse.typing import PositiveFloat, PositiveInt, register_type
-from lightning.pytorch.cli import LightningArgumentParser
+from jsonargparse.typing import PositiveFloat, PositiveInt
 
 from tsgen_lightning.cli import trainer as trainers
+from tsgen_lightning.cli.parser import Parser
 from tsgen_lightning.cli.record import Options
 from tsgen_lightning.cli.stored import Stored
-from tsgen_lightning.errors import InputError
 from tsgen_lightning.models.base import SeriesModel
 
-DEFAULT_MODEL = {"class_path": "tsgen_lightning.models.diffusion.Diffusion"}
-DEFAULT_DATA = {"class_path": "tsgen_lightning.datamodules.table.Table"}
+USUAL_PARTS = {
+    "network": "Mixer",
+    "noise": "Fitted",
+    "schedule": "Straight",
+    "sampler": "Multistep",
+}
+"""What Diffusion takes by default, so that --model.network.width needs no --model.network."""
 
 
-def _no_frame(value: object) -> NoReturn:
-    raise ValueError("a DataFrame can be passed only from Python")
-
-
-# Otherwise the parser takes DataFrame for a configurable class, and reads tables as YAML.
-register_type(pd.DataFrame, deserializer=_no_frame)
-
-
-class Parser(LightningArgumentParser):
-    """Reports a bad option in one line, without the pages of usage."""
-
-    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        if self.exit_on_error:
-            raise InputError(
-                f"{_condense(message)}\nSee `{self.prog.replace(' [options]', '')} --help`."
-            )
-        super().error(message, ex)  # an inner parser's error, on its way to the outer one
-
-
-def add_fit(parser: Parser) -> None:
+def add_fit(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument(
         "--run", type=str | None, help="Folder to train in or resume. Default: a new one in runs/."
     )
@@ -54,7 +33,11 @@ def add_fit(parser: Parser) -> None:
     )
     _add_imports(parser)
     _add_data(parser, None)
-    _add_model(parser, DEFAULT_MODEL)
+    _add_model(parser, None)
+    parser.assumed += ("--model=Diffusion",)
+    for part, name in USUAL_PARTS.items():
+        if any(argument.startswith(f"--model.{part}.") for argument in arguments):
+            parser.assumed += (f"--model.{part}={name}",)
     _add_evaluation(parser, {})
     _add_trainer(parser)
 
@@ -93,15 +76,7 @@ def add_score(parser: Parser) -> None:
     from tsgen_lightning.report.score import score
 
     parser.add_function_arguments(score, as_group=False)
-
-
-def plain(parser: LightningArgumentParser, config: Namespace) -> Options:
-    """Parsed options as plain values, with each class named by the module that defines it."""
-    options = yaml.safe_load(parser.dump(config, skip_none=False))
-    return {
-        name: _full_paths(value) if name in ("data", "model") else value
-        for name, value in options.items()
-    }
+    parser.accept_bare_lists(score, "--")
 
 
 def _add_sampling(parser: Parser, stored: Stored | None, changes_model: bool) -> None:
@@ -141,10 +116,11 @@ def _add_model(parser: Parser, default: Options | None) -> None:
     parser.add_subclass_arguments(
         SeriesModel,
         "model",
+        as_group=False,
         skip={"spec", "seed"},
         instantiate=False,
         default=default,
-        help="Diffusion or TimeGAN. `--model.help NAME` lists its --model.* options.",
+        help="Diffusion (the default) or TimeGAN. `--model.help NAME` lists its --model.* options.",
     )
 
 
@@ -152,12 +128,17 @@ def _add_data(parser: Parser, stored: Stored | None) -> None:
     from tsgen_lightning import datamodules  # noqa: F401  (short names need the presets imported)
     from tsgen_lightning.datamodules.table import Table
 
+    trained_on = stored.data_options(Table) if stored else None
+    if trained_on is None:
+        parser.assumed += ("--data=Table",)
+    parser.accept_bare_lists(Table, "--data.")
     flags = ", ".join(f"--data.{name}" for name in inspect.signature(Table).parameters)
     parser.add_subclass_arguments(
         Table,
         "data",
-        default=(stored and stored.data_options(Table)) or DEFAULT_DATA,
-        help=f"Table or a preset. `--data.help Table` explains {flags}.",
+        as_group=False,
+        default=trained_on,
+        help=f"Table (the default) or a preset. `--data.help Table` explains {flags}.",
     )
 
 
@@ -165,6 +146,7 @@ def _add_evaluation(parser: Parser, defaults: Options) -> None:
     from tsgen_lightning.callbacks.evaluation import Evaluation
 
     parser.add_class_arguments(Evaluation, "evaluation")
+    parser.accept_bare_lists(Evaluation, "--evaluation.")
     known = inspect.signature(Evaluation).parameters
     parser.set_defaults({f"evaluation.{k}": v for k, v in defaults.items() if k in known})
 
@@ -172,18 +154,3 @@ def _add_evaluation(parser: Parser, defaults: Options) -> None:
 def _add_trainer(parser: Parser) -> None:
     parser.add_lightning_class_args(L.Trainer, "trainer")
     parser.set_defaults({f"trainer.{name}": value for name, value in trainers.defaults().items()})
-
-
-def _full_paths(options: Any) -> Any:
-    if not (isinstance(options, dict) and "class_path" in options):
-        return options
-    part = pkgutil.resolve_name(options["class_path"])
-    return {
-        "class_path": f"{part.__module__}.{part.__qualname__}",
-        "init_args": {k: _full_paths(v) for k, v in options.get("init_args", {}).items()},
-    }
-
-
-def _condense(message: str) -> str:
-    text = " ".join(message.split())
-    return re.sub(r"<class '(?:[\w.]+\.)?(\w+)'>", r"\1", text)

@@ -31,7 +31,7 @@ def check(output: str, inputs: Iterable[tuple[str, object]]) -> None:
 def write(trainer: L.Trainer, model: SeriesModel, plan: Plan, output: str) -> None:
     target = Path(output).expanduser()
     with ExitStack() as stack:
-        shares = None
+        shares = Path()
         if trainer.is_global_zero and trainer.world_size > 1:
             target.parent.mkdir(parents=True, exist_ok=True)
             folder = tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent)

@@ -73,6 +73,8 @@ class Saver(L.Callback, ExitStack):
             torch.distributed.all_reduce(votes, torch.distributed.ReduceOp.MAX)
             number, due = votes.tolist()
         if number or due:
+            model: Any = trainer.lightning_module
+            model.check_losses()  # weights that went NaN must not replace the last good ones
             trainer.save_checkpoint(self.path, weights_only=False)
             self.saved_at = time.monotonic()
         if number:

@@ -58,6 +58,8 @@ class Stored:
         if options is None:
             self.model.seed = seed
             return self.model
+        if options["class_path"] != self.model.describe()["class_path"]:
+            raise InputError(f"{self.path} holds a {type(self.model).__name__}: leave out --model.")
         model = rebuild(options, {"spec": self.model.spec, "seed": seed})
         changes = record.differences({"model": self.model_options()}, {"model": model.describe()})
         listed = "; ".join(changes.values())
@@ -129,6 +131,8 @@ def _layers(given: list[tuple[str, str | None]]) -> Iterator[list[tuple[str, Any
 
 
 def _read_config(path: str) -> dict[str, Any]:
+    if "{" in path or Path(path).is_fifo():  # inline, or readable only once: left to the parser
+        return {}
     try:
         options = yaml.safe_load(Path(path).expanduser().read_bytes())
     except yaml.YAMLError as error:

@@ -13,6 +13,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.loops import _TrainingEpochLoop
 from lightning.pytorch.loops.fetchers import _DataFetcher
 from lightning.pytorch.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
+from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.trainer.connectors.signal_connector import _SignalConnector
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
@@ -79,6 +80,10 @@ def prepare_fit(
 ) -> None:
     """Fit the Trainer to the model, and have it call `between_steps` when it is safe to save."""
     trainer.fit_loop.epoch_loop = _Steps(trainer, between_steps)
+    if isinstance(trainer.strategy, DDPStrategy):  # buffers are constants, equal on every rank
+        renamed = torch.__version__ >= "2.13"
+        option = "forward_sync_buffers" if renamed else "broadcast_buffers"
+        trainer.strategy._ddp_kwargs.setdefault(option, False)
     if options["val_check_interval"] is None and options["check_val_every_n_epoch"] is None:
         budget = trainer.max_steps if trainer.max_steps > 0 else min(model.default_steps(), 10_000)
         steps = max(math.ceil(budget / VALIDATIONS), min(budget, 200))
