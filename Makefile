@@ -1,0 +1,34 @@
+# `make demo` and `make test` set themselves up. Another environment: make test VENV=/path/to/venv
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALLED = $(VENV)/.tsgen-installed
+DEMO = runs/demo
+
+.PHONY: demo test lint install
+
+demo: $(INSTALLED)
+	rm -rf $(DEMO)
+	$(BIN)/tsgen fit --config configs/weather.yaml --run $(DEMO)
+	$(BIN)/tsgen test --ckpt_path $(DEMO)/model.ckpt
+	$(BIN)/tsgen generate --ckpt_path $(DEMO)/model.ckpt --conditions docs/demo/sites.csv \
+		--start 2030-01-01 --end 2030-12-31 --samples 3 --output $(DEMO)/weather.csv
+	$(BIN)/python docs/demo/plot.py $(DEMO)/weather.csv $(DEMO)/weather.png
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest -q
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable '.[dev]'
+	touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
