@@ -12,6 +12,7 @@ from tsgen_lightning.metrics.mdd import marginal_difference
 from tsgen_lightning.metrics.persistence import persistence_gap
 from tsgen_lightning.metrics.statistics import statistic_error
 from tsgen_lightning.metrics.tails import tail_gap
+from tsgen_lightning.metrics.texture import texture_gap
 from tsgen_lightning.metrics.zeros import zero_gap
 
 GAPS = [
@@ -19,6 +20,7 @@ GAPS = [
     metrics.AutocorrelationDifference,
     metrics.CorrelationGap,
     metrics.TailGap,
+    metrics.TextureGap,
     metrics.ZeroGap,
 ]
 
@@ -79,6 +81,14 @@ def test_tails_are_measured_in_real_standard_deviations(process):
     real = 10 * process(2000)
     assert tail_gap(real, real + 5).tolist() == pytest.approx([0.5, 0.5], rel=0.05)
     assert tail_gap(real, real.clamp(-10, 10)).min() > 1
+
+
+def test_texture_points_at_the_rough_feature_and_not_at_how_numbers_were_stored(process):
+    real, fresh = (process(1000, seed=seed).round(decimals=1) for seed in (0, 1))
+    fresh[..., 1:] = process(1000, features=1, memory=0.5)
+    smooth, rough = texture_gap(real, fresh.float().double())
+    assert smooth < 0.05
+    assert rough > 0.3
 
 
 def test_drizzle_is_not_a_dry_hour(process, with_gaps):

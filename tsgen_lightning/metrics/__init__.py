@@ -16,6 +16,7 @@ from tsgen_lightning.metrics.predictive import PredictiveScore
 from tsgen_lightning.metrics.spread import Spread
 from tsgen_lightning.metrics.statistics import StatisticError
 from tsgen_lightning.metrics.tails import TailGap
+from tsgen_lightning.metrics.texture import TextureGap
 from tsgen_lightning.metrics.tree import TreeScore
 from tsgen_lightning.metrics.zeros import ZeroGap
 
@@ -36,6 +37,7 @@ __all__ = [
     "Spread",
     "StatisticError",
     "TailGap",
+    "TextureGap",
     "TreeScore",
     "ZeroGap",
 ]

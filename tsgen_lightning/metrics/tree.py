@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from tsgen_lightning.metrics.base import Comparison
-from tsgen_lightning.metrics.cells import carried, share_gaps, standardise, thinned
+from tsgen_lightning.metrics.cells import thinned
+from tsgen_lightning.metrics.texture import textures
 from tsgen_lightning.metrics.training import blocked_splits
 
 
@@ -16,7 +17,7 @@ def tree_score(
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     splits = blocked_splits(real, generated, places, seed)
-    sets = [_texture(carried(part)) for part in share_gaps(*standardise(real, generated))]
+    sets = [part.flatten(1) for part in textures(real, generated)]
     edges = []
     for pair in splits:
         count = min(len(split.train) for split in pair)
@@ -39,16 +40,6 @@ def tree_score(
         ]
         edges.append(abs(accused[1] - accused[0]) / 2)
     return torch.tensor(edges)
-
-
-def _texture(windows: Tensor) -> Tensor:
-    """Summaries of the values, of the sizes of their changes, and of the bends in those."""
-    found = [windows.mean(1), windows.amin(1), windows[:, -1] - windows[:, 0]]
-    for order in range(min(3, windows.shape[1])):
-        series = windows.diff(n=order, dim=1).abs() if order else windows
-        found += [series.amax(1), series.median(1).values, series.std(1, correction=0)]
-    # Rounding hides how the numbers were stored, which is no property of the series.
-    return torch.cat(found, 1).double().round(decimals=5)
 
 
 class TreeScore(Comparison):

@@ -69,6 +69,7 @@ class _Suite:
             "tails": lambda: self.by_column(metrics.TailGap(), self.trial, self.features.plain),
             "zeros": self.zeros,
             "acd": lambda: self.by_column(metrics.AutocorrelationDifference(), self.trial),
+            "texture": lambda: self.by_column(metrics.TextureGap(), self.trial),
             "correlation": self.correlation,
             "persistence": self.persistence,
             "adherence": lambda: conditional.adherence_score(evidence),

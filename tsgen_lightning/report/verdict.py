@@ -16,6 +16,8 @@ class Rule(NamedTuple):
     margin: float
     problem: str
     text: str
+    grave: bool = True
+    """Whether failing by far, in half of the columns, makes the data poor."""
 
 
 RULES = {
@@ -23,6 +25,7 @@ RULES = {
     "mdd": Rule(1.5, 0.1, "distribution", "The distribution of values is off in {}."),
     "tails": Rule(2, 0.25, "extremes", "Extremes are too mild or too wild in {}."),
     "zeros": Rule(2, 0.03, "zeros", "Exact zeros are too rare or too common in {}."),
+    "texture": Rule(1.5, 0.05, "texture", "Windows are too smooth or too rough in {}.", False),
     "correlation": Rule(2, 0.1, "correlation", "Correlations with other columns are off in {}."),
     "persistence": Rule(1.5, 0.2, "persistence", "Swings beyond one window are off in {}."),
 }
@@ -57,9 +60,9 @@ class Verdict:
 
 def strain(results: Results, name: str) -> dict[str, float]:
     """Each column's score over the most that chance would explain: above 1, the column fails."""
-    if name not in results.scores or math.isnan(results.scores[name].reference):
+    rule, overall = RULES[name], results.scores.get(name)
+    if overall is None or math.isnan(overall.reference) or results.separate < FEWEST:
         return {}
-    rule, overall = RULES[name], results.scores[name]
     margin = rule.margin * _leeway(results)
     # One column's reference is a single noisy sample, so the mean over columns backs it up.
     return {
@@ -71,8 +74,10 @@ def strain(results: Results, name: str) -> dict[str, float]:
 
 def judge(results: Results) -> Verdict:
     strains = {name: strain(results, name) for name in RULES}
-    findings = [*_copies(results), *_collapse(results), *_conditions(results)]
-    findings += [*_columns(strains), *_judges(results)]
+    findings = [*_copies(results), *_statistics(results)]
+    if results.separate >= FEWEST:
+        findings += [*_collapse(results), *_conditions(results)]
+        findings += [*_columns(strains), *_judges(results)]
     findings.sort(key=lambda finding: not finding.serious)
     worst: dict[str, float] = {}
     for columns in strains.values():
@@ -150,6 +155,9 @@ def _conditions(results: Results) -> Iterator[Finding]:
     if partly := [name for name in missed if name not in ignored]:
         text = f"Conditions are followed only in part: {_listed(partly)}."
         yield Finding("conditions", "adherence", text, False)
+
+
+def _statistics(results: Results) -> Iterator[Finding]:
     errors = {name: part.facts["relative"] for name, part in results.parts("statistics").items()}
     if wide := sorted((name for name in errors if errors[name] > 0.05), key=lambda n: -errors[n]):
         text = f"Conditioned statistics are missed: {_listed(wide)}."
@@ -160,8 +168,8 @@ def _columns(strains: dict[str, dict[str, float]]) -> Iterator[Finding]:
     for name, columns in strains.items():
         failing = sorted((c for c in columns if columns[c] > 1), key=lambda c: -columns[c])
         if failing:
-            serious = 2 * sum(value > 2 for value in columns.values()) >= len(columns)
-            rule = RULES[name]
+            rule, far = RULES[name], sum(value > 2 for value in columns.values())
+            serious = rule.grave and 2 * far >= len(columns)
             yield Finding(rule.problem, name, rule.text.format(_listed(failing)), serious)
 
 
