@@ -152,6 +152,15 @@ def test_a_run_resumes_exactly_in_every_phase(quiet_trainer, tmp_path, stop):
     assert flat(whole).equal(flat(resumed))
 
 
+def test_mixed_precision_changes_nothing(quiet_trainer):
+    plain, mixed = small(sines()), small(sines())
+    quiet_trainer(max_steps=10).fit(plain, sines())
+    trainer = quiet_trainer(max_steps=10, precision="bf16-mixed")
+    trainer.fit(mixed, sines())
+    trainer.validate(mixed, sines(), verbose=False)
+    assert flat(plain).equal(flat(mixed))
+
+
 def test_a_saved_model_draws_the_same_table_at_any_batch_size(quiet_trainer, tmp_path):
     data, trainer = sines(), quiet_trainer(max_steps=10)
     trainer.fit(model := small(data), data)

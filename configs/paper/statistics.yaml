@@ -4,6 +4,6 @@ data:
   init_args:
     window: 24
     position: false
-    calendar: []
+    calendar: [hour] # windows start at any hour; the paper's are whole days
     statistics: [mean, std, min, max, median]
     split: days

@@ -14,6 +14,7 @@ from tsgen_lightning.datamodules.downloads import Download
 from tsgen_lightning.datamodules.preset import Preset
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.tables.panel import Source
+from tsgen_lightning.tables.splits import Split
 
 PARAMETERS = {
     "temperature": "tre200h0",
@@ -33,6 +34,7 @@ STATIONS = (
 """The paper does not name its 33. These cover the country, and have all nine since 2020."""
 YEARS = (2020, 2022)
 FIRST_YEAR = 1980
+ORDER_SUFFIXES = (".zip", ".txt")
 STATION_TABLE = "ogd-smn_meta_stations.csv"
 
 
@@ -68,7 +70,7 @@ class MeteoSwiss(Preset):
         trend: bool = False,
         statistics: list[str] | None = None,
         bounds: dict[str, list[float | None]] | None = None,
-        split: str = "blocks",
+        split: Split = "blocks",
         batch_size: int = 128,
         test_windows: int = 2000,
     ) -> None:
@@ -95,11 +97,17 @@ class MeteoSwiss(Preset):
         self.position = position
 
     def sources(self) -> tuple[Source, Source | None]:
-        files = self._downloads() if self.path is None else self._local_files(Path(self.path))
-        orders = [swiss_files.read_order(file) for file in files if file.suffix != ".csv"]
+        files = (
+            self._downloads()
+            if self.path is None
+            else self._local_files(Path(self.path).expanduser())
+        )
+        orders = [swiss_files.read_order(file) for file in files if file.suffix in ORDER_SUFFIXES]
         wanted = self.values or list(PARAMETERS)
         codes = [PARAMETERS.get(name, name) for name in wanted]
-        open_data = [swiss_files.read_open_data(f, codes) for f in files if f.suffix == ".csv"]
+        open_data = [
+            swiss_files.read_open_data(f, codes) for f in files if f.suffix not in ORDER_SUFFIXES
+        ]
         rows = swiss_files.merge(
             [self._within(part) for part in open_data + [o[0] for o in orders]]
         )
@@ -135,7 +143,7 @@ class MeteoSwiss(Preset):
             return [path]
         if not path.is_dir():
             raise InputError(f"{path} does not exist.")
-        patterns = ("*_h_*.csv", "order*.zip", "order*_data.txt")
+        patterns = ("*_h_*.csv*", "order*.zip", "order*_data.txt")
         if files := [file for pattern in patterns for file in sorted(path.glob(pattern))]:
             return files
         raise InputError(f"{path} holds no MeteoSwiss files: nothing like {', '.join(patterns)}.")

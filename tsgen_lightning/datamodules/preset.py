@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from tsgen_lightning.datamodules.table import Table
+from tsgen_lightning.tables.splits import Split
 
 
 class Preset(Table):
@@ -36,11 +37,11 @@ class Preset(Table):
         statistics: list[str] | None = None,
         bounds: dict[str, list[float | None]] | None = None,
         order: list[list[str]] | None = None,
-        split: str = "blocks",
+        split: Split = "blocks",
         batch_size: int = 128,
         test_windows: int = 2000,
     ) -> None:
-        given = {"calendar": calendar, "bounds": bounds}
+        given: dict[str, Any] = {"calendar": calendar, "bounds": bounds}
         super().__init__(
             path=path,
             values=values,

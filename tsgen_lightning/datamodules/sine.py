@@ -11,6 +11,7 @@ from tsgen_lightning.datamodules.preset import Preset
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.seeding import seed_of
 from tsgen_lightning.tables.panel import Source
+from tsgen_lightning.tables.splits import Split
 
 
 class Sine(Preset):
@@ -39,7 +40,7 @@ class Sine(Preset):
         calendar: list[str] | None = None,
         statistics: list[str] | None = None,
         bounds: dict[str, list[float | None]] | None = None,
-        split: str = "series",
+        split: Split = "series",
         batch_size: int = 128,
         test_windows: int = 2000,
     ) -> None:

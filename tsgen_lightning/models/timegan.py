@@ -92,7 +92,8 @@ class TimeGAN(SeriesModel):
         return "supervisor" if self.progress < 2 * PHASE_SHARE else "joint"
 
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
-        return self.networks(torch.special.ndtr(noise(*batch.values.shape[1:])))
+        with torch.autocast(self.device.type, enabled=False):
+            return self.networks(torch.special.ndtr(noise(*batch.values.shape[1:])))
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         if self.trainer.precision not in ("32-true", "bf16-mixed"):
