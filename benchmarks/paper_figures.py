@@ -54,10 +54,11 @@ def statistics(root: Path, docs: Path, column: str = "temperature") -> str:
     whole = np.flatnonzero(~np.isnan(values).any(1))
     coldest_first = whole[values[whole].mean(1).argsort()]
     chosen = coldest_first[(np.linspace(0.1, 0.9, 4) * len(whole)).astype(int)]
+    start = real.axis.times(real.start[chosen])[0]
     figure = Figure((11, 2.5 * len(runs) + 0.3), layout="constrained")
     grid = figure.subplots(len(runs), len(chosen), sharex=True, squeeze=False)
     for run, panels in zip(runs, grid, strict=True):
-        drawn = checkpoint.load(run.ckpt).generate(real.conditions.iloc[chosen], samples=3)
+        drawn = checkpoint.load(run.ckpt).generate(real.conditions.iloc[chosen], start, samples=3)
         draws = drawn[column].to_numpy(float).reshape(3, len(chosen), -1)
         for panel, truth, ours in zip(panels, values[chosen], draws.swapaxes(0, 1), strict=True):
             lines = [
