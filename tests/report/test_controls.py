@@ -95,3 +95,20 @@ def test_samples_are_scored_as_an_ensemble_and_identical_ones_are_overconfident(
     assert honest["crps"] < honest["reference"]["crps"]
     assert honest["verdict"]["grade"] == "good"
     assert "overconfidence" in findings(judged(samples(1, 1, 1)))
+
+
+def test_a_few_scores_can_condemn_but_never_approve(climate):
+    def grade(shift):
+        samples = pd.concat(climate(seed).assign(sample=seed) for seed in (1, 2))
+        samples["temperature"] += shift
+        summary = score(climate(), samples, "time", "site", metrics=["crps"], quiet=True)
+        return summary["verdict"]["grade"]
+
+    assert grade(0) == "partial"
+    assert grade(50) == "poor"
+
+
+def test_a_column_too_sparse_to_check_for_copies_says_so(climate):
+    rare = climate().assign(rain=lambda table: table["rain"].where(table.index % 10 == 0, 0))
+    summary = score(rare, rare, "time", "site", values=["rain"], metrics=["copies"], quiet=True)
+    assert "vary enough to be checked" in summary["verdict"]["summary"]

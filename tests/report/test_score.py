@@ -108,3 +108,9 @@ def test_an_output_that_is_a_file_is_refused_before_anything_is_read(tmp_path):
     with pytest.raises(InputError, match="is a file"):
         score(pd.DataFrame(), pd.DataFrame(), output=tmp_path / "data.csv")
     assert (tmp_path / "data.csv").read_text() == "kept"
+
+
+def test_a_short_undated_series_is_compared_with_all_of_the_real_one():
+    real = pd.DataFrame({"x": np.arange(2000.0)})
+    pair = read_pair(real, real.head(400), Layout(), None, [], {})
+    assert match(pair, 24, 500, seed=0).trial.real.start.max() > 1500

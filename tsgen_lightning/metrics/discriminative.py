@@ -14,6 +14,8 @@ from tsgen_lightning.networks.judge import Judges
 from tsgen_lightning.seeding import generator
 
 STEPS = 600
+_GAIN = 3
+"""On standardised inputs. At 1, most runs never find jitter that is small beside the range."""
 
 
 def discriminative_score(
@@ -25,7 +27,10 @@ def discriminative_score(
 ) -> Tensor:
     """|balanced accuracy - 0.5| of a 2-layer GRU on windows it has not seen, for each of 4 runs."""
     splits = training.blocked_splits(real, generated, places, seed)
-    sets = [training.cropped(carried(part)) for part in share_gaps(*standardise(real, generated))]
+    sets = [
+        _GAIN * training.cropped(carried(part))
+        for part in share_gaps(*standardise(real, generated))
+    ]
     return _judge(sets, splits, steps, seed, width=training.WIDTH, layers=2, half=32, rate=1e-2)
 
 

@@ -23,7 +23,7 @@ SCORES = {
     "tails": Entry("Gap in extreme quantiles", "0"),
     "zeros": Entry("Gap in the share of exact zeros", "0"),
     "acd": Entry("Gap in autocorrelation", "0"),
-    "texture": Entry("Gap in the roughness and range of windows", "0"),
+    "texture": Entry("Gap in the roughness of windows", "0"),
     "correlation": Entry("Gap in correlation between columns", "0"),
     "persistence": Entry("Gap in drift beyond the window", "0"),
     "adherence": Entry("Gap in the effect of conditions", "0"),

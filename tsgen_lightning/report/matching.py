@@ -50,7 +50,7 @@ def match(pair: Pair, window: int, limit: int, seed: int) -> Evidence:
         tables.ensemble(trial.real) if paired else None,
         _long(pair, window, limit // 4, seed),
         absent=absent,
-        notes=pair.notes + tables.notes,
+        notes=[*dict.fromkeys(pair.notes + tables.notes)],
     )
 
 
@@ -83,15 +83,18 @@ class _Matcher:
         pool = self._pool()
         partner = self.real.find(places)
         found = partner >= 0
+        starts, drawn = self.real.places[pool, 1], self.synthetic.places[:, 1]
+        during = (starts >= drawn.min()) & (starts <= drawn.max())
         paired = bool(
-            (self.pair.timed or not self.axis.dated)
+            (self.pair.timed or (not self.axis.dated and during.all()))
             and found.double().mean() > 0.8
             and len(partner[found].unique()) >= max(FEWEST, min(limit, len(pool)) // 20)
         )
         if paired:
             chosen, partner = chosen[found], partner[found]
-            starts, drawn = self.real.places[pool, 1], self.synthetic.places[:, 1]
-            pool = pool[(starts >= drawn.min()) & (starts <= drawn.max())]
+            pool = pool[during]
+            if not during.all():
+                self.notes.append("Only the period that the synthetic table covers is compared.")
         elif self.pair.timed:
             hours = phases(self.real.places[pool], self.axis)
             partner = pool[in_phase(hours, phases(places, self.axis), self.seed, "real")]

@@ -72,6 +72,9 @@ def score(
     layout = Layout(
         time, id, timezone, time_format, missing or (), None, decimal, None, series_per_row
     )
-    pair = read_pair(real, synthetic, layout, values, categorical or [], circular or {})
+    try:
+        pair = read_pair(real, synthetic, layout, values, categorical or [], circular or {})
+    except InputError as error:  # the reader suggests the flags of `fit`
+        raise InputError(str(error).replace("--data.", "--")) from error
     evidence = match(pair, window or pair.window or 24, windows, seed)
     return evaluate(evidence, names, folder, judge_steps, report, seed, quiet)

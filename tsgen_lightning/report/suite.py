@@ -150,7 +150,9 @@ class _Suite:
 
     def copies(self) -> Score:
         found, reference = (part.copied.double().mean().item() for part in self.neighbours)
-        return Score(found, reference, facts={"searched": len(self.results.searched)})
+        telling = self.neighbours[0].distance.isfinite().double().mean().item()
+        facts = {"searched": len(self.results.searched), "checkable": telling}
+        return Score(found, reference, facts=facts)
 
     def nearest(self) -> Score:
         found, reference = (part.distance.nanmedian().item() for part in self.neighbours)

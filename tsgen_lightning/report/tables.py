@@ -56,7 +56,7 @@ def read_pair(
         raise InputError(f"circular gives {wrong[0]!r} a full turn that is not positive.")
     text = [*real.frame.select_dtypes("category")]
 
-    # How the real file writes numbers and dates says nothing about the other file.
+    # The other file may be laid out like the real one, but plain is tried first.
     other = replace(layout, id=real.id_name, time_format=None, decimal=None, series_per_row=False)
     timed = real.axis.dated and has_time(synthetic_source, other, real.axis)
     axis = real.axis
@@ -69,18 +69,26 @@ def read_pair(
             synthetic_source, layout, text=text, numeric=numeric, axis=axis, samples=samples
         )
 
+    alike = replace(layout, id=other.id, time=other.time, timezone=other.timezone)
     try:
         synthetic = read(other)
     except InputError:
-        if not (layout.time_format or layout.decimal):
+        if not (layout.time_format or layout.decimal or layout.series_per_row):
             raise
-        synthetic = read(replace(other, time_format=layout.time_format, decimal=layout.decimal))
+        synthetic = read(alike)
+    if layout.series_per_row and not synthetic.frame.columns.isin(real.frame.columns).any():
+        synthetic = read(alike)
 
-    notes = [f"{_name(panel)}: {note}" for panel in (real, synthetic) for note in panel.notes]
+    notes = [
+        note if panel.source in note else f"{_name(panel)}: {note}"
+        for panel in (real, synthetic)
+        for note in panel.notes
+    ]
     if real.axis.dated and not timed:
         notes.append("The synthetic table has no time column, so cycles are not compared.")
     names, categories = _shared_columns(real, synthetic, notes)
-    named = real.id_name is not None and synthetic.id_name is not None
+    # Ready-cut windows are only numbered, and equal numbers mean nothing.
+    named = real.id_name and synthetic.id_name and real.window is None
     ids = real.keys[real.id_name] if named else None
     periods = {n: p for n, p in periods.items() if n in names and n not in categories}
     empty = np.zeros(0, np.int64)

@@ -9,7 +9,7 @@ from tsgen_lightning.report.evidence import Evidence
 from tsgen_lightning.report.results import Results, printable, shown
 from tsgen_lightning.report.verdict import Verdict
 
-_COLOURS = {"good": "green", "fair": "yellow", "unknown": "yellow", "poor": "red", "copies": "red"}
+_COLOURS = {"good": "green", "poor": "red", "copies": "red"}
 
 
 def show(console: Console, evidence: Evidence, results: Results, verdict: Verdict) -> None:
@@ -30,7 +30,7 @@ def show(console: Console, evidence: Evidence, results: Results, verdict: Verdic
 
     for note in [*evidence.notes, *results.skipped_lines()]:
         console.print(printable(note, 2000), style="dim")
-    console.print(verdict.headline, style=f"bold {_COLOURS[verdict.grade]}")
+    console.print(verdict.headline, style=f"bold {_COLOURS.get(verdict.grade, 'yellow')}")
     for line in [*(f"- {finding.text}" for finding in verdict.findings), verdict.summary]:
         if line:
             console.print(printable(line, 2000))

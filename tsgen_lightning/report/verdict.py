@@ -34,6 +34,7 @@ HEADLINES = {
     "poor": "The generated data is a poor stand-in for the real data.",
     "fair": "The generated data resembles the real data, with flaws.",
     "good": "The generated data is a good stand-in for the real data.",
+    "partial": "These scores found no fault, but they are too few for a verdict.",
     "unknown": "There is too little real data for a verdict.",
 }
 _ESSENTIAL = ("copies", "mdd", "acd")
@@ -76,7 +77,7 @@ def judge(results: Results) -> Verdict:
     strains = {name: strain(results, name) for name in RULES}
     findings = [*_copies(results), *_statistics(results)]
     if results.separate >= FEWEST:
-        findings += [*_collapse(results), *_conditions(results)]
+        findings += [*_collapse(results), *_conditions(results), *_accuracy(results)]
         findings += [*_columns(strains), *_judges(results)]
     findings.sort(key=lambda finding: not finding.serious)
     worst: dict[str, float] = {}
@@ -84,23 +85,28 @@ def judge(results: Results) -> Verdict:
         worst |= {column: max(value, worst.get(column, 0)) for column, value in columns.items()}
     weakest = sorted(worst, key=lambda column: -worst[column])
 
+    unchecked = [name for name in _ESSENTIAL if name not in results.scores]
     if any(finding.problem == "copies" for finding in findings):
         grade = "copies"
     elif any(finding.serious for finding in findings):
         grade = "poor"
     elif results.separate < FEWEST or not results.has_reference:
         grade = "unknown"
+    elif findings:
+        grade = "fair"
     else:
-        grade = "fair" if findings else "good"
+        grade = "partial" if unchecked else "good"
 
     summary = []
     if grade != "copies" and "copies" in results.scores:
         summary.append("Copies are no more common than chance.")
+        if (checkable := results.scores["copies"].facts["checkable"]) < 0.5:
+            summary.append(f"But only {checkable:.0%} of windows vary enough to be checked.")
     if len(weakest) > 1:
         failing = [column for column in weakest if worst[column] > 1]
         lead = "Weakest columns" if failing else "Weakest columns, though all are within chance"
         summary.append(f"{lead}: {', '.join((failing or weakest)[:3])}.")
-    if unchecked := [name for name in _ESSENTIAL if name not in results.scores]:
+    if unchecked:
         summary.append(f"Not checked: {', '.join(unchecked)}.")
     return Verdict(grade, HEADLINES[grade], findings, weakest, " ".join(summary))
 
@@ -126,6 +132,20 @@ def _copies(results: Results) -> Iterator[Finding]:
     if score.value > min(2 * chance, (1 + chance) / 2) + max(0.01, min(2.5 / searched, 0.25)):
         text = f"{score.value:.1%} of generated windows are copies of real ones, "
         yield Finding("copies", "copies", text + f"where chance gives {chance:.1%}.", True)
+    elif (near := results.scores.get("nearest")) and near.value < near.reference / 2:
+        text = "Generated windows lie over twice as near to real ones as other real windows do."
+        yield Finding("closeness", "nearest", text, False)
+
+
+def _accuracy(results: Results) -> Iterator[Finding]:
+    limit = 1 + 0.25 * _leeway(results)
+    worse = [
+        c for c, part in results.parts("crps").items() if part.value > limit * part.reference > 0
+    ]
+    if worse:
+        text = f"Draws miss the truth by more than random real windows do in {_listed(worse)}."
+        overall = results.scores["crps"]
+        yield Finding("accuracy", "crps", text, overall.value > 2 * overall.reference)
 
 
 def _collapse(results: Results) -> Iterator[Finding]:
