@@ -112,3 +112,11 @@ def test_a_column_too_sparse_to_check_for_copies_says_so(climate):
     rare = climate().assign(rain=lambda table: table["rain"].where(table.index % 10 == 0, 0))
     summary = score(rare, rare, "time", "site", values=["rain"], metrics=["copies"], quiet=True)
     assert "vary enough to be checked" in summary["verdict"]["summary"]
+
+
+@pytest.mark.parametrize(("windows", "grade"), [(10, "unknown"), (30, "good")])
+def test_a_handful_of_windows_cannot_approve(climate, windows, grade):
+    options = {"metrics": ["copies", "mdd", "acd"], "windows": windows, "quiet": True}
+    verdict = score(climate(), climate(1), "time", "site", **options)["verdict"]
+    assert verdict["grade"] == grade
+    assert ("only large faults" in verdict["summary"]) == (grade == "good")

@@ -38,6 +38,8 @@ HEADLINES = {
     "unknown": "There is too little real data for a verdict.",
 }
 _ESSENTIAL = ("copies", "mdd", "acd")
+_TO_APPROVE = 15
+"""Separate windows. Among fewer, finding no fault says little."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ def judge(results: Results) -> Verdict:
         grade = "unknown"
     elif findings:
         grade = "fair"
+    elif results.separate < _TO_APPROVE:
+        grade = "unknown"
     else:
         grade = "partial" if unchecked else "good"
 
@@ -106,6 +110,8 @@ def judge(results: Results) -> Verdict:
         failing = [column for column in weakest if worst[column] > 1]
         lead = "Weakest columns" if failing else "Weakest columns, though all are within chance"
         summary.append(f"{lead}: {', '.join((failing or weakest)[:3])}.")
+    if grade in ("good", "fair") and results.separate < 50:
+        summary.append(f"With {results.separate} separate windows, only large faults can show.")
     if unchecked:
         summary.append(f"Not checked: {', '.join(unchecked)}.")
     return Verdict(grade, HEADLINES[grade], findings, weakest, " ".join(summary))
