@@ -117,6 +117,7 @@ def test_lists_need_no_brackets(tsgen):
         ("--config broken.yaml", ["broken.yaml", "line 2"]),
         ("--trainer.max_time 60", ["DD:HH:MM:SS"]),
         ("--trainer.max_steps 0", ["untrained"]),
+        ("--trainer.strategy ddp_spawn", ["--trainer.strategy"]),
         ("--seed_everything -1", ["-1"]),
         ("--run broken.yaml", ["broken.yaml is a file"]),
     ],

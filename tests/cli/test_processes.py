@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+import yaml
 
 from tsgen_lightning import load
 
@@ -65,6 +66,22 @@ def together(python, folder, stopped, fits, requests, scoring):
     result = python(Path(__file__).with_name("two_processes.py"), "commands.json", cwd=folder)
     assert result.status == 0, result.err
     return result
+
+
+@pytest.mark.parametrize(
+    ("environment", "expected"),
+    [
+        ("", (1, 1)),
+        ("TORCHELASTIC_RUN_ID=a WORLD_SIZE=6 LOCAL_WORLD_SIZE=3", (2, 3)),
+        ("SLURM_NTASKS=8 SLURM_NTASKS_PER_NODE=4 SLURM_NNODES=2 SLURM_STEP_ID=0", (2, 4)),
+        ("SLURM_NTASKS=8 SLURM_NTASKS_PER_NODE=4 SLURM_NNODES=2", (1, 1)),
+    ],
+)
+def test_nodes_and_devices_follow_the_launcher(tsgen, monkeypatch, environment, expected):
+    for setting in environment.split():
+        monkeypatch.setenv(*setting.split("="))
+    trainer = yaml.safe_load(tsgen("fit --print_config").out)["trainer"]
+    assert (trainer["num_nodes"], trainer["devices"]) == expected
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -78,6 +78,11 @@ def test_resuming_something_else_is_refused_by_name(tsgen, fit, files, flags, di
     assert [Path("run", name).read_bytes() for name in ("last.ckpt", "config.yaml")] == before
 
 
+def test_using_an_unfinished_model_warns(tsgen, fit):
+    tsgen(fit, RUN, signalled(1), ok=False)
+    assert "step 2 of an unfinished run" in tsgen("validate --ckpt_path run/last.ckpt").err
+
+
 def test_a_run_resumes_with_its_data_moved_and_in_another_folder(tsgen, fit, files):
     tsgen(fit, RUN, signalled(25), ok=False)
     Path("moved.csv").write_bytes((files / "hourly.csv").read_bytes())

@@ -1,6 +1,7 @@
 """The LightningCLI: parses one command's options, and hands them to the code that does the work."""
 
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import lightning as L
@@ -50,19 +51,10 @@ class CommandLine(LightningCLI):
         from tsgen_lightning.callbacks.monitor import Monitor
 
         # No logger: points at step 0 would spoil the curves of the fit.
-        trainer = trainers.build(
-            self.built["trainer"].as_dict(), None, [Monitor(), SameData(self.stored)]
-        )
-        with trainers.supervising(trainer):
-            trainer.validate(self._model(), datamodule=self.built["data"])
+        self._evaluate(Monitor(), None)
 
     def test(self) -> None:
-        folder, evaluation = self.stored.path.parent, self.built["evaluation"]
-        trainer = trainers.build(
-            self.built["trainer"].as_dict(), folder, [evaluation, SameData(self.stored)]
-        )
-        with trainers.supervising(trainer):
-            trainer.test(self._model(), datamodule=self.built["data"], verbose=False)
+        self._evaluate(self.built["evaluation"], self.stored.path.parent)
 
     def generate(self) -> None:
         self._write("plan_generate", "conditions", "start", "length", "end")
@@ -133,6 +125,15 @@ class CommandLine(LightningCLI):
     def _model(self) -> Any:
         seed = self.options.get("seed_everything", self.stored.model.seed)
         return self.stored.model_with(self.options.get("model"), seed)
+
+    def _evaluate(self, scorer: L.Callback, folder: Path | None) -> None:
+        callbacks = [scorer, SameData(self.stored)]
+        trainer = trainers.build(self.built["trainer"].as_dict(), folder, callbacks)
+        with trainers.supervising(trainer):
+            run = getattr(trainer, self.command)
+            run(self._model(), datamodule=self.built["data"], verbose=self.command == "validate")
+            # Python can abort if it exits while gloo's threads still hold the last tensors.
+            trainer.strategy.barrier()
 
     def _write(self, planner: str, *names: str) -> None:
         given = self.options

@@ -47,7 +47,7 @@ def fit(config: record.Options, data: Table, trainer_options: record.Options) ->
                 rich.print(data.summary())
             say(notice or f"Training {type(model).__name__} in {run.folder}.")
             with trainers.supervising(trainer), saver:
-                _train(trainer, model, data, run, resume)
+                _train(trainer, model, data, run, resume, now)
     if run.model.exists():
         _suggest(run, model)
 
@@ -72,7 +72,12 @@ def _resuming(path: Path, now: record.Options) -> str:
 
 
 def _train(
-    trainer: L.Trainer, model: SeriesModel, data: Table, run: Run, resume: str | Path | None
+    trainer: L.Trainer,
+    model: SeriesModel,
+    data: Table,
+    run: Run,
+    resume: str | Path | None,
+    now: record.Options,
 ) -> None:
     started = time.monotonic()
     trainer.fit(model, datamodule=data, ckpt_path=resume)
@@ -80,6 +85,7 @@ def _train(
         return
     if trainer.global_step == 0:
         raise InputError("The budget ended before the first step. Raise --trainer.max_time.")
+    now["finished"] = True
     # model.ckpt marks the run as finished, so it goes first: the final state is never resumed.
     trainer.save_checkpoint(run.model, weights_only=True)
     trainer.save_checkpoint(run.last, weights_only=False)

@@ -18,6 +18,8 @@ from tsgen_lightning.generation.plan import Plan
 from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.tables.writing import check_output, write_table
 
+Frames = Generator[pd.DataFrame, None, None]
+
 
 def check(output: str, inputs: Iterable[tuple[str, object]]) -> None:
     """Refuse an output that cannot be written, or that is among the (role, source) `inputs`."""
@@ -37,49 +39,49 @@ def write(trainer: L.Trainer, model: SeriesModel, plan: Plan, output: str) -> No
             folder = tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent)
             shares = Path(stack.enter_context(folder)).absolute()
         stack.enter_context(trainers.supervising(trainer))
+        trainers.launch(trainer, model)
 
-        def work() -> None:
-            folder = trainer.strategy.broadcast(shares)
-            if trainer.is_global_zero:
-                with closing(_all_frames(trainer, plan, folder)) as frames:
-                    say(f"Wrote {write_table(frames, target):,} rows to {output}.")
-            else:
-                _set_aside(trainer, plan, folder)
-
-        trainers.on_every_device(trainer, model, work)
+        frames = stack.enter_context(closing(_share(trainer, plan)))
+        if trainer.world_size > 1:
+            frames = _gathered(trainer, frames, trainer.strategy.broadcast(shares))
+        if trainer.is_global_zero:
+            say(f"Wrote {write_table(frames, target):,} rows to {output}.")
 
 
-def _all_frames(
-    trainer: L.Trainer, plan: Plan, shares: Path
-) -> Generator[pd.DataFrame, None, None]:
+def _share(trainer: L.Trainer, plan: Plan) -> Frames:
+    if not (trainer.is_global_zero and trainer.progress_bar_callback):
+        yield from plan.frames(trainer.global_rank, trainer.world_size)
+        return
     with closing(Meter("Generating")) as meter:
         done = 0.0
 
         def advance(steps: int) -> None:
             nonlocal done
             done = min(1.0, done + steps * trainer.world_size / plan.steps)
-            if trainer.progress_bar_callback and meter.due(done):
+            if meter.due(done):
                 meter.show(done)
 
         yield from plan.frames(0, trainer.world_size, advance)
-    trainer.strategy.barrier()
-    for rank in range(1, trainer.world_size):
-        # The folder is this command's own, and only its user can write to it.
-        with (shares / str(rank)).open("rb") as file:
-            while (frame := pickle.load(file)) is not None:
-                yield frame
-        (shares / str(rank)).unlink()
 
 
-def _set_aside(trainer: L.Trainer, plan: Plan, shares: Path) -> None:
-    """Leave this process's share on disk, one frame at a time, for the first process to copy."""
-    if not shares.is_dir():
-        raise InputError(f"This node cannot see {shares.parent}. Write to a shared file system.")
-    with (shares / str(trainer.global_rank)).open("wb") as file:
-        for frame in plan.frames(trainer.global_rank, trainer.world_size):
+def _gathered(trainer: L.Trainer, frames: Frames, folder: Path) -> Frames:
+    """Every process's frames in order. They wait on disk, so memory holds one at a time."""
+    if not folder.is_dir():
+        raise InputError(f"This node cannot see {folder.parent}. Write to a shared file system.")
+    with (folder / str(trainer.global_rank)).open("wb") as file:
+        for frame in frames:
             pickle.dump(frame, file, pickle.HIGHEST_PROTOCOL)
         pickle.dump(None, file)
     trainer.strategy.barrier()
+    return _read_shares([folder / str(rank) for rank in range(trainer.world_size)])
+
+
+def _read_shares(shares: list[Path]) -> Frames:
+    for share in shares:
+        with share.open("rb") as file:  # this command wrote it, in a folder closed to other users
+            while (frame := pickle.load(file)) is not None:
+                yield frame
+        share.unlink()
 
 
 def _files(source: str) -> Iterator[Path]:

@@ -37,7 +37,12 @@ def anchored(data: Options) -> Options:
 def make(config: Options, fingerprint: str, processes: int) -> Options:
     options = {name: config[name] for name in ("seed_everything", "data", "model", "evaluation")}
     options["trainer"] = {name: config["trainer"][name] for name in BUDGET}
-    return {"options": options, "fingerprint": fingerprint, "processes": processes}
+    return {
+        "options": options,
+        "fingerprint": fingerprint,
+        "processes": processes,
+        "finished": False,
+    }
 
 
 def of(checkpoint: Checkpoint) -> Options | None:

@@ -27,6 +27,12 @@ class Stored:
         self.model = checkpoint.restore(saved, self.path)
         self.record = record.of(saved) or {}
         self.options = self.record.get("options", {})
+        if not self.record.get("finished", True):
+            warnings.warn(
+                f"{self.path} is from step {saved['global_step']:,} of an unfinished run.",
+                InputWarning,
+                stacklevel=1,
+            )
 
     def model_options(self) -> record.Options:
         """`restore` vouched for the classes. The parser might import dotted text, so it goes."""

@@ -13,7 +13,8 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.loops import _TrainingEpochLoop
 from lightning.pytorch.loops.fetchers import _DataFetcher
 from lightning.pytorch.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
-from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
+from lightning.pytorch.strategies.launchers import _MultiProcessingLauncher
 from lightning.pytorch.trainer.connectors.signal_connector import _SignalConnector
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
@@ -30,7 +31,7 @@ def defaults() -> dict[str, Any]:
     if TorchElasticEnvironment.detect():
         devices = int(os.environ["LOCAL_WORLD_SIZE"])
         nodes = int(os.environ["WORLD_SIZE"]) // devices
-    elif SLURMEnvironment.detect():
+    elif SLURMEnvironment.detect() and "SLURM_STEP_ID" in os.environ:  # srun, not only sbatch
         nodes = int(os.environ.get("SLURM_NNODES", 1))
         devices = max(1, int(os.environ["SLURM_NTASKS"]) // nodes)
     return {
@@ -68,6 +69,10 @@ def build(options: dict[str, Any], folder: Path | None, callbacks: list[L.Callba
         trainer = L.Trainer(**options)
     except (MisconfigurationException, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"--trainer: {' '.join(str(error).split())}") from error
+    if not isinstance(trainer.strategy, SingleDeviceStrategy | DDPStrategy) or isinstance(
+        trainer.strategy.launcher, _MultiProcessingLauncher
+    ):
+        raise InputError("tsgen runs on one device or under ddp: leave out --trainer.strategy.")
     trainer._signal_connector = _NoSignals(trainer)
     return trainer
 
@@ -90,20 +95,15 @@ def prepare_fit(
         trainer.val_check_interval = steps * trainer.accumulate_grad_batches
 
 
-def on_every_device(trainer: L.Trainer, model: SeriesModel, work: Callable[[], None]) -> None:
-    """Start the Trainer's processes, and call `work` in each with the model on its device."""
+def launch(trainer: L.Trainer, model: SeriesModel) -> None:
+    """Start and connect the Trainer's processes, each with the model on its device."""
     strategy = trainer.strategy
-
-    def start() -> None:
-        strategy.setup_environment()
-        model.to(strategy.root_device)
-        work()
-
     strategy.connect(model)
     if strategy.launcher is None:
-        start()
+        strategy.setup_environment()
     else:
-        strategy.launcher.launch(start, trainer=trainer)
+        strategy.launcher.launch(strategy.setup_environment, trainer=trainer)
+    model.to(strategy.root_device)
 
 
 @contextmanager
