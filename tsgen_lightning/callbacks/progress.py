@@ -1,5 +1,6 @@
 """One progress bar on a terminal, and an occasional line in a log."""
 
+import sys
 from datetime import timedelta
 from time import monotonic
 from typing import Any
@@ -29,6 +30,7 @@ class Meter:
             console=console,
             auto_refresh=False,
             transient=True,
+            redirect_stderr=sys.stderr.isatty(),
             disable=not console.is_interactive,
         )
         self.task = self.bar.add_task("", total=1)

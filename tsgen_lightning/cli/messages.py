@@ -37,7 +37,9 @@ def brief() -> Iterator[None]:
 
 def complain(text: str) -> None:
     rank = _rank()
-    print(f"tsgen{f' (rank {rank})' if rank else ''}: {text}", file=sys.stderr, flush=True)
+    name = f"tsgen (rank {rank})" if rank else "tsgen"
+    sys.stderr.write(f"{name}: {text}\n")  # in one piece, so that ranks do not mix their lines
+    sys.stderr.flush()
 
 
 def say(text: str) -> None:
