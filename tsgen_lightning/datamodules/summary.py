@@ -13,7 +13,7 @@ from tsgen_lightning.tables.spec import SeriesSpec
 
 def summarise(spec: SeriesSpec, roles: Roles, parts: np.ndarray, notes: list[str]) -> Group:
     panel = roles.panel
-    first, last = spec.axis.times(np.array([panel.steps.min(), panel.steps.max()]))
+    first, last = spec.axis.times(np.array([panel.steps.min(), panel.steps.max()])).astype(str)
     absent = Runs.covering(panel.series, panel.steps, np.inf)[0].size - len(panel.steps)
     train, val, test = np.bincount(parts, minlength=3)
     cycles = ", ".join([*spec.calendar, *["trend"] * spec.trend]) or "none"

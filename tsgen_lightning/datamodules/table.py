@@ -25,6 +25,7 @@ from tsgen_lightning.tables.spec import SeriesSpec
 from tsgen_lightning.tables.splits import PARTS, Part, Split, assign
 
 _VALIDATION_WINDOWS = 256
+_FEW_WINDOWS = 60
 
 
 class Table(L.LightningDataModule):
@@ -48,7 +49,8 @@ class Table(L.LightningDataModule):
         order: Lists of columns that do not decrease within a row, such as [[Low, Open, High]].
         missing: Further markers for a missing value.
         timezone: The zone of timestamps that give none.
-        time_format: The strptime format of the time column, where it is ambiguous.
+        time_format: Where the time column is ambiguous: dmy, mdy, ymd, a strptime pattern, an epoch
+            unit (s, ms, us, ns), excel or number.
         resample: A step, such as 15min, onto which irregular rows are averaged.
         decimal: The decimal mark, where it is ambiguous.
         sheet: The sheet of a workbook.
@@ -114,6 +116,9 @@ class Table(L.LightningDataModule):
         spec, notes = self._fitted
         if self.split != "none" and not self.holds_out("test"):
             notes = [*notes, "The data is too short to hold any out: scores use training rows."]
+        if (windows := spec.rows // spec.window) < _FEW_WINDOWS:
+            little = f"Too little data to learn much from: {windows} windows that do not overlap."
+            notes = [*notes, f"{little} Expect the right level and spread, but little detail."]
         return summarise(spec, self._roles, self._parts, self._roles.panel.notes + notes)
 
     def fingerprint(self) -> str:

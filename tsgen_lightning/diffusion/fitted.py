@@ -192,12 +192,6 @@ class _Eigenbasis:
 
     def error(self, output: Tensor, data: Tensor, noise: Tensor, angle: Tensor) -> Tensor:
         sin, cos = angle.sin(), angle.cos()
-        import os
-
-        if os.environ.get("W") == "0":
-            return (output - self._unrotated(cos * data - sin * noise)) * (
-                self.hints[..., : self.features] > 0
-            )
         weight = sin + cos * self.root
         return self._unrotated((self.white(output) - (cos * data - sin * noise)) * weight)
 

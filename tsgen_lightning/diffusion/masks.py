@@ -1,6 +1,7 @@
-"""The known cells that training pretends to have, so that one model generates, continues and
-fills."""
+"""The known cells of a batch. Training pretends to have some, so that one model generates,
+continues and fills."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -10,17 +11,29 @@ from torch import Tensor
 from tsgen_lightning.batch import overlap
 
 
-def training_masks(time: int, widths: tuple[int, ...], step: int, variety: int) -> Tensor:
-    """(8, time, feature), true where known: none in half of the batch, a chain's overlap in a
-    quarter, and in the rest two of `variety` patterns, which come round in turn.
+def shared_masks(known: Tensor) -> Tensor:
+    """The fewest masks that stand for equal parts of the batch `known`."""
+    rows = known.numpy().reshape(len(known), -1)
+    changes = np.flatnonzero((rows[1:] != rows[:-1]).any(1)) + 1
+    return known[:: int(np.gcd.reduce(changes, initial=len(known)))]
+
+
+def training_masks(
+    time: int, widths: tuple[int, ...], batch: int, turn: int, variety: int
+) -> Tensor:
+    """(mask, time, feature) for equal parts of a batch, true where known: none in half of it, a
+    chain's overlap in a quarter, and in the rest two of `variety` patterns, which come round in
+    turn. A batch that does not divide by 8 gets the parts in turn too.
 
     `widths` are the features of each column, which are known or unknown together.
     """
+    rounds = 8 // math.gcd(batch, 8)
+    number, phase = divmod(turn, rounds)
     masks = torch.zeros(8, time, sum(widths), dtype=torch.bool)
     masks[4:6, : overlap(time)] = True
     for place in (0, 1):
-        masks[6 + place] = _pattern(time, widths, (2 * step + place) % variety)
-    return masks
+        masks[6 + place] = _pattern(time, widths, (2 * number + place) % variety)
+    return masks[phase::rounds]
 
 
 @lru_cache(maxsize=512)

@@ -23,6 +23,7 @@ from tsgen_lightning.generation.request import (
 from tsgen_lightning.tables.column import numbers_of
 from tsgen_lightning.tables.conditions import join_by_id
 from tsgen_lightning.tables.panel import Panel, Source
+from tsgen_lightning.tables.raw import free_name
 from tsgen_lightning.tables.reading import has_time
 from tsgen_lightning.tables.runs import Runs
 from tsgen_lightning.tables.spec import SeriesSpec
@@ -69,7 +70,8 @@ def read_incomplete(
     request = Request(
         series, panel.id_name, static, runs, encoded, np.arange(runs.size), covariates
     )
-    others = dense.drop(columns=[*spec.names, *series, *covariates, "sample"], errors="ignore")
+    known = [*spec.names, *series, *covariates, spec.axis.name]
+    others = dense.drop(columns=[*known, free_name("sample", known)], errors="ignore")
     return Incomplete(request, numbers_of(spec.columns, dense, panel.source), others)
 
 

@@ -12,14 +12,14 @@ from torch import Tensor
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.diffusion.fitted import Fitted
 from tsgen_lightning.diffusion.kernels import Kernel  # noqa: F401 (so that checkpoints find it)
-from tsgen_lightning.diffusion.masks import training_masks
-from tsgen_lightning.diffusion.noise import Coordinates, Noise
+from tsgen_lightning.diffusion.masks import shared_masks, training_masks
+from tsgen_lightning.diffusion.noise import Noise
 from tsgen_lightning.diffusion.samplers import Multistep, Sampler
 from tsgen_lightning.diffusion.schedules import Schedule, Straight
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.models.blur import Blur
-from tsgen_lightning.models.guard import Check, Guard, copies_among, some_windows
+from tsgen_lightning.models.guard import Check, Guard, can_be_memorised, copies_among, probe
 from tsgen_lightning.models.muon import Muon
 from tsgen_lightning.networks.denoiser import Network
 from tsgen_lightning.networks.gru import GRU  # noqa: F401 (so that checkpoints find it)
@@ -27,8 +27,6 @@ from tsgen_lightning.networks.mixer import Mixer
 from tsgen_lightning.networks.precision import training_dtype
 from tsgen_lightning.seeding import KeyedNoise, generator, seed_of
 from tsgen_lightning.tables.spec import Scaling, SeriesSpec
-
-_CHECKED_WINDOWS = 512
 
 
 class Diffusion(SeriesModel):
@@ -94,12 +92,7 @@ class Diffusion(SeriesModel):
 
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
         network = self.average if self._is_fitting else self.network
-        masks, counts = (
-            batch.observed.cpu().unique_consecutive(dim=0, return_counts=True)
-            if batch.observed.diff(dim=0).any()
-            else (batch.observed[:1].cpu(), torch.ones(1, dtype=torch.long))
-        )
-        masks = masks.repeat_interleave(counts // math.gcd(*counts.tolist()), 0)
+        masks = shared_masks(batch.observed.cpu())
         with torch.autocast(self.device.type, enabled=False):
             space = self.noise.given(batch.values, batch.history, masks)
             static = self.blurring.for_drawing(batch.static)
@@ -121,26 +114,19 @@ class Diffusion(SeriesModel):
         state = self._trainer and self._trainer.state
         return bool(state and state.fn == "fit" and not state.stopped)
 
-    def loss(
-        self, network: Network, batch: Batch, masks: Tensor, random: torch.Generator
-    ) -> Tensor:
-        """The mean squared error over the observed cells, at one noise level for each window."""
+    def loss(self, network: Network, batch: Batch, turn: int, random: torch.Generator) -> Tensor:
+        """The mean squared error over the observed cells, at one noise level for each window.
+
+        `turn` chooses the cells that the network is given.
+        """
         count, device = len(batch.values), self.device
-        masks = (
-            masks[
-                torch.randperm(len(masks), generator=generator(self.global_step))[
-                    : math.gcd(count, len(masks))
-                ]
-            ]
-            if count % len(masks)
-            else masks
-        )
+        masks = self._masks(count, turn)
         # Levels are spread evenly over the batch, which steadies the gradient.
         offset = torch.rand(1, generator=random, device=device)
         uniform = (offset + torch.arange(count, device=device) * (5**0.5 - 1) / 2) % 1
         level = self.schedule.training_levels(uniform)
         with torch.autocast(device.type, enabled=False):
-            space: Coordinates = self.noise.given(batch.values, batch.history, masks)
+            space = self.noise.given(batch.values, batch.history, masks)
             data, angle = space.latent(batch.values), space.angle(*self.schedule.scales(level))
             noise = space.white(torch.randn(batch.values.shape, generator=random, device=device))
             inputs = space.inputs(angle.sin() * data + angle.cos() * noise, angle)
@@ -153,17 +139,17 @@ class Diffusion(SeriesModel):
         return (error.square() * batch.observed).sum() / batch.observed.sum().clamp(min=1)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        masks = self._masks(self.global_step * self.trainer.world_size + self.global_rank)
-        loss = self.loss(self.learner, batch, masks, self.training_generator())
+        turn = self.global_step * self.trainer.world_size + self.global_rank
+        loss = self.loss(self.learner, batch, turn, self.training_generator())
         self.watch(loss)
         return loss
 
-    def _masks(self, step: int) -> Tensor:
+    def _masks(self, count: int, turn: int) -> Tensor:
         shape = self.spec.shape
         if not self.noise.hints:
             return torch.zeros(1, shape.time, shape.features, dtype=torch.bool)
         widths = tuple(column.codec.width for column in self.spec.columns if column.codec.width)
-        return training_masks(shape.time, widths, step, self.noise.capacity - 2)
+        return training_masks(shape.time, widths, count, turn, self.noise.capacity - 2)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         weights = list(self.learner.parameters())
@@ -181,8 +167,7 @@ class Diffusion(SeriesModel):
             rate *= min(1, max((step + 1) / 50, self.progress / 0.05), (1 - self.progress) / 0.7)
         for group in optimizer.param_groups:
             group["lr"] = rate
-        if (step + 1) % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
-            self.log("train/learning_rate", rate)
+        self.log("train/learning_rate", rate)
         optimizer.step(closure=optimizer_closure)
         with torch.no_grad():
             weight = max(0.01, 10 / (step + 10)) if self.guard else 1.0
@@ -191,7 +176,8 @@ class Diffusion(SeriesModel):
             )
 
     def on_train_start(self) -> None:
-        if self.global_step == 0 and not self._guard.kept_step:
+        if not self._guard.started:
+            self._guard.started = True
             windows = self.trainer.datamodule.windows("train")  # type: ignore[attr-defined]
             self.noise.fit(*windows.typical())
             if self.guard:
@@ -199,7 +185,7 @@ class Diffusion(SeriesModel):
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         super().on_train_batch_start(batch, batch_idx)
-        if self.global_step >= self._guard.checked_step + self.default_steps() // 10:
+        if self._guard.is_due(self.global_step, self.default_steps()):
             self._hand_on()
             self.trainer.should_stop |= self._guard.gives_up
 
@@ -232,20 +218,13 @@ class Diffusion(SeriesModel):
     @torch.no_grad()
     def _check(self) -> Check:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
-        count = max(
-            64,
-            min(_CHECKED_WINDOWS, 2**18 // (self.spec.window * self.spec.shape.features) // 8 * 8),
-        )
-        loss = None
+        loss, copies = None, 0.0
         if data.holds_out("val"):
-            batch = some_windows(data.windows("val"), count, self.device)
+            batch = probe(data.windows("val"), self.device)
             random = generator("guard", device=self.device)
-            loss = (
-                sum(self.loss(self.average, batch, self._masks(i), random).item() for i in range(4))
-                / 4
-            )
-        batch = some_windows(data.windows("train"), count, self.device)
-        copies = copies_among(data.windows("train"), batch, self.draw_afresh(batch, 1)[:, 0])
+            loss = sum(self.loss(self.average, batch, turn, random).item() for turn in range(4)) / 4
+        if can_be_memorised(training := data.windows("train")):
+            copies = copies_among(training, self.draw_afresh(probe(training, self.device), 1)[:, 0])
         return self.trainer.strategy.broadcast(Check(loss, copies))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

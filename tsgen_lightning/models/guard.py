@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.seeding import generator
+from tsgen_lightning.tables.codecs import Category
+from tsgen_lightning.tables.column import features_of_kind
 
 _SEARCHED_CELLS = 2**24
-"""Training windows times their values: the most that copies are searched in."""
+"""Training windows times their values. More are far beyond what a small network can memorise."""
 _PATIENCE = 3
 
 
@@ -23,8 +26,9 @@ class Check(NamedTuple):
 @dataclass
 class Guard:
     """Weights pass if their held-out loss is near the best so far, and if they repeat training
-    windows no more than the untrained Gaussian does by chance."""
+    windows hardly more than the untrained Gaussian does by chance."""
 
+    started: bool = False
     chance: float = 0.0
     best_loss: float = float("inf")
     kept_step: int = 0
@@ -39,32 +43,48 @@ class Guard:
             self.reason = "began to copy its training windows"
         elif loss is not None and loss > 1.03 * self.best_loss:
             self.reason = "began to overfit"
-        if self.reason and self.kept_step:
+        if self.reason:
             self.failures += 1
             return False
         self.best_loss = min(self.best_loss, self.best_loss if loss is None else loss)
         self.kept_step, self.failures = step, 0
         return True
 
+    def is_due(self, step: int, budget: int) -> bool:
+        """Often at first, when little data is learned by heart within a few dozen steps."""
+        return step - self.checked_step >= min(max(30, self.checked_step // 2), budget // 10)
+
     @property
     def gives_up(self) -> bool:
         return self.failures >= _PATIENCE
 
 
-def some_windows(windows: Windows, count: int, device: torch.device) -> Batch:
-    """Always the same `count` windows, with repeats if there are few, and a key for each."""
-    chosen = torch.randint(len(windows), (count,), generator=generator("guard"))
-    return Batch(*(part.to(device) for part in windows.batch(chosen, torch.arange(count))))
+def probe(windows: Windows, device: torch.device) -> Batch:
+    """Always the same few hundred windows, each with its own key. Half of them are shared equally
+    among the static categories, since a rare one is the first to be memorised."""
+    spec = windows.spec
+    count = int(np.clip(2**18 // (spec.window * spec.shape.features), 64, 512)) // 8 * 8
+    labels = windows.tensors["static"].cpu().numpy()[:, features_of_kind(spec.static, Category)]
+    of_series = np.unique(labels, axis=0, return_inverse=True)[1]
+    numbers = windows.spaced(2**16)
+    classes = of_series[windows.runs.series[windows.runs.locate(windows.starts[numbers])[0]]]
+    rarity = 1 / np.bincount(classes)[classes]
+    weights = torch.from_numpy(rarity / rarity.sum() + 1 / len(rarity))
+    chosen = numbers[torch.multinomial(weights, count, True, generator=generator("guard"))]
+    batch = windows.batch(torch.from_numpy(chosen), torch.arange(count))
+    return Batch(*(part.to(device) for part in batch))
 
 
-def copies_among(windows: Windows, batch: Batch, drawn: Tensor) -> float:
-    """The share of encoded windows that replay a training window. In a table too large to search,
-    only the windows whose conditions were used, and those near them, are compared."""
+def can_be_memorised(windows: Windows) -> bool:
+    return len(windows) * windows.spec.window * windows.spec.shape.features <= _SEARCHED_CELLS
+
+
+def copies_among(windows: Windows, drawn: Tensor) -> float:
+    """The share of encoded windows that replay a training window."""
     from tsgen_lightning.metrics.copies import copy_share
 
-    chosen = torch.arange(min(len(windows), max(1, _SEARCHED_CELLS // drawn[0].numel())))
-    real = windows.batch(chosen)
-    run, start = windows.runs.locate(windows.starts[: len(chosen)])
+    real = windows.batch(torch.arange(len(windows)))
+    run, start = windows.runs.locate(windows.starts)
     series = torch.from_numpy(windows.runs.series[run])
     values = real.values.masked_fill(~real.observed, torch.nan)
     return copy_share(values, drawn, series, torch.from_numpy(start))

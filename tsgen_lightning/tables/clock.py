@@ -43,7 +43,7 @@ def clock(axis: TimeAxis, calendar: list[str], steps: np.ndarray) -> np.ndarray:
     if "hour" in calendar:
         parts.append(_harmonics(day, WIDTHS["hour"]))
     if "weekday" in calendar:
-        parts.append(np.eye(7)[times.weekday] - 1 / 7)
+        parts.append(np.eye(7)[times.day_of_week] - 1 / 7)
     if "day_of_year" in calendar:
         year = (times.day_of_year.to_numpy() - 1 + day) / (365 + times.is_leap_year)
         parts.append(_harmonics(year, WIDTHS["day_of_year"]))

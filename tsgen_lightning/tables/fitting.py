@@ -9,18 +9,19 @@ import pandas as pd
 from tsgen_lightning import limits
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.tables import constraints
-from tsgen_lightning.tables.clock import choose_calendar
+from tsgen_lightning.tables.clock import WIDTHS, choose_calendar
 from tsgen_lightning.tables.codecs import Category, Continuous, Fixed, Ranked
 from tsgen_lightning.tables.column import Column, encode, features_of_kind, numbers_of
 from tsgen_lightning.tables.inference import infer_column, plausible_range
-from tsgen_lightning.tables.linear import fit_linear_mean
+from tsgen_lightning.tables.linear import LinearMean, fit_linear_mean
 from tsgen_lightning.tables.panel import Layout
 from tsgen_lightning.tables.roles import Roles
+from tsgen_lightning.tables.sites import fit_site_effects
 from tsgen_lightning.tables.spec import SeriesSpec
 from tsgen_lightning.tables.statistics import STATISTICS, measure
 from tsgen_lightning.tables.structure import change_variance, find_groups, find_wandering
 
-_SAMPLE_CELLS = 2_000_000
+_SAMPLE_CELLS = 5_000_000
 _MOST_SITES = 500
 
 
@@ -142,7 +143,7 @@ def _mark_twins(roles: Roles, columns: list[Column]) -> list[Column]:
 
 def _sample(rows: np.ndarray, columns: int, window: int) -> np.ndarray:
     """All rows or, of a large table, runs of them from all over it."""
-    share = max(_SAMPLE_CELLS / columns, 50_000) / len(rows)
+    share = min(max(_SAMPLE_CELLS / columns, 20_000), 1_200_000) / len(rows)
     run = np.arange(len(rows)) // (4 * window)
     return rows[run * (5**0.5 - 1) / 2 % 1 < share]
 
@@ -161,24 +162,42 @@ def _fit_structure(
     by_dynamic = np.tile(smooth, (timeline.shape[1], 1))
     by_dynamic[-1] = spec.trend & features_of_kind(spec.columns, (Continuous, Ranked))
 
-    def fitted() -> tuple[SeriesSpec, np.ndarray]:
+    def fitted() -> tuple[LinearMean, np.ndarray]:
         mean = fit_linear_mean(features, series, static, numeric, timeline, smooth, by_dynamic)
-        return replace(spec, mean=mean), mean.subtract(features, static, timeline, series)
+        return mean, mean.subtract(features, static, timeline, series)
 
-    result, residual = fitted()
+    mean, residual = fitted()
     levels = residual if spec.trend else features
     sampled_share = len(rows) / spec.rows
     wandering = smooth & find_wandering(levels, series, steps, spec.window, sampled_share)
     if wandering.any():
         by_dynamic[:-1, wandering] = False
-        result, residual = fitted()
+        mean, residual = fitted()
+
+    cycles = [name != "weekday" for name in spec.calendar for _ in range(WIDTHS[name])]
+    by_site = fit_site_effects(
+        residual * np.float32(mean.scale),
+        series,
+        static,
+        spec.numeric_static,
+        timeline,
+        np.flatnonzero(cycles).tolist(),
+        smooth & ~wandering,
+        spec.window,
+    )
+    if by_site is not None:
+        mean = replace(mean, by_site=by_site)
+        residual = mean.subtract(features, static, timeline, series)
+        spread = np.where(smooth, np.nanstd(residual, 0).clip(1e-2), 1)
+        mean, residual = replace(mean, scale=(mean.scale * spread).tolist()), residual / spread
+
     groups = find_groups(residual, smooth, largest=max(1, 512 // spec.window))
     for group in groups:
         wandering[group] = wandering[group].any()
     change = change_variance(residual, series, steps, spec.window)
     change = np.where(smooth & np.isfinite(change), change, 2.0)
     return replace(
-        result, groups=groups, wandering=wandering.tolist(), window_change=change.tolist()
+        spec, mean=mean, groups=groups, wandering=wandering.tolist(), window_change=change.tolist()
     )
 
 

@@ -58,6 +58,8 @@ def infer_column(
         codec = _ranked(distinct, counts, floor, ceiling)
     else:
         codec = _continuous(values[:_SAMPLE], values)
+        if decimals is None:
+            column = replace(column, decimals=_meaningful_decimals(distinct, column.deviation))
     return replace(column, codec=codec, low=float(low), high=float(high))
 
 
@@ -93,6 +95,13 @@ def _precision(distinct: np.ndarray) -> tuple[int | None, int]:
     return None, 1
 
 
+def _meaningful_decimals(distinct: np.ndarray, deviation: float) -> int | None:
+    """For a source that is not rounded: the seven digits that a model's float32 resolves."""
+    finest = min(deviation, distinct[0]) if distinct[0] > 0 else deviation
+    decimals = max(0, 7 - int(np.log10(finest) // 1))
+    return decimals if decimals < 23 and np.abs(distinct).max() * 10.0**decimals < 1e15 else None
+
+
 def _is_limit(counts: np.ndarray) -> bool:
     """Whether values gather at the end where `counts` begins, instead of thinning out."""
     return bool(counts[0] >= max(4, 0.002 * counts.sum(), 0.3 * counts[1:4].mean()))
@@ -113,9 +122,9 @@ def _continuous(run: np.ndarray, values: np.ndarray) -> Continuous:
         run = run / size
         log = np.log(np.maximum(run, run[run > 0].min() / 2))
         # Log-likelihoods with their Jacobians. A transform has to gain something to be taken.
-        fits = {1.0: 0.02 - _log_spread(run), 0.5: -_log_spread(2 * run**0.5) - log.mean() / 2}
+        fits = {1.0: -_log_spread(run), 0.5: -_log_spread(2 * run**0.5) - log.mean() / 2 - 0.05}
         if values.min() > 0:
-            fits[0.0] = -_log_spread(log) - log.mean()
+            fits[0.0] = -_log_spread(log) - log.mean() - 0.02
         power = max(fits, key=lambda candidate: fits[candidate])
     bent = Continuous(0.0, 1.0, power).encode(values)
     size = np.abs(bent).max()

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from tsgen_lightning.tables.sites import SiteEffects
+
 
 @dataclass(frozen=True)
 class LinearMean:
-    """feature = offset + static @ on_static + dynamic @ on_dynamic + scale * residual
+    """feature = offset + static @ on_static + dynamic @ on_dynamic + by_site + scale * residual
 
     With `series`, static conditions are given once per series, and it says whose each row is.
     """
@@ -18,6 +20,7 @@ class LinearMean:
     on_static: list[list[float]]
     on_dynamic: list[list[float]]
     scale: list[float]
+    by_site: SiteEffects | None = None
 
     @cached_property
     def _arrays(self) -> list[np.ndarray]:
@@ -28,7 +31,15 @@ class LinearMean:
         offset, on_static, on_dynamic, _ = self._arrays
         # einsum adds in the same order for any number of rows, which a BLAS call does not.
         by_static = np.einsum("...w,wf->...f", static[..., : len(on_static)], on_static)
-        return offset + by_static[series] + np.einsum("...w,wf->...f", dynamic, on_dynamic)
+        mean = offset + by_static[series] + np.einsum("...w,wf->...f", dynamic, on_dynamic)
+        if self.by_site is not None:
+            mean[..., self.by_site.features] += self.by_site(static, dynamic, series)
+        return mean
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "LinearMean":
+        by_site = stored.get("by_site")
+        return cls(**stored | {"by_site": by_site and SiteEffects(**by_site)})
 
     def subtract(
         self, features: np.ndarray, static: np.ndarray, dynamic: np.ndarray, series: Any = ...

@@ -184,5 +184,5 @@ class SeriesSpec:
         }
         parts["axis"] = TimeAxis.from_dict(stored["axis"])
         parts["layout"] = Layout.from_dict(stored["layout"])
-        parts["mean"] = None if stored["mean"] is None else LinearMean(**stored["mean"])
+        parts["mean"] = None if stored["mean"] is None else LinearMean.from_dict(stored["mean"])
         return cls(**stored | parts)
