@@ -35,7 +35,9 @@ def summarise(spec: SeriesSpec, roles: Roles, parts: np.ndarray, notes: list[str
     ):
         for place, column in enumerate(columns):
             kind = _kind(column, wandering=role == "value" and wandering[place])
-            extent = "" if column.labels else f"{column.least:g} to {column.most:g}"
+            extent = (
+                "" if column.labels or kind == "empty" else f"{column.least:g} to {column.most:g}"
+            )
             missing = f"{frame[column.name].isna().mean():.1%}"
             table.add_row(*map(Text, (column.name, role, kind, extent, missing)))
     return Group(*map(Text, lines), table, *(Text(f"Note: {note}") for note in notes))

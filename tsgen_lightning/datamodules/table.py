@@ -16,8 +16,9 @@ from tsgen_lightning.datamodules.summary import summarise
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.tables.clock import DAY
+from tsgen_lightning.tables.column import usable_numbers
 from tsgen_lightning.tables.excerpt import Excerpt
-from tsgen_lightning.tables.fitting import fit_spec, usable_numbers
+from tsgen_lightning.tables.fitting import fit_spec
 from tsgen_lightning.tables.panel import Layout, Source
 from tsgen_lightning.tables.roles import Roles, Wishes, read_roles
 from tsgen_lightning.tables.runs import Runs
@@ -171,7 +172,7 @@ class Table(L.LightningDataModule):
         ]
         frame = pd.concat([table.reset_index(drop=True) for table in tables], axis=1)
         for name in roles.covariates:
-            frame[name] = frame[name].ffill().bfill()
+            frame[name] = frame[name].groupby(panel.series[rows]).ffill().bfill().ffill()
         frame.insert(panel.keys.shape[1], panel.axis.name, panel.axis.times(panel.steps[rows]))
         return frame
 
@@ -194,9 +195,8 @@ class Table(L.LightningDataModule):
         return self._ordered("test")
 
     def _ordered(self, part: Part) -> OrderedBatches:
-        rank, ranks = (
-            (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-        )
+        trainer = self.trainer
+        rank, ranks = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
         return OrderedBatches(self.windows(part), self.chosen(part), self.batch_size, rank, ranks)
 
     def _rows(self, part: Part) -> np.ndarray:
@@ -218,7 +218,7 @@ class Table(L.LightningDataModule):
             id=self.id,
             timezone=self.timezone,
             time_format=self.time_format,
-            missing=tuple(self.missing or ()),
+            missing=_listed(self.missing),
             resample=self.resample,
             decimal=self.decimal,
             sheet=self.sheet,
@@ -236,10 +236,10 @@ class Table(L.LightningDataModule):
         limits.check("The window", self.window or 0, limits.WINDOW, "Output can still be longer.")
         source, metadata = self.sources()
         wishes = Wishes(
-            values=self.values,
-            static=self.static or (),
-            covariates=self.covariates or (),
-            categorical=self.categorical or (),
+            values=None if self.values is None else _listed(self.values),
+            static=_listed(self.static),
+            covariates=_listed(self.covariates),
+            categorical=_listed(self.categorical),
             circular=self.circular or {},
             bounds=self.bounds or {},
             order=self.order or (),
@@ -261,10 +261,7 @@ class Table(L.LightningDataModule):
 
     @cached_property
     def _parts(self) -> np.ndarray:
-        labels = self._roles.static.select_dtypes("category")
-        classes = [cells.cat.codes for _, cells in labels.items()]
-        table = np.array(classes, np.int64).reshape(len(classes), len(labels)).T
-        return assign(self._roles.panel, self.split, self._window, table)
+        return assign(self._roles, self.split, self._window)
 
     @cached_property
     def _fitted(self) -> tuple[SeriesSpec, list[str]]:
@@ -274,7 +271,14 @@ class Table(L.LightningDataModule):
             training,
             self._layout,
             self._window,
-            self.calendar,
+            None if self.calendar is None else _listed(self.calendar),
             self.trend,
-            self.statistics or [],
+            _listed(self.statistics),
         )
+
+
+def _listed(option: Any) -> list[Any]:
+    """In Python, one name may stand for a list of it, and any collection for a list."""
+    if option is None:
+        return []
+    return [option] if isinstance(option, str | int | float) else list(option)

@@ -7,9 +7,8 @@ from torch import Tensor
 
 from tsgen_lightning.batch import HISTORY_SPANS, Batch, overlap
 from tsgen_lightning.tables.clock import clock, distinct_steps
-from tsgen_lightning.tables.column import encode, numbers_of
+from tsgen_lightning.tables.column import encode, numbers_of, usable_numbers
 from tsgen_lightning.tables.excerpt import Excerpt
-from tsgen_lightning.tables.fitting import usable_numbers
 from tsgen_lightning.tables.roles import Roles
 from tsgen_lightning.tables.runs import Runs
 from tsgen_lightning.tables.spec import SeriesSpec
@@ -35,9 +34,8 @@ class Windows:
         del frame, places
 
         lengths = self.runs.lengths
-        steps = np.arange(self.runs.size) + np.repeat(
-            self.runs.first - self.runs.offsets[:-1], lengths
-        )
+        steps = np.repeat(self.runs.first - self.runs.offsets[:-1], lengths)
+        steps += np.arange(self.runs.size)
         values = self._encode(static, np.repeat(self.runs.series, lengths), steps, covariates)
         observed = ~np.isnan(values)
         self.runs.interpolate(values)
@@ -85,14 +83,11 @@ class Windows:
         chosen = chosen.to(data["starts"].device)
         starts = data["starts"][chosen]
         rows = (starts[:, None] + torch.arange(window, device=starts.device)).flatten()
-        run = torch.searchsorted(data["offsets"], starts, right=True) - 1
 
         def cut(table: Tensor, places: Tensor = rows) -> Tensor:
             return table.index_select(0, places).view(len(starts), window, table.shape[1])
 
-        end = starts[:, None] + overlap(window)
-        begin = torch.maximum(end - data["spans"], data["offsets"][run, None])
-        static = data["static"][data["series"][run]]
+        static = data["static"][data["series"][self._run(starts)]]
         if self.spec.summaries:
             summaries = encode(self.spec.summaries, self.summaries(chosen.cpu().numpy()))
             static = torch.cat([static, torch.from_numpy(summaries).to(static).nan_to_num()], 1)
@@ -102,17 +97,18 @@ class Windows:
             observed=cut(data["observed"]),
             static=static,
             dynamic=torch.cat([calendar, cut(data["covariates"])], -1),
-            history=(data["totals"][end] - data["totals"][begin]) / (end - begin)[..., None],
+            history=self._history(starts),
             key=chosen if key is None else key,
         )
 
     def typical(self) -> tuple[Tensor, Tensor]:
         """Values and history of windows from all over the split; of whole ones if most are."""
         cells = self.spec.window * self.spec.shape.features
-        batch = self.batch(torch.from_numpy(self.spaced(max(2**23 // cells, 2 * self.spec.window))))
-        whole = batch.observed.flatten(1).all(1)
-        chosen = whole if whole.float().mean() > 0.5 else slice(None)
-        return batch.values[chosen].cpu(), batch.history[chosen].cpu()
+        data, window = self.tensors, self.spec.window
+        starts = data["starts"][self.spaced(max(2**23 // cells, 2 * window))]
+        whole = data["observed"].all(1).unfold(0, window, 1)[starts].all(1)
+        starts = starts[whole] if whole.float().mean() > 0.5 else starts
+        return data["values"].unfold(0, window, 1).mT[starts].cpu(), self._history(starts).cpu()
 
     def decode(self, chosen: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """(window, draw, time, feature), drawn for the chosen windows, in the user's units."""
@@ -149,6 +145,14 @@ class Windows:
             categories={c.name: c.labels for c in spec.columns if c.labels is not None},
         )
 
+    def _run(self, starts: Tensor) -> Tensor:
+        return torch.searchsorted(self.tensors["offsets"], starts, right=True) - 1
+
+    def _history(self, starts: Tensor) -> Tensor:
+        data, end = self.tensors, starts[:, None] + overlap(self.spec.window)
+        begin = torch.maximum(end - data["spans"], data["offsets"][self._run(starts), None])
+        return (data["totals"][end] - data["totals"][begin]) / (end - begin)[..., None]
+
     def _rows(self, chosen: np.ndarray) -> np.ndarray:
         return self.starts[chosen, None] + np.arange(self.spec.window)
 
@@ -165,18 +169,12 @@ class Windows:
         return values
 
     def _starts(self, observed: np.ndarray) -> np.ndarray:
-        """Every window inside a run, but those that are mostly blank and, where whole windows
-        abound, the fragments of a series that has whole ones."""
+        """Every window inside a run, but those that are much emptier than is usual in their
+        series."""
         window, runs = self.spec.window, self.runs
-        counts = runs.lengths - window + 1
-        starts = np.arange(counts.sum()) + np.repeat(
-            runs.offsets[:-1] - counts.cumsum() + counts, counts
-        )
-        filled = np.r_[0, observed.any(1).cumsum()]
-        filled = (filled[starts + window] - filled[starts]).astype(np.int32)
-        if not len(starts):
-            return starts
-        series = np.repeat(runs.series, counts)
-        best = np.zeros(series.max() + 1, np.int32)
-        np.maximum.at(best, series, filled)
-        return starts[(filled > 0) & (filled >= 0.75 * best[series])]
+        starts = runs.window_starts(window)
+        filled = np.r_[0, observed.any(1).cumsum()].astype(np.int32)
+        filled = filled[starts + window] - filled[starts]
+        series = np.repeat(runs.series, runs.lengths - window + 1)
+        usual = np.bincount(series, filled) / np.bincount(series, filled > 0).clip(1)
+        return starts[filled >= np.ceil(0.75 * usual).clip(1).astype(np.int32)[series]]

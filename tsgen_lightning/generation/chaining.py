@@ -24,17 +24,12 @@ class Chaining(Plan):
         spec, lengths = self.spec, self.request.runs.lengths[run]
         paths = Runs.of_lengths(run, np.zeros_like(run), lengths)
         features = spec.shape.features
-        with (
-            io.BytesIO()
-            if paths.size * features <= FRAME_CELLS
-            else tempfile.TemporaryFile() as spool
-        ):
+        windows = max(1, FRAME_CELLS // (features + spec.shape.dynamic) // spec.window)
+        block, small = windows * spec.window, paths.size * features <= FRAME_CELLS
+        with io.BytesIO() if small else tempfile.TemporaryFile() as spool:
             for path, position, piece in self._grow(sample, run, lengths, advance):
                 _store(spool, paths, path, position, piece)
             spool.seek(0)
-            block = (
-                max(1, FRAME_CELLS // (features + spec.shape.dynamic) // spec.window) * spec.window
-            )
             for begin in range(0, paths.size, block):
                 path, position = paths.locate(np.arange(begin, min(begin + block, paths.size)))
                 drawn = np.frombuffer(spool.read(4 * features * len(path)), np.float32)

@@ -10,6 +10,8 @@ from tsgen_lightning.generation.gaps import bend_towards, place_windows
 from tsgen_lightning.generation.incomplete import Incomplete
 from tsgen_lightning.generation.plan import FRAME_CELLS, Advance, Drawer, Plan
 from tsgen_lightning.seeding import KeyedNoise, subkeys
+from tsgen_lightning.tables.codecs import Continuous
+from tsgen_lightning.tables.column import Column, features_of_kind, without_unusable
 from tsgen_lightning.tables.runs import Runs
 
 _STATE_CELLS = 2**24
@@ -28,9 +30,7 @@ class Filling(Plan):
         for twin, source in spec.twins:
             blank = np.isnan(self.given[:, source])
             self.given[blank, source] = self.given[blank, twin]
-        self.columns = [
-            c.holding(cells) for c, cells in zip(spec.columns, self.given.T, strict=True)
-        ]
+        self.columns = list(map(Column.holding, spec.columns, self.given.T))
 
         # A series shorter than the window is drawn as the beginning of one.
         self.padded = Runs.of_lengths(
@@ -41,16 +41,16 @@ class Filling(Plan):
             run = runs.locate(places)[0]
             position = places - runs.offsets[run]
             self.encoded[self.padded.offsets[run] + position] = spec.encode(
-                self.given[places],
+                without_unusable(spec.columns, self.given[places]),
                 self.request.static,
                 self._timeline(run, position),
                 runs.series[run],
             )
+        # Bending anything else towards the far side of a gap would smear its point masses.
+        self.smooth = features_of_kind(spec.columns, Continuous)
         blank = np.isnan(self.encoded)
-        self.windows = [
-            place_windows(rows, spec.window)
-            for rows in np.split(blank.any(1), self.padded.offsets[1:-1])
-        ]
+        each = np.split(blank, self.padded.offsets[1:-1])
+        self.windows = [place_windows(cells, spec.window) for cells in each]
         places = np.where(blank, len(blank), np.arange(len(blank), dtype=np.int32)[:, None])
         self.next_observed = np.minimum.accumulate(places[::-1])[::-1]
 
@@ -102,8 +102,8 @@ class Filling(Plan):
                 runs.series[run[on]],
                 given=self.given[rows],
             )
-            frame = self._frame(sample[on], run[on], position, numbers, self.columns)
-            yield frame.join(self.others.take(rows).reset_index(drop=True))
+            others = self.others.take(rows)
+            yield self._frame(sample[on], run[on], position, numbers, self.columns, others)
 
     def _complete(
         self,
@@ -114,7 +114,7 @@ class Filling(Plan):
         start: np.ndarray,
         kept: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Draw one window of each path that begins at `base`: the places to keep, and their rows."""
+        """Draw a window of each path that begins at `base`: the places to keep, and their rows."""
         window = self.spec.window
         positions = start[:, None] + np.arange(window)
         known = state[base[:, None] + positions]
@@ -123,17 +123,13 @@ class Filling(Plan):
         first = self.padded.offsets[run]
         last, seen = (first + kept - 1)[:, None], ~np.isnan(known)
         following = self.next_observed[last[:, 0]]
-        beyond = (following >= (first + start + window)[:, None]) & (
-            following < self.padded.offsets[run + 1, None]
-        )
+        beyond = following >= (first + start + window)[:, None]
+        beyond &= (following < self.padded.offsets[run + 1, None]) & self.smooth
         if beyond.any():
             features = np.arange(known.shape[2])
-            target = np.where(
-                beyond, self.encoded[np.where(beyond, following, 0), features], np.nan
-            )
-            noise = KeyedNoise(subkeys(self._window_keys(sample, run, start), -1))(
-                len(features)
-            ).numpy()
+            target = np.where(beyond, self.encoded[following * beyond, features], np.nan)
+            keys = subkeys(self._window_keys(sample, run, start), -1)
+            noise = KeyedNoise(keys)(len(features)).numpy()
             for group in self.spec.groups:
                 noise[:, group] = noise[:, group[:1]]
             drawn = bend_towards(

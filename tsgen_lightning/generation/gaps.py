@@ -7,13 +7,13 @@ from tsgen_lightning.tables.spec import SeriesSpec
 
 
 def place_windows(blank: np.ndarray, window: int) -> np.ndarray:
-    """(window, 3) for the rows of one series that have a blank: where each window starts, the row
+    """(window, 3) for the blank (row, feature) of one series: where each window starts, the row
     before which its draw is kept, and how many windows must be drawn before it.
 
     A short gap lies in the middle of its window. A long one is crossed by a chain, which leaves
     a good stretch to the window that sees the far side.
     """
-    edges = np.flatnonzero(np.diff(blank, prepend=False, append=False))
+    edges = np.flatnonzero(np.diff(blank.any(1), prepend=False, append=False))
     begins, ends = edges[::2].tolist(), edges[1::2].tolist()
     length, margin = len(blank), max(1, window // 8)
     placed: list[tuple[int, int, int]] = []
@@ -32,10 +32,19 @@ def place_windows(blank: np.ndarray, window: int) -> np.ndarray:
                 gap += 1
             kept = ends[gap - 1]
         else:
-            kept = last if end == length else max(begin + 1, min(last, end - window // 4))
+            kept = max(begin + 1, _cut(blank, last, window // 4))
             gap += kept >= end
         placed.append((start, kept, turn))
     return np.array(placed, np.int64).reshape(-1, 3)
+
+
+def _cut(blank: np.ndarray, last: int, stretch: int) -> int:
+    """The latest row up to `last` before which a chain may stop: no feature is then blank on the
+    near side, and observed again within `stretch` rows."""
+    for row in range(last, last - 2 * stretch, -1):
+        if not (blank[row - 1] & ~blank[row : row + stretch].all(0)).any():
+            return row
+    return last - stretch
 
 
 def bend_towards(

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from tsgen_lightning import limits
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.generation.request import (
     Request,
+    as_written,
     at_least,
     encode_conditions,
     encode_static,
@@ -20,10 +22,10 @@ from tsgen_lightning.generation.request import (
     series_of,
     sorted_rows,
 )
-from tsgen_lightning.tables.column import numbers_of
+from tsgen_lightning.tables.column import Column, numbers_of
 from tsgen_lightning.tables.conditions import join_by_id
 from tsgen_lightning.tables.panel import Panel, Source
-from tsgen_lightning.tables.raw import free_name
+from tsgen_lightning.tables.raw import counted, free_name
 from tsgen_lightning.tables.reading import has_time
 from tsgen_lightning.tables.runs import Runs
 from tsgen_lightning.tables.spec import SeriesSpec
@@ -60,19 +62,32 @@ def read_incomplete(
     series = series_of(spec, panel)
     if conditions is not None and has_time(conditions, spec.layout, spec.axis):
         extra = read_rows(spec, conditions)
-        series = _with_static(series, series_of(spec, extra), panel, extra.source)
+        series = _with_static(spec, series, series_of(spec, extra), panel, extra.source)
         dense = _with_covariates(spec, dense, runs, panel, extra)
     elif conditions is not None:
-        series = _with_static(series, read_series(spec, conditions)[0], panel, name_of(conditions))
+        more = read_series(spec, conditions)[0]
+        series = _with_static(spec, series, more, panel, name_of(conditions))
     static = encode_static(spec, series, panel.source)
     covariates = _complete_covariates(spec, dense, runs, horizon, panel.source)
     encoded = encode_conditions(spec.covariates, covariates, panel.source)
-    request = Request(
-        series, panel.id_name, static, runs, encoded, np.arange(runs.size), covariates
-    )
-    known = [*spec.names, *series, *covariates, spec.axis.name]
-    others = dense.drop(columns=[*known, free_name("sample", known)], errors="ignore")
+    series, covariates = (as_written(spec, part, table) for part in (series, covariates))
+    written = np.arange(runs.size)
+    request = Request(series, panel.id_name, static, runs, encoded, written, covariates)
+    others = _others(panel, dense, runs, [*spec.names, *series, *covariates, spec.axis.name])
     return Incomplete(request, numbers_of(spec.columns, dense, panel.source), others)
+
+
+def _others(panel: Panel, dense: pd.DataFrame, runs: Runs, known: list[str]) -> pd.DataFrame:
+    """The columns that are not `known`. One that never changes in a series reaches new rows too."""
+    others = dense.drop(columns=known, errors="ignore")
+    owner = runs.series.repeat(runs.lengths)
+    for name in list(others):
+        cells = panel.frame[name]
+        if name == free_name("sample", known) and cells.dtype == "Int64" and cells.nunique() == 1:
+            del others[name]  # the table is a draw of ours
+        elif not cells.hasnans and (cells.groupby(panel.series).nunique() == 1).all():
+            others[name] = others[name].groupby(owner).transform("first")
+    return others
 
 
 def _dense(frame: pd.DataFrame, runs: Runs, places: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
@@ -82,7 +97,7 @@ def _dense(frame: pd.DataFrame, runs: Runs, places: np.ndarray, rows: np.ndarray
 
 
 def _with_static(
-    series: pd.DataFrame, more: pd.DataFrame, panel: Panel, source: str
+    spec: SeriesSpec, series: pd.DataFrame, more: pd.DataFrame, panel: Panel, source: str
 ) -> pd.DataFrame:
     """Add the static conditions that the table itself lacks."""
     if panel.id_name is not None and panel.id_name in more:
@@ -91,7 +106,20 @@ def _with_static(
         more = more.take([0] * len(series)).reset_index(drop=True)
     else:
         raise InputError(f"{source} has several series, but no id to match them to {panel.source}.")
-    return pd.concat([series, more.drop(columns=series.columns, errors="ignore")], axis=1)
+    series = series.copy()
+    for column in spec.static_conditions:
+        if column.name in more and column.name != panel.id_name:
+            series[column.name] = _either(column, series, more, panel.source, source)
+    return series
+
+
+def _either(column: Column, own: pd.DataFrame, more: pd.DataFrame, *sources: str) -> Any:
+    """The table's own cells and, where they are blank or absent, those of the conditions."""
+    first, second = (
+        numbers_of([column], t, s)[:, 0] for t, s in zip((own, more), sources, strict=True)
+    )
+    numbers = np.where(np.isnan(first), second, first)
+    return column.holding(numbers).cells(numbers)
 
 
 def _with_covariates(
@@ -107,11 +135,8 @@ def _with_covariates(
     )
     more = extra.frame.reindex(rows).reset_index(drop=True)
     for column in spec.covariates:
-        own, offered = (numbers_of([column], t, extra.source)[:, 0] for t in (dense, more))
         if column.name in more:
-            dense[column.name] = (
-                column.holding(offered).holding(own).cells(np.where(np.isnan(own), offered, own))
-            )
+            dense[column.name] = _either(column, dense, more, panel.source, extra.source)
     return dense
 
 
@@ -135,7 +160,8 @@ def _complete_covariates(
                 "blank values, or give them in --conditions."
             )
     warnings.warn(
-        f"{int(blank.any(axis=1).sum()):,} rows lack a covariate, and take the value before it.",
+        f"A covariate is blank in {counted(int(blank.any(axis=1).sum()), 'row')} of {source}, "
+        "and takes the value before it.",
         InputWarning,
         stacklevel=2,
     )

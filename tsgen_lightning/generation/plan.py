@@ -1,5 +1,6 @@
 """A checked request that is drawn piece by piece, on one device or shared among several."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
+from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.generation.request import Request, at_least
 from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
 from tsgen_lightning.tables.column import Column
@@ -19,6 +21,8 @@ from tsgen_lightning.tables.spec import SeriesSpec
 Advance = Callable[[int], None]
 FRAME_CELLS = 2**20
 """About how many values are decoded and handed on at once."""
+_FARTHEST = 50
+"""The network sees no encoded condition beyond this. Only the linear mean goes further."""
 
 
 class Drawer(Protocol):
@@ -37,15 +41,18 @@ class Plan:
         self, model: Drawer, request: Request, samples: int, seed: int, batch_size: int | None
     ) -> None:
         at_least("samples", samples, 1)
+        if not isinstance(seed, int | np.integer):
+            raise InputError(f"seed is {seed!r}; it must be a whole number.")
         if batch_size is not None:
             at_least("batch_size", batch_size, 1)
         self.model, self.spec, self.request = model, model.spec, request
         self.samples, self._batch_size = samples, batch_size
-        self.rows = request.rows * samples
-        self.steps = request.runs.size * samples
+        self.rows = request.rows * int(samples)
+        self.steps = request.runs.size * int(samples)
         """What is reported to `advance` in all."""
         self.cells = self.rows * (len(self.spec.columns) + request.series.shape[1] + 2)
         limits.check("The output, in cells,", self.cells, limits.OUTPUT_CELLS, "Ask for less.")
+        _warn_of_distant_trend(self.spec, request)
         # Keyed by id, so that a series is the same whichever others are drawn with it.
         ids = [""] if request.id_name is None else request.series[request.id_name].astype(str)
         keys = torch.tensor([seed_of(int(seed), str(name)) for name in ids])
@@ -73,7 +80,7 @@ class Plan:
         remedy = "Stream it to a file with the tsgen command."
         limits.check("The output, in cells,", self.cells, limits.FRAME_CELLS, remedy)
         table = pd.concat(self.frames(), ignore_index=True)
-        return table.astype(dict.fromkeys(table.select_dtypes("category"), "str"))
+        return table.astype({name: _plain_type(cells) for name, cells in table.items()})
 
     def _paths_at_once(self) -> int:
         return self.batch_size
@@ -97,11 +104,12 @@ class Plan:
         known: np.ndarray,
         history: np.ndarray,
     ) -> np.ndarray:
-        """Complete the windows `known` (NaN where unknown), which begin at `start` in their runs."""
+        """Complete windows that are NaN where unknown, and begin at `start` in their runs."""
         timeline = self._timeline(run[:, None], start[:, None] + np.arange(self.spec.window))
         blank = np.isnan(known)
         static = self.request.static[self.request.runs.series[run]]
-        arrays = (np.where(blank, 0, known), ~blank, static, timeline[..., :-1], history)
+        conditions = (part.clip(-_FARTHEST, _FARTHEST) for part in (static, timeline[..., :-1]))
+        arrays = (np.where(blank, 0, known), ~blank, *conditions, history)
         tensors = (*map(torch.from_numpy, arrays), self._window_keys(sample, run, start))
         batch = Batch(*(tensor.to(self.model.device) for tensor in tensors))
         with torch.inference_mode():
@@ -119,8 +127,9 @@ class Plan:
         position: np.ndarray,
         numbers: np.ndarray,
         columns: list[Column],
+        others: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
-        """Rows of the output, from their values in the user's units."""
+        """Rows of the output, from their values in the user's units. `others` go last."""
         request, runs = self.request, self.request.runs
         cells = {name: given.array.take(runs.series[run]) for name, given in request.series.items()}
         ids = {} if request.id_name is None else {request.id_name: cells.pop(request.id_name)}
@@ -128,7 +137,39 @@ class Plan:
             rows = request.source_rows[runs.offsets[run] + position]
             cells |= {name: given.array.take(rows) for name, given in request.table.items()}
         cells |= {column.name: column.cells(numbers[:, i]) for i, column in enumerate(columns)}
-        cells = (
-            ids | {self.spec.axis.name: self.spec.axis.times(runs.first[run] + position)} | cells
+        if others is not None:
+            cells |= {name: given.array for name, given in others.items()}
+        axis = self.spec.axis
+        cells = ids | {axis.name: axis.times(runs.first[run] + position)} | cells
+        cells = {free_name("sample", list(cells)): sample} | cells
+        return pd.DataFrame({name: _uncoded(c) for name, c in cells.items()}, copy=False)
+
+
+def _uncoded(cells: Any) -> Any:
+    """Labels that are integers or booleans as a plain array. Text stays a category."""
+    if isinstance(cells, pd.Categorical) and cells.categories.dtype.kind in "ib":
+        return np.asarray(cells)
+    return cells
+
+
+def _plain_type(cells: pd.Series) -> Any:
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return "str"
+    return np.int64 if cells.dtype == "Int64" and not cells.hasnans else cells.dtype
+
+
+def _warn_of_distant_trend(spec: SeriesSpec, request: Request) -> None:
+    """Warn if the trend is continued for longer than it was observed."""
+    if not spec.trend or spec.last_step is None:
+        return
+    runs, span = request.runs, spec.last_step - spec.first_step
+    early, late = runs.first.min(), (runs.first + runs.lengths).max() - 1
+    if late > spec.last_step + span or early < spec.first_step - span:
+        steps = [late if late > spec.last_step + span else early, spec.first_step, spec.last_step]
+        far, first, last = spec.axis.times(np.array(steps)).astype(str)
+        warnings.warn(
+            f"{spec.axis.name} reaches {far}, far outside the training range of {first} to {last}. "
+            "The trend is an extrapolation.",
+            InputWarning,
+            stacklevel=2,
         )
-        return pd.DataFrame({free_name("sample", list(cells)): sample} | cells, copy=False)

@@ -1,21 +1,22 @@
 """What is to be drawn: the series, their steps and their conditions, checked before any work."""
 
+import warnings
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tsgen_lightning import limits
-from tsgen_lightning.errors import InputError
+from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.tables.column import Column, encode, numbers_of
-from tsgen_lightning.tables.conditions import per_series, require_complete
+from tsgen_lightning.tables.conditions import per_series, require_complete, without_total
 from tsgen_lightning.tables.panel import Panel, Source, read_panel
-from tsgen_lightning.tables.raw import free_name
-from tsgen_lightning.tables.reading import as_labels, has_time, read_table
+from tsgen_lightning.tables.raw import free_name, match_column
+from tsgen_lightning.tables.reading import has_time, read_table
 from tsgen_lightning.tables.runs import Runs
 from tsgen_lightning.tables.spec import SeriesSpec
+from tsgen_lightning.tables.statistics import check_targets
 
 Moment = str | datetime | int
 
@@ -53,13 +54,15 @@ def read_request(
     length: int | None,
     end: Moment | None,
 ) -> Request:
-    if conditions is not None and has_time(conditions, spec.layout, spec.axis):
+    # Without times, rows are steps in training, and so they are for covariates here.
+    untimed = bool(spec.covariates) and not spec.axis.dated and not spec.layout.time
+    if conditions is not None and (untimed or has_time(conditions, spec.layout, spec.axis)):
         if (start, length, end) != (None, None, None):
             raise InputError(
-                f"{name_of(conditions)} has a time column, so it sets the rows to generate. "
+                f"{name_of(conditions)} has one row per step, so it sets the rows to generate. "
                 "Leave out start, length and end, or give one row per series."
             )
-        return _per_step(spec, read_rows(spec, conditions))
+        return _per_step(spec, conditions)
     if spec.covariates:
         names = ", ".join(column.name for column in spec.covariates)
         raise InputError(
@@ -70,47 +73,76 @@ def read_request(
     first, length = _span(spec, start, length, end)
     order = output_order(series, id_name)
     runs = Runs.of_lengths(order, np.full(len(order), first), np.full(len(order), length))
-    return Request(series, id_name, encode_static(spec, series, name_of(conditions)), runs)
+    static = encode_static(spec, series, name_of(conditions))
+    return Request(as_written(spec, series, conditions), id_name, static, runs)
 
 
 def name_of(source: Source | None) -> str:
     return "The conditions" if source is None or isinstance(source, pd.DataFrame) else str(source)
 
 
+def report(notes: list[str]) -> None:
+    for note in notes:
+        warnings.warn(note, InputWarning, stacklevel=3)
+
+
 def read_rows(spec: SeriesSpec, source: Source, values: bool = False) -> Panel:
     """A table with one row per step. Its value columns are checked only if `values`."""
-    known = spec.static_conditions + spec.covariates + (spec.columns if values else [])
-    return read_panel(source, spec.layout, axis=spec.axis, circular=spec.periods, **_typed(known))
+    text, numeric = _by_type(spec.static_conditions + spec.covariates + spec.columns * values)
+    panel = read_panel(
+        source,
+        spec.layout,
+        text=text,
+        numeric=numeric,
+        axis=spec.axis,
+        circular=spec.periods,
+        request=True,
+    )
+    report(panel.notes)
+    return panel
 
 
 def read_series(spec: SeriesSpec, conditions: Source | None) -> tuple[pd.DataFrame, str | None]:
     """A table with one row per series: its id and static conditions, and the id's name."""
     if conditions is None:
         return pd.DataFrame(index=range(1)), None
+    source, notes = name_of(conditions), list[str]()
     wanted = [column.name for column in spec.static_conditions]
     id_name = spec.id_name or free_name("series", [*wanted, *spec.names])
-    typed = _typed(spec.static_conditions)
+    text, numeric = _by_type(spec.static_conditions)
     table = read_table(
-        conditions, spec.layout, text=[*typed["text"], id_name], numeric=typed["numeric"]
+        conditions, spec.layout, text=[*text, id_name], numeric=numeric, request=True, notes=notes
     )
-    if not len(table):
-        raise InputError(f"{name_of(conditions)} has no rows.")
+    table = without_total(table, id_name, source, notes)
+    report(notes)
     if id_name not in table and id_name not in wanted and len(table) > 1:
-        table[id_name] = as_labels(pd.Series(range(len(table))))
+        table[id_name] = np.arange(len(table))
     table = table[[name for name in dict.fromkeys([id_name, *wanted]) if name in table]]
     if id_name not in table:
         return table, None
     ids = table[id_name]
     if ids.isna().any():
-        raise InputError(
-            f"{name_of(conditions)}: {id_name!r} is blank in row {ids.isna().argmax() + 1}."
-        )
+        raise InputError(f"{source}: {id_name!r} is blank in row {ids.isna().argmax() + 1}.")
     if ids.duplicated().any():
         raise InputError(
-            f"{name_of(conditions)}: {id_name} {ids[ids.duplicated()].iloc[0]!r} has several rows. "
+            f"{source}: {id_name} {ids[ids.duplicated()].iloc[0]!r} has several rows. "
             f"Give one row per series, or add the time column {spec.axis.name!r}."
         )
     return table, id_name
+
+
+def as_written(spec: SeriesSpec, table: pd.DataFrame, given: Source | None) -> pd.DataFrame:
+    """Checked conditions with the types of the training data. Ids that a DataFrame `given` holds
+    as integers are integers again, so that the output can be joined to it."""
+    table = table.copy()
+    for column in spec.static + spec.covariates:
+        if column.name in table and column.name != spec.id_name:
+            table[column.name] = column.respelled(table[column.name], name_of(given))
+    if isinstance(given, pd.DataFrame) and spec.id_name in table:
+        header = match_column(str(spec.id_name), list(given))
+        if header is not None and pd.api.types.is_integer_dtype(given[header]):
+            table[spec.id_name] = table[spec.id_name].astype(str).astype(np.int64)
+    return table
 
 
 def series_of(spec: SeriesSpec, panel: Panel) -> pd.DataFrame:
@@ -124,6 +156,11 @@ def encode_static(spec: SeriesSpec, series: pd.DataFrame, source: str) -> np.nda
     require_columns(columns, series, source)
     ids = series[[name for name in series if name == spec.id_name]]
     require_complete(series[[column.name for column in spec.static]], ids, source)
+    for name in (spec.names[place] for place in spec.summarised):
+        targets = {
+            s: series[f"{name}_{s}"].to_numpy(float, na_value=np.nan) for s in spec.statistics
+        }
+        check_targets(name, targets, source)
     return np.nan_to_num(encode_conditions(columns, series, source))
 
 
@@ -158,22 +195,20 @@ def sorted_rows(panel: Panel) -> np.ndarray:
     )
 
 
-def _typed(columns: list[Column]) -> dict[str, Any]:
-    return {
-        "text": [column.name for column in columns if column.labels is not None],
-        "numeric": [column.name for column in columns if column.labels is None],
-    }
+def _by_type(columns: list[Column]) -> tuple[list[str], list[str]]:
+    """The names of the categories, and of the numbers."""
+    return [c.name for c in columns if c.labels], [c.name for c in columns if not c.labels]
 
 
-def _per_step(spec: SeriesSpec, panel: Panel) -> Request:
+def _per_step(spec: SeriesSpec, conditions: Source) -> Request:
+    panel = read_rows(spec, conditions)
     series = series_of(spec, panel)
     static = encode_static(spec, series, panel.source)
     require_columns(spec.covariates, panel.frame, panel.source)
     table = panel.frame[[column.name for column in spec.covariates]]
     for name in table.columns[table.isna().any()]:
-        raise InputError(
-            f"{panel.where(table[name].isna().argmax())}: the covariate {name!r} is blank."
-        )
+        place = panel.where(table[name].isna().argmax())
+        raise InputError(f"{place}: the covariate {name!r} is blank.")
     # Rows far apart are drawn apart, unless a wandering level has to be carried across.
     rows, bridge = sorted_rows(panel), spec.window * (64 if any(spec.wandering) else 1)
     runs, places = Runs.covering(panel.series[rows], panel.steps[rows], bridge)
@@ -181,6 +216,7 @@ def _per_step(spec: SeriesSpec, panel: Panel) -> Request:
     source_rows = np.full(runs.size, -1)
     source_rows[places] = rows
     dense = runs.interpolate(runs.spread(covariates, places))
+    series, table = (as_written(spec, part, conditions) for part in (series, table))
     return Request(series, panel.id_name, static, runs, dense, source_rows, table)
 
 

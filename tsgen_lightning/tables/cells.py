@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tsgen_lightning.errors import InputError
 from tsgen_lightning.tables.formulas import unguard
 from tsgen_lightning.tables.layout import Layout
 from tsgen_lightning.tables.raw import (
@@ -59,32 +61,45 @@ def parse_columns(
     text: Sequence[str],
     numeric: Sequence[str],
     training: bool,
+    lenient: bool = False,
 ) -> pd.DataFrame:
-    """Type the named columns. The decimal mark is decided for the table as a whole."""
+    """Type the named columns. The decimal mark is decided for the table as a whole.
+
+    If `lenient`, a column that need not be `numeric` is text unless it plainly holds numbers.
+    """
     typed: dict[str, pd.Series] = {}
     written: dict[str, _Written] = {}
+
+    def tolerant(name: str) -> AbstractContextManager[None]:
+        return suppress(InputError) if lenient and name not in numeric else nullcontext()
+
     for name in names:
-        cells = raw.columns[name]
+        cells, free = raw.columns[name], name not in numeric
         if name == layout.id:
             typed[name] = parse_ids(raw, name)
-        elif name in text or (pa.types.is_timestamp(cells.type) and name not in numeric):
-            typed[name] = _labels(cells, layout.missing, guarded=raw.delimiter is not None)
-        elif pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-            typed[name] = _finish(raw, name, cells, None, layout)
-        elif (found := _find_numbers(raw, name, layout, name in numeric)) is not None:
-            written[name] = found
+        elif name in text or (free and pa.types.is_timestamp(cells.type)):
+            continue
+        elif lenient and free and is_text(cells) and matches(distinct(cells)[0], r"0\d+").any():
+            continue  # codes such as 007
         else:
-            typed[name] = _labels(cells, layout.missing, guarded=raw.delimiter is not None)
+            with tolerant(name):
+                if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+                    typed[name] = _finish(raw, name, cells, None, layout)
+                elif (found := _find_numbers(raw, name, layout, not free)) is not None:
+                    written[name] = found
 
     proven = {column.mark for column in written.values()} - {None}
     for name, column in written.items():
-        mark = column.mark or _settle_mark(raw, name, column, proven, layout.decimal, training)
-        values = column.values if mark == "." else None
-        if values is None:
-            other = "," if mark == "." else "."
-            digits = pc.replace_substring_regex(column.texts, rf"[{other}]|{_GROUP}|^\+", "")
-            values = _cast(pc.replace_substring(digits, ",", "."))
-        typed[name] = _finish(raw, name, values, column.codes, layout)
+        with tolerant(name):
+            mark = column.mark or _settle_mark(raw, name, column, proven, layout.decimal, training)
+            values = column.values if mark == "." else None
+            if values is None:
+                other = "," if mark == "." else "."
+                digits = pc.replace_substring_regex(column.texts, rf"[{other}]|{_GROUP}|^\+", "")
+                values = _cast(pc.replace_substring(digits, ",", "."))
+            typed[name] = _finish(raw, name, values, column.codes, layout)
+    for name in set(names) - set(typed):
+        typed[name] = _labels(raw.columns[name], layout.missing, guarded=raw.delimiter is not None)
     return pd.DataFrame({name: typed[name] for name in names}, pd.RangeIndex(len(raw)), copy=False)
 
 

@@ -23,12 +23,14 @@ def choose_calendar(wanted: list[str] | None, axis: TimeAxis, steps: np.ndarray)
         return [name for name in WIDTHS if name in names]
     if not axis.dated or axis.seconds is None:
         return []
+    times = pd.DatetimeIndex(axis.times(pd.unique(steps)))
     first, last = axis.times(np.array([steps.min(), steps.max()]))
     span = (last - first).total_seconds()
+    a_year = span + axis.seconds >= 0.95 * YEAR
     supported = {
         "hour": axis.seconds < DAY and span >= 2 * DAY,
         "weekday": axis.seconds < 7 * DAY and span >= 28 * DAY,
-        "day_of_year": axis.seconds < YEAR / 2 and span + axis.seconds >= 0.95 * YEAR,
+        "day_of_year": axis.seconds < YEAR / 2 and a_year and times.month.nunique() >= 3,
     }
     return [name for name in WIDTHS if supported[name]]
 

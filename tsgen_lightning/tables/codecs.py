@@ -63,7 +63,7 @@ class Continuous(Codec):
 
 @dataclass(frozen=True)
 class Ranked(Codec):
-    """Normal scores of ranks. A point mass owns the scores nearest to its own, so it comes back
+    """Normal scores of ranks. A point mass owns a stretch of scores, so it comes back
     exactly; beyond the outermost knots the map goes on with the slopes in `tails`."""
 
     kind = "point masses"
@@ -71,6 +71,8 @@ class Ranked(Codec):
     scores: list[float]
     masses: list[bool]
     tails: list[float]
+    edges: list[float] | None = None
+    """Between each two knots, the score at which a mass's stretch ends. Default: halfway."""
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         scores = np.interp(values, self.knots, self.scores)
@@ -81,8 +83,9 @@ class Ranked(Codec):
 
     def decode(self, features: np.ndarray) -> np.ndarray:
         scores, knots, masses = np.array(self.scores), np.array(self.knots), np.array(self.masses)
-        half = np.diff(scores) / 2 * (1 - 1e-9)
-        left, right = scores - masses * np.r_[0, half], scores + masses * np.r_[half, 0]
+        edges = (scores[:-1] + scores[1:]) / 2 if self.edges is None else np.array(self.edges)
+        left = np.where(masses, np.r_[scores[0], edges], scores)
+        right = np.where(masses, np.r_[edges, scores[-1]], scores)
         given = features[..., 0]
         values = np.interp(given, np.c_[left, right].ravel(), knots.repeat(2))
         # A mass at either end reaches as far outwards as it does inwards.

@@ -1,5 +1,6 @@
 """A column of the user's table: its codec, precision and permitted range."""
 
+import re
 import warnings
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -60,10 +61,17 @@ class Column:
         """Invert `numbers`, as an array for a DataFrame."""
         blank = np.isnan(numbers)
         if self.labels is not None:
-            return pd.Categorical.from_codes(np.where(blank, -1, numbers).astype(int), self.labels)
+            codes = np.where(blank, -1, numbers).astype(int)
+            return pd.Categorical.from_codes(codes, _as_read(self.labels))
         if not self.integer:
             return numbers
+        numbers = numbers.clip(-(2**62), 2**62)
         return pd.array(numbers, "Int64") if blank.any() else numbers.astype(np.int64)
+
+    def respelled(self, cells: pd.Series, source: str) -> Any:
+        """The user's cells, with labels and integers as the training data has them."""
+        numbers = self.numbers(cells, source)
+        return self.holding(numbers).cells(numbers)
 
     def holding(self, numbers: np.ndarray) -> "Column":
         """This column, no longer of integers if these numbers of the user's are not."""
@@ -77,6 +85,16 @@ class Column:
         if direction is not np.rint:
             units = np.round(units, 6)
         return direction(units) * self.multiple / 10.0**self.decimals + 0.0
+
+    def within_turn(self, values: np.ndarray) -> np.ndarray:
+        """Angles rounded, with the end of the turn written as the training data does: 0 or 360."""
+        if not isinstance(self.codec, Angle):
+            return values
+        values, start = self.rounded(values), self.codec.start
+        end = start + self.codec.period
+        if self.least > start and self.most == end:
+            return np.where(values <= start, end, values)
+        return np.where((values < start) | (values >= end), self.rounded(start, np.ceil), values)
 
     def warn_if_far(self, numbers: np.ndarray) -> None:
         """Warn of conditions that lie well outside what the model was trained on."""
@@ -99,6 +117,15 @@ class Column:
         return cls(**stored | {"codec": Codec.from_dict(stored["codec"])})
 
 
+def _as_read(labels: list[str]) -> list[Any]:
+    """Labels that were integers or booleans, as such."""
+    if set(labels) <= {"True", "False"}:
+        return [label == "True" for label in labels]
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels):
+        return [int(label) for label in labels]
+    return labels
+
+
 def numbers_of(columns: list[Column], frame: pd.DataFrame, source: str) -> np.ndarray:
     """(row, column). A column that the frame lacks is blank."""
     numbers = np.full((len(frame), len(columns)), np.nan)
@@ -106,6 +133,17 @@ def numbers_of(columns: list[Column], frame: pd.DataFrame, source: str) -> np.nd
         if column.name in frame:
             numbers[:, place] = column.numbers(frame[column.name], source)
     return numbers
+
+
+def without_unusable(columns: list[Column], numbers: np.ndarray) -> np.ndarray:
+    """Blank, in place, the stray readings and broken bounds that fitting set aside."""
+    for cells, column in zip(numbers.T, columns, strict=True):
+        cells[(cells < column.usable[0]) | (cells > column.usable[1])] = np.nan
+    return numbers
+
+
+def usable_numbers(columns: list[Column], frame: pd.DataFrame, source: str) -> np.ndarray:
+    return without_unusable(columns, numbers_of(columns, frame, source))
 
 
 def encode(columns: list[Column], numbers: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Static conditions: one row for each series."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -28,10 +30,25 @@ def per_series(panel: Panel, names: list[str]) -> pd.DataFrame:
     return static
 
 
+def without_total(table: pd.DataFrame, id_name: str, source: str, notes: list[str]) -> pd.DataFrame:
+    """Without a last row that is called Total, and holds only sums and blanks."""
+    if id_name not in table or len(table) < 2 or table.shape[1] < 2:
+        return table
+    name, rest = str(table[id_name].iloc[-1]), table.iloc[:-1]
+    if not re.fullmatch(r"(?i)(grand )?totals?:?|sum:?", name):
+        return table
+    for column, cell in table.drop(columns=id_name).iloc[-1].dropna().items():
+        numeric = pd.api.types.is_numeric_dtype(rest[column])
+        if not (numeric and np.isclose(cell, rest[column].sum(), rtol=1e-3)):
+            return table
+    notes.append(f"Dropped the row {name!r} of {source}, which sums up the others.")
+    return rest
+
+
 def join_by_id(table: pd.DataFrame, keys: pd.DataFrame, id_name: str, source: str) -> pd.DataFrame:
     """The row of `table` for each series in `keys`, without the id."""
-    table = table.drop_duplicates()
     header = find_column(id_name, list(table), source)
+    table = table[table[header].isin(keys[id_name].astype(str))].drop_duplicates()
     ids = pd.Index(table[header].astype(str))
     if ids.has_duplicates:
         raise InputError(f"{source}: {id_name} {ids[ids.duplicated()][0]!r} has several rows.")

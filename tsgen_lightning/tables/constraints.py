@@ -14,8 +14,7 @@ from tsgen_lightning.tables.column import Column
 def check(columns: list[Column], order: Sequence[Sequence[str]]) -> None:
     """Refuse constraints that no row can meet."""
     sequence, below = _graph(columns, order)
-    highs = _ceilings(columns, sequence, below, None)
-    for column, high in zip(columns, highs, strict=True):
+    for column, high in zip(columns, _ceilings(columns, sequence, below, None), strict=True):
         if column.rounded(column.low, np.ceil) > high:
             raise InputError(
                 f"The bounds and order cannot all hold: {column.name!r} would have to be "
@@ -34,20 +33,26 @@ def constrain(
     sequence, below = _graph(columns, order)
     highs = _ceilings(columns, sequence, below, given)
     for place in sequence:
-        column, high = columns[place], highs[place]
-        low: Any = column.low
+        low: Any = columns[place].low
         for other in below[place]:
             low = np.fmax(low, values[..., other])
-        low = column.rounded(low, np.ceil)
-        result = values[..., place]
-        if np.isfinite(low).any() or np.isfinite(high).any():
-            result = np.clip(column.rounded(_mirrored(result, low, high)), low, high)
-        else:
-            result = column.rounded(result)
+        result = _rounded_between(columns[place], values[..., place], low, highs[place])
         if given is not None:
             result = np.where(np.isnan(given[..., place]), result, given[..., place])
         values[..., place] = result
     return values
+
+
+def _rounded_between(column: Column, values: np.ndarray, low: Any, high: Any) -> np.ndarray:
+    values = column.within_turn(values)
+    if not (np.isfinite(low).any() or np.isfinite(high).any()):
+        return column.rounded(values)
+    lowest, highest = column.rounded(low, np.ceil), column.rounded(high, np.floor)
+    result = np.clip(column.rounded(_mirrored(values, lowest, highest)), lowest, highest)
+    # Only the user's own cells can leave no room. The column's bounds then hold, if not the order.
+    if np.any(cramped := lowest > highest):
+        result = np.where(cramped, np.clip(low, column.low, column.high), result)
+    return result
 
 
 def _mirrored(values: np.ndarray, low: Any, high: Any) -> np.ndarray:
@@ -87,11 +92,11 @@ def _ceilings(
     """The highest value of each column that leaves room for those above it."""
     highs: list[Any] = [column.high for column in columns]
     for place in reversed(sequence):
-        highs[place] = limit = columns[place].rounded(highs[place], np.floor)
-        if given is not None:
-            limit = np.fmin(limit, given[..., place])
+        limit = columns[place].rounded(highs[place], np.floor)
+        if given is None:
+            highs[place] = limit
+        else:
+            limit = np.where(np.isnan(given[..., place]), limit, given[..., place])
         for other in below[place]:
-            highs[other] = np.maximum(np.minimum(highs[other], limit), columns[other].low)
-            if given is None:
-                highs[other] = min(highs[other], limit)
+            highs[other] = np.minimum(highs[other], limit)
     return highs

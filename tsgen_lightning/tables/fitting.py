@@ -11,14 +11,22 @@ from tsgen_lightning.errors import InputError
 from tsgen_lightning.tables import constraints
 from tsgen_lightning.tables.clock import WIDTHS, choose_calendar
 from tsgen_lightning.tables.codecs import Category, Continuous, Fixed, Ranked
-from tsgen_lightning.tables.column import Column, encode, features_of_kind, numbers_of
+from tsgen_lightning.tables.column import (
+    Column,
+    encode,
+    features_of_kind,
+    numbers_of,
+    usable_numbers,
+)
 from tsgen_lightning.tables.inference import infer_column, plausible_range
 from tsgen_lightning.tables.linear import LinearMean, fit_linear_mean
 from tsgen_lightning.tables.panel import Layout
+from tsgen_lightning.tables.raw import counted
 from tsgen_lightning.tables.roles import Roles
+from tsgen_lightning.tables.runs import Runs
 from tsgen_lightning.tables.sites import fit_site_effects
 from tsgen_lightning.tables.spec import SeriesSpec
-from tsgen_lightning.tables.statistics import STATISTICS, measure
+from tsgen_lightning.tables.statistics import choose_statistics, measure
 from tsgen_lightning.tables.structure import change_variance, find_groups, find_wandering
 
 _SAMPLE_CELLS = 5_000_000
@@ -39,9 +47,7 @@ def fit_spec(
     columns = [_fit_column(roles, panel.frame[name], training, notes) for name in roles.values]
     columns = _mark_twins(roles, columns)
     constraints.check(columns, roles.order)
-    for lower, upper in (pair for chain in roles.order for pair in pairwise(chain)):
-        if broken := int((panel.frame[lower] > panel.frame[upper]).sum()):
-            notes.append(f"{broken:,} rows break the order {lower} <= {upper}; output will not.")
+    _check_order(roles, notes)
     trained = np.bincount(panel.series[training], minlength=len(panel.keys)) > 0
     spec = SeriesSpec(
         window=window,
@@ -49,6 +55,7 @@ def fit_spec(
         layout=replace(layout, id=panel.id_name),
         id_name=panel.id_name,
         first_step=int(panel.steps.min()),
+        last_step=int(panel.steps[training].max()),
         rows=int(training.sum()),
         columns=columns,
         static=[_fit_column(roles, cells, trained, notes) for _, cells in roles.static.items()],
@@ -56,7 +63,7 @@ def fit_spec(
         calendar=choose_calendar(calendar, panel.axis, panel.steps),
         trend=trend,
         order=roles.order,
-        statistics=list(dict.fromkeys(name.lower() for name in statistics)),
+        statistics=choose_statistics(statistics),
         summaries=[],
         mean=None,
         groups=[],
@@ -76,17 +83,9 @@ def fit_spec(
     spec = _fit_structure(spec, roles, rows, encode(columns, numbers), static)
     return replace(
         spec,
-        summaries=_fit_summaries(spec, numbers),
+        summaries=_fit_summaries(spec, numbers, panel.series[rows], panel.steps[rows]),
         sites=sites.tolist() if sites.size and len(sites) <= _MOST_SITES else [],
     ), notes
-
-
-def usable_numbers(columns: list[Column], frame: pd.DataFrame, source: str) -> np.ndarray:
-    """(row, column), without the stray readings and broken bounds that fitting set aside."""
-    numbers = numbers_of(columns, frame, source)
-    for cells, column in zip(numbers.T, columns, strict=True):
-        cells[(cells < column.usable[0]) | (cells > column.usable[1])] = np.nan
-    return numbers
 
 
 def _fit_column(roles: Roles, cells: pd.Series, training: np.ndarray, notes: list[str]) -> Column:
@@ -98,32 +97,59 @@ def _fit_column(roles: Roles, cells: pd.Series, training: np.ndarray, notes: lis
         limit = limits.STATIC_CATEGORIES if static else limits.CATEGORIES
         remedy = "Leave it out with values, or make it the id or the time."
         limits.check(f"The number of categories in {name!r}", len(labels), limit, remedy)
+        if static and name != roles.panel.id_name and len(labels) == len(cells) > 2:
+            notes.append(
+                f"{name} has another label for every series, so no new series can be generated. "
+                "Leave it out if it is only a name."
+            )
         return Column(name, Category(labels) if labels else Fixed())
 
-    values = cells.to_numpy(dtype=float, na_value=np.nan)[training]
+    values = cells.to_numpy(dtype=float, na_value=np.nan, copy=True)
     low, high = bounds = roles.bounds.get(name, (-np.inf, np.inf))
-    if broken := int(((values < low) | (values > high)).sum()):
-        if broken == (~np.isnan(values)).sum():
+    if (broken := (values < low) | (values > high)).any():
+        values[broken] = np.nan
+        if np.isnan(values[training]).all():
             raise InputError(f"No training value of {name!r} is within its bounds {list(bounds)}.")
-        notes.append(f"{broken:,} rows break the bounds of {name}; those cells count as missing.")
-        values = values[(values >= low) & (values <= high)]
+        rows = counted(int(broken.sum()), "row")
+        notes.append(f"The bounds of {name} are broken in {rows}; those cells count as missing.")
     if not static:
-        least, most = plausible_range(values)
-        stray = (values < least) | (values > most)
-        if stray.any():
-            example = f"such as {values[stray][0]:g}"
-            notes.append(f"{stray.sum():,} stray values of {name}, {example}, count as missing.")
-            values = values[~stray]
+        least, most = _without_strays(values, training)
+        if (stray := (values < least) | (values > most)).any():
+            found = f"{counted(int(stray.sum()), 'stray value')}, such as {values[stray][0]:g}"
+            notes.append(f"{name} has {found}; those cells count as missing.")
+            values[stray] = np.nan
         low, high = max(low, least), min(high, most)
     column = infer_column(
         name,
-        values,
+        values[training],
         integer=pd.api.types.is_integer_dtype(cells.dtype),
         period=roles.circular.get(name),
         bounds=bounds,
         condition=not generated,
     )
     return replace(column, usable=[float(low), float(high)])
+
+
+def _without_strays(values: np.ndarray, training: np.ndarray) -> tuple[float, float]:
+    """The range that is kept. Only training rows decide on training rows, but a stray reading
+    among the others must go too, or it would spoil the validation loss and the scores."""
+    own = values[training]
+    least, most = plausible_range(own)
+    own = own[(own >= least) & (own <= most)]
+    if training.all() or not len(own):
+        return least, most
+    overall = plausible_range(np.where((values < least) | (values > most), np.nan, values))
+    return max(least, min(overall[0], own.min())), min(most, max(overall[1], own.max()))
+
+
+def _check_order(roles: Roles, notes: list[str]) -> None:
+    for lower, upper in (pair for chain in roles.order for pair in pairwise(chain)):
+        room = (roles.panel.frame[upper] - roles.panel.frame[lower]).dropna()
+        if broken := int((room < 0).sum()):
+            rule = f"The order {lower} <= {upper}"
+            if broken == len(room):
+                raise InputError(f"{rule} holds in no row. List the columns from low to high.")
+            notes.append(f"{rule} is broken in {counted(broken, 'row')}; output will keep it.")
 
 
 def _mark_twins(roles: Roles, columns: list[Column]) -> list[Column]:
@@ -201,14 +227,18 @@ def _fit_structure(
     )
 
 
-def _fit_summaries(spec: SeriesSpec, numbers: np.ndarray) -> list[Column]:
-    for name in spec.statistics:
-        if name not in STATISTICS:
-            raise InputError(f"statistics has {name!r}; choose from {', '.join(STATISTICS)}.")
+def _fit_summaries(
+    spec: SeriesSpec, numbers: np.ndarray, series: np.ndarray, steps: np.ndarray
+) -> list[Column]:
     if not spec.statistics:
         return []
-    whole = numbers[: len(numbers) // spec.window * spec.window, spec.summarised]
-    measured = measure(whole.reshape(-1, spec.window, whole.shape[1]), spec.statistics)
+    if not spec.summarised:
+        raise InputError("statistics needs a numeric column that is not constant or an angle.")
+    runs, places = Runs.covering(series, steps, spec.window // 4, least=spec.window)
+    starts = runs.window_starts(spec.window)
+    starts = starts[:: 1 + len(starts) * spec.window * len(spec.summarised) // _SAMPLE_CELLS]
+    dense = runs.spread(numbers[:, spec.summarised], places)
+    measured = measure(dense[starts[:, None] + np.arange(spec.window)], spec.statistics)
     summaries = [
         infer_column(f"{spec.names[column]}_{name}", measured[:, i, j], condition=True)
         for i, column in enumerate(spec.summarised)

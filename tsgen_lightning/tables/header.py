@@ -108,6 +108,7 @@ def tidy(raw: RawTable, skipped: int) -> RawTable:
     empty = raw.empty_rows()
     if len(raw.columns) == 1:  # there, an empty row between values is a missing value
         empty = np.logical_and.accumulate(empty) | np.logical_and.accumulate(empty[::-1])[::-1]
+    raw.empty_lines = raw.places.lines[empty]
     raw.drop(empty, "empty row")
     repeated = np.full(len(raw), len(raw.columns) > 1)
     for name, cells in raw.columns.items():

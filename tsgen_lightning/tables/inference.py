@@ -10,6 +10,7 @@ from tsgen_lightning.tables.column import Column
 
 _KNOTS = 256
 _SAMPLE = 200_000
+_HEAVY = 0.25
 
 
 def infer_column(
@@ -42,17 +43,21 @@ def infer_column(
         deviation=float((values / size).std() * size) or 1.0,
     )
     if len(distinct) == 1:
-        return column
+        return replace(column, low=column.least, high=column.most)
     if period is not None:
         return replace(column, codec=Angle(period, -period / 2 if distinct[0] < 0 else 0.0))
     if condition:
-        return replace(column, codec=Continuous(column.mean, column.deviation))
+        # A rare flag would otherwise reach the network as a hundred deviations.
+        reach = max(column.most - column.mean, column.mean - column.least)
+        return replace(column, codec=Continuous(column.mean, max(column.deviation, reach / 10)))
 
-    floor, ceiling = _is_limit(counts), _is_limit(counts[::-1])
+    # A few levels that all recur, such as a flag or a rating, are the only ones.
+    levels = len(distinct) <= 12 and counts.min() >= 5
+    floor, ceiling = levels or _is_limit(counts), levels or _is_limit(counts[::-1])
     share = distinct[0] >= 0 and distinct[-1] in (1, 100) and counts[-1] > 1
     # A range that the user gives replaces the one that the data suggests.
     low = bounds[0] if np.isfinite(bounds[0]) else 0.0 if distinct[0] >= 0 else -np.inf
-    high = bounds[1] if np.isfinite(bounds[1]) else distinct[-1] if share else np.inf
+    high = bounds[1] if np.isfinite(bounds[1]) else distinct[-1] if share or ceiling else np.inf
     codec: Codec
     if floor or ceiling or _has_masses(counts):
         codec = _ranked(distinct, counts, floor, ceiling)
@@ -136,20 +141,34 @@ def _log_spread(run: np.ndarray) -> float:
 
 
 def _ranked(distinct: np.ndarray, counts: np.ndarray, floor: bool, ceiling: bool) -> Ranked:
+    """Standard normal features decode to the training shares, as a network's smooth output does
+    not tell middling masses apart. It does find a heavy one, which ends halfway to the next."""
     shares = counts / counts.sum()
     ranks = shares.cumsum() - shares / 2
     normal = NormalDist()
+    quantile = np.vectorize(normal.inv_cdf, otypes=[float])
     masses = (counts >= 3) & ((shares >= 0.002) | (len(distinct) <= _KNOTS))
     wanted = np.linspace(normal.inv_cdf(ranks[0]), normal.inv_cdf(ranks[-1]), _KNOTS)
     spaced = np.searchsorted(ranks, [normal.cdf(score) for score in wanted[1:-1]])
     beside_mass = np.flatnonzero(np.convolve(masses, [1, 1, 1])[1:-1])
     kept = np.unique(np.r_[0, spaced, beside_mass, len(distinct) - 1])
-    knots, scores = distinct[kept], np.array([normal.inv_cdf(rank) for rank in ranks[kept]])
-    weights = np.diff(np.r_[0, shares.cumsum()[kept]])
-    scores -= weights @ scores
-    scores /= np.sqrt(weights @ scores**2)
+    knots, ranks, own, masses = distinct[kept], ranks[kept], shares[kept], masses[kept]
+
+    # A value's score is the mean of the normal between its two edges.
+    lower = np.r_[-np.inf, quantile((ranks - own / 2)[1:])]
+    upper = np.r_[quantile((ranks + own / 2)[:-1]), np.inf]
+    means = (np.exp(-(lower**2) / 2) - np.exp(-(upper**2) / 2)) / np.sqrt(2 * np.pi) / own
+    heavy = own > _HEAVY
+    scores = np.where(heavy | ~masses, quantile(ranks), means)
+    edges = np.where(masses[:-1], upper[:-1], lower[1:])
+    edges = np.where(heavy[:-1] | heavy[1:], (scores[:-1] + scores[1:]) / 2, edges)
+    if heavy.any():
+        weights = np.diff(np.r_[0, ranks + own / 2])
+        center = weights @ scores
+        spread = np.sqrt(weights @ (scores - center) ** 2)
+        scores, edges = (scores - center) / spread, (edges - center) / spread
     # Each tail continues the slope of the outermost unit of scores.
     below = np.interp(scores[0] + 1, scores, knots) - knots[0]
     above = knots[-1] - np.interp(scores[-1] - 1, scores, knots)
     tails = [0.0 if floor else float(below), 0.0 if ceiling else float(above)]
-    return Ranked(knots.tolist(), scores.tolist(), masses[kept].tolist(), tails)
+    return Ranked(knots.tolist(), scores.tolist(), masses.tolist(), tails, edges.tolist())

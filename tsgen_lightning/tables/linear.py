@@ -75,6 +75,8 @@ def fit_linear_mean(
     count = features.shape[1]
     offset, scale = np.zeros(count), np.ones(count)
     on_static, on_dynamic = np.zeros((static.shape[1], count)), np.zeros(by_dynamic.shape)
+    # A cycle of which the data covers little must not be stretched. The last condition is time.
+    least = np.r_[np.full(dynamic.shape[1] - 1, 0.3), 0]
     for feature in np.flatnonzero(by_static | by_dynamic.any(0)):
         seen = ~np.isnan(features[:, feature])
         if seen.sum() < 2:
@@ -91,16 +93,17 @@ def fit_linear_mean(
                 on_static[chosen, feature] = _ridge(static[present][:, chosen], means, 1e-4)
                 levels = static[present] @ on_static[:, feature]
             # Steps are not independent, so the penalty counts for many of them.
-            on_dynamic[used, feature] = _ridge(design, target - levels[owner], 3.0)
+            on_dynamic[used, feature] = _ridge(design, target - levels[owner], 3.0, least[used])
             effects = design @ on_dynamic[used, feature]
         residual = target - levels[owner] - effects
         offset[feature], scale[feature] = residual.mean(), max(residual.std(), 1e-4)
     return LinearMean(offset.tolist(), on_static.tolist(), on_dynamic.tolist(), scale.tolist())
 
 
-def _ridge(design: np.ndarray, target: np.ndarray, penalty: float) -> np.ndarray:
+def _ridge(design: np.ndarray, target: np.ndarray, penalty: float, least: Any = 0) -> np.ndarray:
+    """Each column is scaled by its spread, or by `least` if that is more."""
     spread = design.std(0, dtype=float)
-    spread[spread < 1e-6] = np.inf
+    spread = np.where(spread < 1e-6, np.inf, np.maximum(spread, least))
     design = (design - design.mean(0)) / spread
     gram = design.T @ design + penalty * np.eye(design.shape[1])
     return np.linalg.solve(gram, design.T @ (target - target.mean())) / spread

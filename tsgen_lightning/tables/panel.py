@@ -64,6 +64,7 @@ def read_panel(
     axis: TimeAxis | None = None,
     samples: bool = False,
     circular: Mapping[str, float] | None = None,
+    request: bool = False,
 ) -> Panel:
     """Read a table of series.
 
@@ -78,6 +79,8 @@ def read_panel(
             output, and a table without the id column is one series.
         samples: Whether a `sample` column tells series apart.
         circular: The periods of angles, which `resample` must average as angles.
+        request: The table asks for output. Columns that are not `numeric` then raise no error,
+            and without time and id, an empty row between others is a step.
     """
     known = spellings(layout, columns, names, text, numeric)
     wanted = [*known, *([axis.name] if axis else []), *([SAMPLE] if samples else [])]
@@ -97,7 +100,9 @@ def read_panel(
 
     chosen = [n for n in choose_columns(raw, columns) if n not in (id_name, sample, *time)]
     text = [*text, LABEL] if layout.series_per_row else text
-    frame = parse_columns(raw, layout, chosen, text=text, numeric=numeric, training=axis is None)
+    frame = parse_columns(
+        raw, layout, chosen, text=text, numeric=numeric, training=axis is None, lenient=request
+    )
     if time:
         _release(raw, chosen)
         stamps = read_stamps(raw, time, layout, series, axis)
@@ -114,6 +119,8 @@ def read_panel(
         axis = axis or TimeAxis(free_name("step", [*chosen, id_name or ""]))
         sizes = np.bincount(series)
         steps = np.arange(len(series)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        if request and id_name is None and raw.empty_lines is not None:
+            steps += np.searchsorted(raw.empty_lines, raw.places.lines)
     if order is not None:
         frame, series = frame.take(order).reset_index(drop=True), series[order]
 

@@ -51,6 +51,8 @@ class RawTable:
     time_name: str | None = None
     """The column that was a DataFrame's index of timestamps."""
     window: int | None = None
+    empty_lines: np.ndarray | None = None
+    """The lines of the empty rows that were dropped from a single file."""
 
     def __len__(self) -> int:
         return len(self.places.lines)

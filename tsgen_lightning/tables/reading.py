@@ -22,13 +22,23 @@ def read_table(
     names: Sequence[str] = (),
     text: Sequence[str] = (),
     numeric: Sequence[str] = (),
+    request: bool = False,
+    notes: list[str] | None = None,
 ) -> pd.DataFrame:
-    """Read a table as Int64, float64 and category columns. The arguments are `read_panel`'s."""
+    """Read a table as Int64, float64 and category columns. The arguments are `read_panel`'s.
+
+    What was dropped is appended to `notes`.
+    """
     layout = replace(layout, series_per_row=False)
     wanted = spellings(layout, columns, names, text, numeric)
     raw = load(source, layout, wanted, training=False, needed=columns)
     chosen = choose_columns(raw, columns)
-    return parse_columns(raw, layout, chosen, text=text, numeric=numeric, training=False)
+    table = parse_columns(
+        raw, layout, chosen, text=text, numeric=numeric, training=False, lenient=request
+    )
+    if notes is not None:
+        notes += raw.notes
+    return table
 
 
 def has_time(source: Source, layout: Layout, axis: TimeAxis) -> bool:

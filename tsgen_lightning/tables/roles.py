@@ -10,6 +10,7 @@ from tsgen_lightning import limits
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.tables.conditions import join_by_id, per_series, require_complete
 from tsgen_lightning.tables.panel import Layout, Panel, Source, read_panel
+from tsgen_lightning.tables.raw import counted, match_column
 from tsgen_lightning.tables.reading import as_labels, find_column, read_table
 from tsgen_lightning.tables.spec import SeriesSpec
 
@@ -47,12 +48,16 @@ def read_roles(
     """With a model's `spec`, the table goes on that model's time axis and must have its columns."""
     needed = [] if spec is None else spec.columns + spec.covariates + spec.static
     conditions = [*wishes.static, *wishes.covariates]
+    keys = [*layout.time_columns, *filter(None, [layout.id])]
+    for name in [*(wishes.values or ()), *wishes.covariates]:
+        if match_column(name, keys) is not None:
+            raise InputError(f"Column {name!r} has two roles: it is the time or the id already.")
     panel = read_panel(
         source,
         layout,
         columns=None if wishes.values is None else [*wishes.values, *conditions],
-        names=[column.name for column in needed],
-        text=wishes.categorical,
+        text=[*wishes.categorical, *(column.name for column in needed if column.labels)],
+        numeric=[column.name for column in needed if not column.labels],
         circular=wishes.circular,
         axis=None if spec is None else spec.axis,
     )
@@ -74,10 +79,13 @@ def read_roles(
         raise InputError(f"{panel.source} has no column left to generate.")
     limits.check("The number of columns", len(values), limits.COLUMNS, "Choose some with values.")
 
+    for name in covariates:
+        if frame[name].isna().all():
+            raise InputError(f"{panel.source}: the covariate {name!r} is empty. Leave it out.")
     static = per_series(panel, static_names)
+    require_complete(static, panel.keys, panel.source)
     if metadata is not None:
         static = pd.concat([static, _metadata(metadata, layout, panel, wishes, taken)], axis=1)
-    require_complete(static, panel.keys, panel.source if metadata is None else "The metadata")
     for name in found(wishes.categorical, [*panel.keys, *frame, *static]):
         if name in static:
             static[name] = as_labels(static[name])
@@ -85,7 +93,9 @@ def read_roles(
         find_column(column.name, [*frame, *static], panel.source)
 
     def numeric(name: str, among: list[str]) -> str:
-        name = find_column(name, among, f"The columns in use of {panel.source}")
+        name = find_column(name, [*values, *covariates, *static], panel.source)
+        if name not in among:
+            raise InputError(f"Column {name!r} is a condition: it has no bounds or order.")
         if isinstance((static if name in static else frame)[name].dtype, pd.CategoricalDtype):
             raise InputError(f"Column {name!r} is a category: it has no bounds, order or period.")
         return name
@@ -95,6 +105,8 @@ def read_roles(
         if not period > 0:
             raise InputError(f"circular gives {name!r} the period {period}; it must be positive.")
     bounds = {numeric(name, values): _interval(name, pair) for name, pair in wishes.bounds.items()}
+    if any(isinstance(chain, str) for chain in wishes.order):
+        raise InputError("order is a list of lists, such as [[Low, Open, High]].")
     order = [[numeric(name, values) for name in chain] for chain in wishes.order]
     return Roles(panel, values, covariates, static, circular, bounds, order)
 
@@ -104,17 +116,26 @@ def _metadata(
 ) -> pd.DataFrame:
     if panel.id_name is None:
         raise InputError("metadata is matched to series by their id: name it with --data.id.")
-    name = "The metadata" if isinstance(source, pd.DataFrame) else str(source)
+    name = "the metadata" if isinstance(source, pd.DataFrame) else str(source)
     text = [panel.id_name, *wishes.categorical]
-    table = read_table(source, Layout(missing=layout.missing, decimal=layout.decimal), text=text)
+    own = Layout(missing=layout.missing, decimal=layout.decimal)
+    table = read_table(source, own, text=text, notes=panel.notes)
+    if unused := max(0, len(table) - len(panel.keys)):
+        panel.notes.append(
+            f"Left out {counted(unused, 'row')} of {name}, repeated or without data."
+        )
     table = join_by_id(table, panel.keys, panel.id_name, name)
+    for column in table.columns[table.isna().all()]:
+        panel.notes.append(f"Dropped the empty column {column!r} of {name}.")
+        del table[column]
+    require_complete(table, panel.keys, name)
     for column in taken.intersection(table.columns):
         raise InputError(f"{name} and {panel.source} both have a column {column!r}; rename one.")
     return table
 
 
 def _interval(name: str, pair: Sequence[float | None]) -> tuple[float, float]:
-    if len(pair) != 2:
+    if not isinstance(pair, list | tuple) or len(pair) != 2:
         raise InputError(f"bounds of {name!r} must be [low, high], with null for no bound.")
     low, high = -np.inf if pair[0] is None else pair[0], np.inf if pair[1] is None else pair[1]
     if not low <= high:

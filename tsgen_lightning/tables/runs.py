@@ -52,6 +52,11 @@ class Runs:
         run = np.searchsorted(self.offsets, places, side="right") - 1
         return run, self.first[run] + places - self.offsets[run]
 
+    def window_starts(self, window: int) -> np.ndarray:
+        """The places at which a window fits into its run. No run may be shorter than that."""
+        counts = self.lengths - window + 1
+        return np.arange(counts.sum()) + np.repeat(np.arange(len(self)) * (window - 1), counts)
+
     def spread(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
         """The dense array of `rows`, NaN elsewhere."""
         dense = np.full((self.size, *rows.shape[1:]), np.nan, rows.dtype)

@@ -47,6 +47,7 @@ class SeriesSpec:
     """The variance of each feature's change over one window; 2 if it has no smooth level."""
     sites: list[list[float]]
     """The encoded numeric static conditions of the training series, if they are few."""
+    last_step: int | None = None
 
     def __repr__(self) -> str:
         return f"SeriesSpec(window={self.window}, names={self.names})"
@@ -106,11 +107,9 @@ class SeriesSpec:
         `static[series]` must broadcast against the rows.
         """
         features = encode(self.columns, numbers)
-        return (
-            features
-            if self.mean is None
-            else self.mean.subtract(features, static, timeline, series)
-        )
+        if self.mean is None:
+            return features
+        return self.mean.subtract(features, static, timeline, series)
 
     def decode(
         self,
@@ -131,9 +130,8 @@ class SeriesSpec:
             features = self.mean.add(features, static, timeline, series)
         features = features.astype(float, copy=False)
         parts = zip(self.columns, slices(self.columns), strict=True)
-        numbers = np.moveaxis(
-            np.stack([c.codec.decode(features[..., at]) for c, at in parts]), 0, -1
-        )
+        decoded = [column.codec.decode(features[..., part]) for column, part in parts]
+        numbers = np.moveaxis(np.stack(decoded), 0, -1)
         if summaries is not None and self.summaries and self.mean is not None:
             chosen = numbers[..., self.summarised]
             windows = chosen.reshape(len(summaries), self.window, -1)

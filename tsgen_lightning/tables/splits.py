@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.tables.clock import DAY, distinct_steps
-from tsgen_lightning.tables.panel import Panel
+from tsgen_lightning.tables.axis import TimeAxis
+from tsgen_lightning.tables.clock import distinct_steps
+from tsgen_lightning.tables.roles import Roles
 
 Split = Literal["blocks", "days", "series", "tail", "none"]
 Part = Literal["train", "val", "test"]
@@ -15,46 +16,76 @@ PARTS = {"train": 0, "val": 1, "test": 2}
 _TEST, _VAL = 0.1, 0.05
 
 
-def assign(panel: Panel, split: Split, window: int, classes: np.ndarray) -> np.ndarray:
+def assign(roles: Roles, split: Split, window: int) -> np.ndarray:
     """A number from PARTS for each row; all are for training if the data is too short to share.
 
-    `classes` is (series, count): categories that have to keep a series in training.
+    Each category of a static condition keeps a series in training.
     """
-    lengths = np.bincount(panel.series)
+    panel, static = roles.panel, roles.static
+    parts = np.zeros(len(panel.steps), np.int8)
     if split == "none":
-        return np.zeros(len(panel.steps), np.int8)
-    short = np.median(lengths) < 6 * window
-    if split == "series" or (split == "blocks" and short and len(lengths) >= 5):
-        parts = _by_series(len(lengths), classes)
-        if split == "series" and not (parts == PARTS["test"]).any():
+        return parts
+    # Only rows with values are shared out, so that no part is all blank.
+    filled = _filled(roles)
+    rows = slice(None) if filled.all() or not filled.any() else np.flatnonzero(filled)
+    series, steps = panel.series[rows], panel.steps[rows]
+    lengths = np.bincount(series, minlength=len(static))
+    present = np.flatnonzero(lengths)
+    short = np.median(lengths[present]) < 6 * window and len(present) >= 5
+    if split == "series" or (split == "blocks" and short):
+        of_series = np.zeros(len(lengths), np.int8)
+        of_series[present] = _by_series(static.take(present))
+        if split == "series" and not (of_series == PARTS["test"]).any():
             raise InputError(
                 "split: series needs at least 3 series, of which some share their categories."
             )
-        return parts[panel.series]
+        return of_series[panel.series]
     if split == "tail":
-        to_end = lengths.cumsum()[panel.series] - np.arange(len(panel.series))
-        test, val = (np.maximum(lengths * share, window) for share in (_TEST, _VAL))
-        enough = lengths >= test + val + window
-        held = (to_end <= test[panel.series]).astype(np.int8) + (
-            to_end <= (test + val)[panel.series]
-        )
-        return held * enough[panel.series]
-
-    # The same periods are held out of every series, since neighbours share their weather.
-    steps, places = distinct_steps(panel.steps)
-    if split == "days":
-        if not panel.axis.dated or panel.axis.seconds is None:
-            raise InputError("split: days needs dates: name the time column with --data.time.")
-        days = pd.factorize(pd.DatetimeIndex(panel.axis.times(steps)).date)[0]
-        block = days // int(np.ceil(window * panel.axis.seconds / DAY))
+        parts[rows] = _tails(series, lengths, window)
     else:
-        used = np.bincount(places, minlength=len(steps)) > 0
-        total = int(used.sum())
-        if total < 6 * window:
-            return np.zeros(len(panel.steps), np.int8)
-        count = int(np.clip(total // (4 * window), min(10, total // window), 100))
-        block = (used.cumsum() - 1) * count // total
-    return _spread_out(block.max() + 1)[block][places]
+        # The same periods are held out of every series, since neighbours share their weather.
+        distinct, places = distinct_steps(steps)
+        used = np.bincount(places, minlength=len(distinct)) > 0
+        block = (
+            _days(panel.axis, distinct, used, window) if split == "days" else _blocks(used, window)
+        )
+        parts[rows] = _spread_out(block.max() + 1)[block][places]
+    # A blank row goes with the row before it.
+    return parts if filled.all() else parts[np.maximum.accumulate(np.arange(len(parts)) * filled)]
+
+
+def _filled(roles: Roles) -> np.ndarray:
+    """(row,): whether it has a value in a column that is not constant."""
+    filled = np.zeros(len(roles.panel.steps), bool)
+    for _, cells in roles.panel.frame[roles.values].items():
+        seen = cells.notna().to_numpy()
+        if seen.any() and (cells != cells.iloc[seen.argmax()])[seen].any():
+            filled |= seen
+    return filled
+
+
+def _tails(series: np.ndarray, lengths: np.ndarray, window: int) -> np.ndarray:
+    to_end = lengths.cumsum()[series] - np.arange(len(series))
+    test, val = (np.maximum(lengths * share, window) for share in (_TEST, _VAL))
+    enough = lengths >= test + val + window
+    held = (to_end <= test[series]).astype(np.int8) + (to_end <= (test + val)[series])
+    return held * enough[series]
+
+
+def _days(axis: TimeAxis, steps: np.ndarray, used: np.ndarray, window: int) -> np.ndarray:
+    """Each step's block, of as many whole days as hold a window."""
+    if not axis.dated:
+        raise InputError("split: days needs dates: name the time column with --data.time.")
+    days = pd.factorize(pd.DatetimeIndex(axis.times(steps)).tz_localize(None).normalize())[0]
+    needed = int(np.ceil(window / np.median(np.bincount(days))))
+    return ((np.bincount(days, used) > 0).cumsum()[days] - 1) // needed
+
+
+def _blocks(used: np.ndarray, window: int) -> np.ndarray:
+    """Each step's block. The blocks hold equally many of the steps that are used."""
+    total = int(used.sum())
+    count = np.clip(total // (4 * window), min(10, total // window), 100)
+    return (used.cumsum() - 1) * (count if total >= 6 * window else 1) // total
 
 
 def _spread_out(count: int) -> np.ndarray:
@@ -69,9 +100,10 @@ def _spread_out(count: int) -> np.ndarray:
     return parts
 
 
-def _by_series(count: int, classes: np.ndarray) -> np.ndarray:
-    parts = _spread_out(count)
-    for labels in classes.T:
+def _by_series(static: pd.DataFrame) -> np.ndarray:
+    parts = _spread_out(len(static))
+    for _, cells in static.select_dtypes("category").items():
+        labels = cells.cat.codes.to_numpy()
         rare = np.isin(labels, np.flatnonzero(np.bincount(labels) <= 2))
         parts[rare | ~np.isin(labels, labels[parts == PARTS["train"]])] = PARTS["train"]
     return parts

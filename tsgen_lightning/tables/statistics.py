@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tsgen_lightning.errors import InputError
+
 STATISTICS: dict[str, Callable[..., np.ndarray]] = {
     "mean": np.nanmean,
     "std": np.nanstd,
@@ -12,6 +14,29 @@ STATISTICS: dict[str, Callable[..., np.ndarray]] = {
     "max": np.nanmax,
     "median": np.nanmedian,
 }
+_ORDERED = [("min", "max"), ("min", "mean"), ("mean", "max"), ("min", "median"), ("median", "max")]
+
+
+def choose_statistics(wanted: list[str]) -> list[str]:
+    names = list(dict.fromkeys(name.strip().lower() for name in wanted))
+    for name in names:
+        if name not in STATISTICS:
+            raise InputError(f"statistics has {name!r}; choose from {', '.join(STATISTICS)}.")
+    return names
+
+
+def check_targets(column: str, targets: dict[str, np.ndarray], source: str) -> None:
+    """Refuse statistics of one column that no window can have."""
+    if "std" in targets and (targets["std"] < 0).any():
+        raise InputError(f"{source}: {column}_std is {np.nanmin(targets['std']):g}, below zero.")
+    for lower, upper in _ORDERED:
+        if lower in targets and upper in targets:
+            low, high = targets[lower], targets[upper]
+            for row in np.flatnonzero((low > high) & ~np.isclose(low, high, 1e-6, 0))[:1]:
+                raise InputError(
+                    f"{source}: {column}_{lower} is {low[row]:g}, "
+                    f"above {column}_{upper} of {high[row]:g}."
+                )
 
 
 def measure(windows: np.ndarray, statistics: list[str]) -> np.ndarray:

@@ -13,12 +13,10 @@ def change_variance(
     first = first[
         (steps[first + lag] - steps[first] == lag) & (series[first + lag] == series[first])
     ]
+    if not len(first):
+        return np.full(features.shape[1], np.nan)
     changes = np.ma.masked_invalid(features[first + lag] - features[first]).astype(float)
-    return (
-        np.where(changes.count(0) > 20, changes.var(0).filled(np.nan), np.nan)
-        if len(first)
-        else np.full(features.shape[1], np.nan)
-    )
+    return np.where(changes.count(0) > 20, changes.var(0).filled(np.nan), np.nan)
 
 
 def find_wandering(
