@@ -27,8 +27,8 @@ class Chaining(Plan):
         windows = max(1, FRAME_CELLS // (features + spec.shape.dynamic) // spec.window)
         block, small = windows * spec.window, paths.size * features <= FRAME_CELLS
         with io.BytesIO() if small else tempfile.TemporaryFile() as spool:
-            for path, position, piece in self._grow(sample, run, lengths, advance):
-                _store(spool, paths, path, position, piece)
+            for path, done, piece in self._grow(sample, run, lengths, advance):
+                _store(spool, paths, path, done, piece)
             spool.seek(0)
             for begin in range(0, paths.size, block):
                 path, position = paths.locate(np.arange(begin, min(begin + block, paths.size)))

@@ -114,7 +114,7 @@ class Column:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Column":
-        return cls(**stored | {"codec": Codec.from_dict(stored["codec"])})
+        return replace(cls(**stored), codec=Codec.from_dict(stored["codec"]))
 
 
 def _as_read(labels: list[str]) -> list[Any]:

@@ -202,7 +202,7 @@ def _fit_structure(
 
     cycles = [name != "weekday" for name in spec.calendar for _ in range(WIDTHS[name])]
     by_site = fit_site_effects(
-        residual * np.float32(mean.scale),
+        residual * np.array(mean.scale, np.float32),
         series,
         static,
         spec.numeric_static,
@@ -215,7 +215,7 @@ def _fit_structure(
         mean = replace(mean, by_site=by_site)
         residual = mean.subtract(features, static, timeline, series)
         spread = np.where(smooth, np.nanstd(residual, 0).clip(1e-2), 1)
-        mean, residual = replace(mean, scale=(mean.scale * spread).tolist()), residual / spread
+        mean, residual = replace(mean, scale=(spread * mean.scale).tolist()), residual / spread
 
     groups = find_groups(residual, smooth, largest=max(1, 512 // spec.window))
     for group in groups:

@@ -1,6 +1,6 @@
 """The part of each feature that is linear in the conditions, and so extrapolates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -39,7 +39,7 @@ class LinearMean:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "LinearMean":
         by_site = stored.get("by_site")
-        return cls(**stored | {"by_site": by_site and SiteEffects(**by_site)})
+        return replace(cls(**stored), by_site=SiteEffects(**by_site) if by_site else None)
 
     def subtract(
         self, features: np.ndarray, static: np.ndarray, dynamic: np.ndarray, series: Any = ...
@@ -74,7 +74,7 @@ def fit_linear_mean(
     """
     count = features.shape[1]
     offset, scale = np.zeros(count), np.ones(count)
-    on_static, on_dynamic = np.zeros((static.shape[1], count)), np.zeros(by_dynamic.shape)
+    on_static, on_dynamic = np.zeros((static.shape[1], count)), np.zeros((len(by_dynamic), count))
     # A cycle of which the data covers little must not be stretched. The last condition is time.
     least = np.r_[np.full(dynamic.shape[1] - 1, 0.3), 0]
     for feature in np.flatnonzero(by_static | by_dynamic.any(0)):

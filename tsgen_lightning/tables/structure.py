@@ -15,7 +15,7 @@ def change_variance(
     ]
     if not len(first):
         return np.full(features.shape[1], np.nan)
-    changes = np.ma.masked_invalid(features[first + lag] - features[first]).astype(float)
+    changes = np.ma.masked_invalid(features[first + lag].astype(float) - features[first])
     return np.where(changes.count(0) > 20, changes.var(0).filled(np.nan), np.nan)
 
 
