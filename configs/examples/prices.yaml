@@ -3,3 +3,4 @@ data:
   path: data/GOOG.csv
   time: Date
   order: [[Low, Open, High], [Low, Close, High]]
+  bounds: {Volume: [0, null]}

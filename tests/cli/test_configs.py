@@ -1,5 +1,6 @@
 """Every shipped config goes through the real command, on small files in its data's format."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ def basel(path):
 
 
 def bike_sharing(path):
-    table = numbers("temp", "hum", "windspeed", "casual", "registered")
+    table = numbers("temp", "hum", "windspeed", "casual", "registered", "cnt")
     table = table.assign(dteday=HOURS.date, hr=HOURS.hour, weathersit=1 + HOURS.day % 3)
     table.assign(workingday=(HOURS.day_of_week < 5) * 1).to_csv(path, index=False)
 
@@ -47,7 +48,7 @@ def heartbeats(path):
 
 
 def prices(path):
-    numbers("Low", "Open", "Close", "High").assign(Date=DAYS).to_csv(path, index=False)
+    numbers("Low", "Open", "Close", "High", "Volume").assign(Date=DAYS).to_csv(path, index=False)
 
 
 def stocks(path):
@@ -108,3 +109,22 @@ def test_the_config_trains_a_model(tsgen, name):
     tsgen("fit --run run --config", ROOT / name, flags, tiny, cpu)
     expected = config.get("model", {}).get("class_path", "Diffusion")
     assert type(load("run/model.ckpt")).__name__ == expected
+
+
+def test_the_commands_of_the_guide_to_generating_run(tsgen):
+    guide = (ROOT.parent / "docs/generating.md").read_text(encoding="utf-8")
+    for name, content in re.findall(r"`(\w+\.csv)`:\n\n```csv\n(.*?)```", guide, re.DOTALL):
+        Path(name).write_text(content, encoding="utf-8")
+    tiny = (
+        "--trainer.max_steps 1 --trainer.limit_val_batches 0 --trainer.accelerator cpu "
+        "--model.network.width 8 --model.guard false --model.sampler.steps 2"
+    )
+    for command in re.findall(r"^tsgen (\w+ .*)", guide, re.MULTILINE):
+        if found := re.match(r"fit --config (\S+) (.*)", command):
+            config = ROOT.parent / found[1]
+            flags = data_flags(yaml.safe_load(config.read_text(encoding="utf-8"))["data"])
+            tsgen("fit --config", config, found[2], flags, tiny)
+        else:
+            result = tsgen(command)
+            assert pd.read_csv(command.split()[-1]).notna().all(axis=None)
+    assert re.findall(r"^tsgen: warning.*", guide, re.MULTILINE) == result.err.splitlines()
