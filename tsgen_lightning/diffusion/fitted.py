@@ -73,6 +73,7 @@ class Fitted(Noise):
 
     inputs, hints = 2, 2
     wandering: Tensor
+    hidden: Tensor
     reach: Tensor
     step_size: Tensor
     order: Tensor
@@ -95,6 +96,10 @@ class Fitted(Noise):
         self.register_buffer("wandering", torch.tensor(wandering), persistent=False)
         self.register_buffer("reach", torch.full((shape.features,), torch.inf))
         self.register_buffer("step_size", torch.ones(shape.features))
+        # Beside wandering prices, the level of a slow companion such as volume names the era.
+        hidden = self.wandering | (self.wandering.float().mean() > 0.5)
+        self.register_buffer("hidden", hidden, persistent=False)
+        self.gains = torch.tensor([[1.0], [1.0], [0.0]]).repeat(1, shape.features)
         self.grouped = sizes != [1]
         self.capacity = min(
             max(10, CACHE_CELLS // sum(b.count * b.cells**2 for b in self.kinds)), 258
@@ -136,13 +141,14 @@ class _Eigenbasis:
     mask's posterior."""
 
     def __init__(self, noise: Fitted, values: Tensor, history: Tensor, masks: Tensor) -> None:
-        self.noise, self.parts = noise, len(masks)
+        self.noise, self.masks, self.parts = noise, masks, len(masks)
         self.batch, self.time, self.features = values.shape
         per_mask = [noise.posteriors(mask) for mask in masks]
         stacked = [
             Posterior(*(torch.stack(field) for field in zip(*posteriors, strict=True)))
             for posteriors in zip(*per_mask, strict=True)
         ]
+        self.variances = [posterior.variance for posterior in stacked]
         self.bases = [posterior.basis for posterior in stacked]
 
         shifts, centers, ratios = [], [], []
@@ -165,7 +171,7 @@ class _Eigenbasis:
         # then treats a price the same wherever it has gone.
         doubt = self._joined([posterior.doubt for posterior in stacked]).expand_as(shift)
         shifted = self._window(shift)
-        self.seen_mean = self.mean - shifted.mean(1, keepdim=True) * noise.wandering
+        self.seen_mean = self.mean - shifted.mean(1, keepdim=True) * noise.hidden
         steps = shifted.diff(dim=1, prepend=shifted[:, :1]) / noise.step_size
         self.hints = torch.cat([self._window(doubt), steps.asinh()], -1)
 
@@ -173,7 +179,9 @@ class _Eigenbasis:
         return self._rotate(self._flat(values - self.mean)) / self.deviation.clamp(min=1e-9)
 
     def values(self, latent: Tensor) -> Tensor:
-        return self.mean + self._unrotated(latent * self.deviation)
+        widening, drift = self._adjustments()
+        values = self.mean + self._unrotated(latent * (self.deviation * widening))
+        return (values.unflatten(0, (self.parts, -1)) + drift[:, None]).flatten(0, 1)
 
     def white(self, draw: Tensor) -> Tensor:
         # Drawn over time and then rotated, so that the signs of eigenvectors do not matter.
@@ -194,6 +202,18 @@ class _Eigenbasis:
         sin, cos = angle.sin(), angle.cos()
         weight = sin + cos * self.root
         return self._unrotated((self.white(output) - (cos * data - sin * noise)) * weight)
+
+    def _adjustments(self) -> tuple[Tensor, Tensor]:
+        """From `Noise.gains`: a factor for each direction, and (mask, time, feature) to add."""
+        assert self.noise.gains is not None
+        unknown = ~self.masks.to(self.mean.device)
+        continued = (unknown[:, -1] & ~unknown[:, 0])[:, None]
+        gains = self.noise.gains[:2].where(continued, 1)
+        factors = []
+        for blocks, variance in zip(self.noise.kinds, self.variances, strict=True):
+            quick, slow = gains[..., blocks.features[:: blocks.size], None].unbind(1)
+            factors.append(quick * slow ** (variance / variance.amax(-1, True).clamp(min=1e-12)))
+        return self._joined(factors), unknown.cumsum(1) * continued * self.noise.gains[2]
 
     def _joined(self, per_kind: list[Tensor]) -> Tensor:
         return torch.cat([part.flatten(1) for part in per_kind], 1)[:, None]

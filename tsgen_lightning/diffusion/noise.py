@@ -47,6 +47,14 @@ class Noise(Part, nn.Module):
     capacity: int = 4
     """How many different masks it can keep ready."""
 
+    gains: Tensor | None
+    """(3, feature), if it can adjust the draws that continue a series: a factor on all their
+    variation, a further one on the slow part of it, and a drift per step."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("gains", None)
+
     def build(self, shape: Shape, groups: list[list[int]], wandering: list[bool]) -> None:
         """Allocate what the process needs for windows of this shape."""
         raise NotImplementedError

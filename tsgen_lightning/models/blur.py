@@ -55,11 +55,8 @@ class Blur(nn.Module):
             return static
         gaps = (static[:, None, self.numeric] - self.sites).square().mean(-1).sqrt()
         nearest = gaps.topk(min(3, len(self.sites)), largest=False).values
-        import os
 
-        amount = torch.minimum(
-            float(os.environ.get("K", 1)) * nearest[:, -1:], 4 * nearest[:, :1]
-        ).clamp(max=1)
+        amount = torch.minimum(2 * nearest[:, -1:], 4 * nearest[:, :1]).clamp(max=1)
         # Far from every site the network has seen nothing; the linear mean extrapolates instead.
         inside = static[:, self.numeric].clamp(self.sites.amin(0) - 1, self.sites.amax(0) + 1)
         return torch.cat([static.index_copy(1, self.numeric, inside), 2 * amount], 1)

@@ -19,6 +19,7 @@ from tsgen_lightning.diffusion.schedules import Schedule, Straight
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.models.blur import Blur
+from tsgen_lightning.models.calibration import calibrate
 from tsgen_lightning.models.guard import Check, Guard, can_be_memorised, copies_among, probe
 from tsgen_lightning.models.muon import Muon
 from tsgen_lightning.networks.denoiser import Network
@@ -27,6 +28,9 @@ from tsgen_lightning.networks.mixer import Mixer
 from tsgen_lightning.networks.precision import training_dtype
 from tsgen_lightning.seeding import KeyedNoise, generator, seed_of
 from tsgen_lightning.tables.spec import Scaling, SeriesSpec
+
+_CALIBRATED_FROM = 200
+"""Steps. Before them the model is still close to the Gaussian, whose chains are right."""
 
 
 class Diffusion(SeriesModel):
@@ -56,7 +60,7 @@ class Diffusion(SeriesModel):
         sampler: Sampler | None = None,
         scaling: Scaling = "fitted",
         optimizer: Literal["muon", "adam"] = "muon",
-        learning_rate: float = 4e-3,
+        learning_rate: float = 2.5e-3,
         blur: bool = True,
         guard: bool = True,
         seed: int = 0,
@@ -86,9 +90,10 @@ class Diffusion(SeriesModel):
         self._guard = Guard()
 
     def default_steps(self) -> int:
-        """More for more values, by their square root."""
+        """By the square root of the number of values, up to what takes a CPU a few minutes."""
         values = self.spec.rows * self.spec.shape.features
-        return 100 * round(min(max(0.25 * values**0.5, 6), 120))
+        most = 100 if training_dtype(self.device) == torch.bfloat16 else 60
+        return 100 * round(min(max(0.25 * values**0.5, 6), most))
 
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
         network = self.average if self._is_fitting else self.network
@@ -191,6 +196,11 @@ class Diffusion(SeriesModel):
 
     def on_train_end(self) -> None:
         self._hand_on()
+        self.average.load_state_dict(self.network.state_dict())
+        if self.noise.gains is not None and self._guard.kept_step >= _CALIBRATED_FROM:
+            with torch.no_grad():
+                windows = self.trainer.datamodule.windows("train")  # type: ignore[attr-defined]
+                calibrate(self.draw, self.noise.gains, windows)
         if self._guard.reason:
             warnings.warn(
                 f"There is too little data for more training: the model {self._guard.reason}, "
@@ -208,10 +218,6 @@ class Diffusion(SeriesModel):
             self.logger.log_metrics(
                 {k: v for k, v in scores.items() if v is not None}, self.global_step
             )
-        import os
-
-        if os.environ.get("V"):
-            print(self.global_step, check, flush=True)
         if self._guard.passes(check, self.global_step):
             self.network.load_state_dict(self.average.state_dict())
 

@@ -31,8 +31,8 @@ class Muon(torch.optim.AdamW):
                 alike[tuple(sorted(matrix.shape))].append(matrix)
         for shape, matrices in alike.items():
             updates = torch.stack([self._momentum(matrix) for matrix in matrices]).to(self.dtype)
-            # Scaled so that its entries are about as large as Adam's.
-            rate = self.param_groups[1]["lr"] * _GAIN * max(shape) ** 0.5
+            # Scaled so that its entries have the root mean square of Adam's largest.
+            rate = self.param_groups[1]["lr"] * max(shape) ** 0.5
             for matrix, update in zip(matrices, _orthogonal(updates), strict=True):
                 matrix.sub_(update if matrix.shape == shape else update.T, alpha=rate)
                 matrix.grad = None
@@ -47,11 +47,6 @@ class Muon(torch.optim.AdamW):
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
         update = gradient.lerp(state["momentum"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
         return update if matrix.shape[0] <= matrix.shape[1] else update.T
-
-
-import os
-
-_GAIN = float(os.environ.get("GAIN", 0.3))
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:

@@ -26,22 +26,18 @@ class Mixer(Network):
 
     def __init__(self, width: int | None = None, depth: int = 3, patch: int | None = None) -> None:
         super().__init__()
-        if (
-            depth < 1
-            or (patch is not None and patch < 1)
-            or (width is not None and (width < 1 or width % _GROUPS))
-        ):
+        if any(size is not None and size < 1 for size in (width, depth, patch)) or (width or 0) % 8:
             raise InputError("Mixer needs a positive depth and patch, and a width divisible by 8.")
         self.width, self.depth, self.patch = width, depth, patch
 
     def build(self, shape: Shape, inputs: int) -> None:
         self.shape = shape
-        fits = max(1, 56 // shape.features, shape.time // 128)
+        fits = max(1, 20 // shape.features, shape.time // 128)
         self.steps = steps = self.patch or min(max(1, shape.time // 12), fits)
         tokens, cells = -(-shape.time // steps), steps * shape.features
-        width = self.width or (
-            64 if cells < 8 else 96 if cells < 24 else min(512, max(128, -(-cells // 16) * 32))
-        )
+        width = self.width or min(64 + 16 * round(cells / 12), 512)
+        # Kept, so that a checkpoint states its sizes whatever the defaults become.
+        self.width, self.patch = width, steps
         self.embed = Dense(steps * inputs, width)
         self.embed_dynamic = Dense(steps * shape.dynamic, width) if shape.dynamic else None
         self.position = nn.Parameter(0.02 * torch.randn(tokens, width))
