@@ -104,6 +104,17 @@ def test_thousands_of_short_series_are_used_through_the_mask():
     assert 0.3 < batch.observed.float().mean() < 0.95
 
 
+def test_padding_and_gaps_do_not_make_the_typical_window_smooth():
+    random = np.random.default_rng(0)
+    ids = np.repeat(np.arange(500), np.r_[24, random.integers(4, 12, 499)])
+    short = Table(pd.DataFrame({"id": ids, "x": random.normal(size=len(ids))}), id="id", window=24)
+    patchy = pd.DataFrame(random.normal(size=(4000, 2)), columns=["x", "y"])
+    patchy.loc[patchy.index % 1000 > 300, "y"] = np.nan
+    for data in short, Table(patchy, window=24):
+        values, _ = data.windows("train").typical()
+        assert values.diff(dim=1).std(0).min() > 1.2
+
+
 def test_a_gap_of_years_costs_no_memory_and_gives_no_season(weather):
     frame = weather[weather.time < "2021-03-25"]
     frame = frame.assign(

@@ -39,6 +39,7 @@ class Windows:
         values = self._encode(static, np.repeat(self.runs.series, lengths), steps, covariates)
         observed = ~np.isnan(values)
         self.runs.interpolate(values)
+        self._mirror_short_runs(values, observed)
         distinct, ticks = distinct_steps(steps)
         self.starts = self._starts(observed)
         totals = np.zeros((len(values) + 1, values.shape[1]), np.float32)
@@ -102,13 +103,22 @@ class Windows:
         )
 
     def typical(self) -> tuple[Tensor, Tensor]:
-        """Values and history of windows from all over the split; of whole ones if most are."""
-        cells = self.spec.window * self.spec.shape.features
+        """Values and history of windows from all over the split. Interpolated cells are too
+        smooth, so each group of features takes windows in which it is whole, if it has enough."""
         data, window = self.tensors, self.spec.window
+        cells = window * self.spec.shape.features
         starts = data["starts"][self.spaced(max(2**23 // cells, 2 * window))]
-        whole = data["observed"].all(1).unfold(0, window, 1)[starts].all(1)
-        starts = starts[whole] if whole.float().mean() > 0.5 else starts
-        return data["values"].unfold(0, window, 1).mT[starts].cpu(), self._history(starts).cpu()
+        whole = data["observed"].unfold(0, window, 1)[starts].all(2)
+        if whole.all(1).float().mean() > 0.5:
+            starts, whole = starts[whole.all(1)], whole[whole.all(1)]
+        values, history = data["values"].unfold(0, window, 1).mT[starts], self._history(starts)
+        for group in self.spec.groups:
+            own = whole[:, group].all(1).nonzero()[:, 0]
+            if min(10 * window, len(starts) / 2) < len(own) < len(starts):
+                own = own[torch.arange(len(starts), device=own.device) * len(own) // len(starts)]
+                for part in (values, history):
+                    part[..., group] = part[..., group][own]
+        return values.cpu(), history.cpu()
 
     def decode(self, chosen: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """(window, draw, time, feature), drawn for the chosen windows, in the user's units."""
@@ -167,6 +177,15 @@ class Windows:
             timeline = self.spec.timeline(steps[part], covariates[part])
             values[part] = self.spec.encode(self.numbers[part], static, timeline, series[part])
         return values
+
+    def _mirror_short_runs(self, values: np.ndarray, observed: np.ndarray) -> None:
+        """Pad a run that is shorter than the window with its reflection. A level line there
+        would teach the model that windows end flat."""
+        steps = np.arange(self.spec.window)
+        first = self.runs.offsets[:-1][self.runs.lengths == len(steps), None]
+        last = (observed[first + steps].any(2) * steps).max(1, keepdims=True)
+        period = np.maximum(2 * last, 1)
+        values[first + steps] = values[first + np.minimum(steps % period, -steps % period)]
 
     def _starts(self, observed: np.ndarray) -> np.ndarray:
         """Every window inside a run, but those that are much emptier than is usual in their
