@@ -9,7 +9,7 @@ class Batch(NamedTuple):
     """Encoded windows. An absent kind of condition has width 0."""
 
     values: Tensor
-    """(batch, time, feature), finite everywhere: cells that were not observed are interpolated."""
+    """(batch, time, feature), finite everywhere: cells that were not observed are imputed."""
     observed: Tensor
     """(batch, time, feature), boolean."""
     static: Tensor

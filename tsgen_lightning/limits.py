@@ -9,7 +9,7 @@ CATEGORIES = 64
 STATIC_CATEGORIES = 4096
 COVARIANCE_CELLS = 2**27
 """Window squared times encoded columns."""
-OUTPUT_CELLS = 10**11
+OUTPUT_CELLS = 10**10
 """Rows times columns, streamed to a file."""
 FRAME_CELLS = 10**9
 """Rows times columns, held in memory."""

@@ -9,6 +9,7 @@ from tsgen_lightning.batch import HISTORY_SPANS, Batch, overlap
 from tsgen_lightning.tables.clock import clock, distinct_steps
 from tsgen_lightning.tables.column import encode, numbers_of, usable_numbers
 from tsgen_lightning.tables.excerpt import Excerpt
+from tsgen_lightning.tables.imputing import impute
 from tsgen_lightning.tables.roles import Roles
 from tsgen_lightning.tables.runs import Runs
 from tsgen_lightning.tables.spec import SeriesSpec
@@ -38,7 +39,7 @@ class Windows:
         steps += np.arange(self.runs.size)
         values = self._encode(static, np.repeat(self.runs.series, lengths), steps, covariates)
         observed = ~np.isnan(values)
-        self.runs.interpolate(values)
+        impute(self.runs, values)
         self._mirror_short_runs(values, observed)
         distinct, ticks = distinct_steps(steps)
         self.starts = self._starts(observed)
@@ -103,8 +104,8 @@ class Windows:
         )
 
     def typical(self) -> tuple[Tensor, Tensor]:
-        """Values and history of windows from all over the split. Interpolated cells are too
-        smooth, so each group of features takes windows in which it is whole, if it has enough."""
+        """Values and history of windows from all over the split. Imputed cells are only
+        a guess, so each group of features takes windows in which it is whole, if it has enough."""
         data, window = self.tensors, self.spec.window
         cells = window * self.spec.shape.features
         starts = data["starts"][self.spaced(max(2**23 // cells, 2 * window))]

@@ -18,6 +18,7 @@ from tsgen_lightning.seeding import KeyedNoise, generator, seed_of, subkeys
 _LINKS = (20, 10, 6)
 """The most that the data allows. In the first half of them a chain forgets its beginning."""
 _ROUNDS = 4
+_FEWEST_WHOLE = 150
 _LIMITS = (-0.1, 0.3)
 """Of a gain's logarithm."""
 
@@ -45,6 +46,7 @@ def calibrate(draw: Callable[[Batch, KeyedNoise], Tensor], gains: Tensor, window
     # Widening would smear a large point mass or a category.
     usual = real.flatten(0, 2).mode(0).values
     free = (real == usual).float().mean((0, 1, 2)) < 0.2
+    free &= whole.sum((0, 1)) >= _FEWEST_WHOLE
     pooling = torch.zeros(2 * [len(free)], device=gains.device)
     for group in spec.groups:
         pooling[np.ix_(group, group)] = 1 / len(group)
@@ -56,7 +58,7 @@ def calibrate(draw: Callable[[Batch, KeyedNoise], Tensor], gains: Tensor, window
     for _ in range(_ROUNDS):
         drawn = _drawn_chains(draw, links)
         shortfall = (wanted / _variability(drawn, whole, wandering)).log().nan_to_num(0, 0, 0)
-        drift = (rise - _rise(drawn, whole)).nan_to_num() * wandering
+        drift = (rise - _rise(drawn, whole)).nan_to_num() * (wandering & free)
         shortfall, drift = shortfall * free @ pooling, drift @ pooling
         response = ((before - shortfall) / move).clamp(1, 8).where(move.abs() > 0.01, response)
         move, before = (logs + shortfall / response).clamp(*_LIMITS) - logs, shortfall

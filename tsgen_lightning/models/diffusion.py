@@ -157,7 +157,7 @@ class Diffusion(SeriesModel):
         return training_masks(shape.time, widths, count, turn, self.noise.capacity - 2)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        weights = list(self.learner.parameters())
+        weights: list[Tensor] = list(self.learner.parameters())
         if self.optimizer == "adam":
             return torch.optim.Adam(weights, self.learning_rate, fused=True)
         hidden = self.learner.hidden_matrices()

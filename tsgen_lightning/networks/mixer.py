@@ -6,8 +6,8 @@ from torch.nn import functional
 
 from tsgen_lightning.batch import Shape
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.networks.dense import Dense
 from tsgen_lightning.networks.denoiser import Network, sinusoids
+from tsgen_lightning.networks.dense import Dense
 
 _GROUPS = 8
 

@@ -63,21 +63,20 @@ class Runs:
         dense[places] = rows
         return dense
 
+    def neighbours(self, blank: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The blank places, and the nearest others on their left and right in the run, or -1."""
+        holes, seen = np.flatnonzero(blank), np.r_[-1, np.flatnonzero(~blank), self.size]
+        run, after = self.locate(holes)[0], np.searchsorted(seen, holes)
+        left, right = seen[after - 1], seen[after]
+        left[left < self.offsets[run]] = right[right >= self.offsets[run + 1]] = -1
+        return holes, left, right
+
     def interpolate(self, dense: np.ndarray) -> np.ndarray:
         """Replace NaN in place: linearly inside a run, level at its ends, zero if it is empty."""
         for column in dense.T:
-            blank = np.isnan(column)
-            holes, seen = np.flatnonzero(blank), np.flatnonzero(~blank)
-            if not len(holes) or not len(seen):
-                column[holes] = 0
-                continue
-            run = self.locate(holes)[0]
-            after = np.searchsorted(seen, holes)
-            left, right = seen[np.maximum(after - 1, 0)], seen[np.minimum(after, len(seen) - 1)]
-            has_left = (left < holes) & (left >= self.offsets[run])
-            has_right = (right > holes) & (right < self.offsets[run + 1])
-            left, right = np.where(has_left, left, right), np.where(has_right, right, left)
+            holes, left, right = self.neighbours(np.isnan(column))
+            left, right = np.where(left < 0, right, left), np.where(right < 0, left, right)
             weight = (holes - left) / np.maximum(right - left, 1)
             line = column[left] + weight * (column[right] - column[left])
-            column[holes] = np.where(has_left | has_right, line, 0)
+            column[holes] = np.where(left < 0, 0, line)
         return dense

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-_STRENGTHS = ([0, 1, 10, 100, 1e3, 1e4], [0, 1, 4, 16, 64], [0, 0.3, 1, 3, 10], [1])
+_STRENGTHS = ([0, 1, 10, 100, 1e3, 1e4], [0, 1, 8, 64, 512, 4096], [0, 0.3, 1, 3, 10], [1])
 """Of each kernel in `_kernels`. The fit averages over all combinations, by their evidence."""
 
 

@@ -1,0 +1,164 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.signal import lfilter
+
+import tsgen_lightning as tsgen
+from tsgen_lightning.diffusion.kernels import GaussianProcess
+from tsgen_lightning.diffusion.samplers import Ancestral
+from tsgen_lightning.diffusion.schedules import Discrete
+from tsgen_lightning.metrics.copies import copy_share
+from tsgen_lightning.models.calibration import calibrate
+from tsgen_lightning.models.guard import Check, Guard
+from tsgen_lightning.models.muon import Muon
+from tsgen_lightning.networks.dense import Dense
+from tsgen_lightning.networks.gru import GRU
+from tsgen_lightning.networks.mixer import Mixer
+
+
+def persistent(rows, memory=0.9, seed=0):
+    steps = np.random.default_rng(seed).normal(size=rows)
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], steps)
+
+
+@pytest.fixture(scope="module")
+def trained(_weather, _stations, quiet_trainer):
+    data = tsgen.Table(
+        _weather,
+        time="time",
+        id="station",
+        metadata=_stations,
+        window=12,
+        circular={"wind_direction": 360},
+    )
+    model = tsgen.Diffusion(data.spec, Mixer(width=48, depth=2))
+    quiet_trainer(max_steps=500, limit_val_batches=0).fit(model, data)
+    return model
+
+
+def test_a_new_site_gets_its_climate_its_day_and_its_dry_hours(trained, weather):
+    site = pd.DataFrame({"latitude": [46.6], "altitude": [1300]})
+    drawn = trained.generate(site, start="2021-03-01", length=960, samples=10)
+    by_hour = drawn.groupby(drawn.time.dt.hour)
+    assert drawn.temperature.mean() == pytest.approx(12 - 0.0065 * 1300, abs=0.7)
+    assert by_hour.temperature.mean().idxmax() in (14, 15, 16)
+    assert by_hour.humidity.mean().idxmin() in (14, 15, 16)
+    assert (drawn.rain == 0).mean() == pytest.approx((weather.rain == 0).mean(), abs=0.06)
+    assert drawn.humidity.max() == 100
+
+
+def test_a_chain_has_no_seams(trained, stations):
+    drawn = trained.generate(stations, length=601, samples=5).temperature.to_numpy()
+    steps = np.abs(np.diff(drawn.reshape(-1, 601))).reshape(-1, 6).mean(0)
+    assert steps.max() < 1.15 * steps.min()
+
+
+def test_filling_beats_linear_interpolation(trained, weather, stations):
+    table = weather.merge(stations)
+    gap = table.index % 37 >= 29
+    gaps = table.assign(temperature=table.temperature.mask(gap))
+    filled = trained.fill(gaps, samples=5).temperature.to_numpy().reshape(5, -1).mean(0)
+    linear = gaps.temperature.interpolate()
+    assert (filled - table.temperature).abs().mean() < 0.8 * (
+        linear - table.temperature
+    ).abs().mean()
+
+
+def test_the_network_learns_what_no_gaussian_can(quiet_trainer):
+    cause = persistent(6000)
+    data = tsgen.Table(pd.DataFrame({"cause": cause, "effect": np.abs(cause)}), window=8)
+    model = tsgen.Diffusion(data.spec, Mixer(width=32, depth=2))
+    quiet_trainer(max_steps=400, limit_val_batches=0).fit(model, data)
+    drawn = model.generate(samples=300)
+    assert drawn.effect.corr(drawn.cause.abs()) > 0.8
+
+
+def test_tsdiff_learns_a_level_from_its_condition_and_can_continue(quiet_trainer):
+    table = pd.DataFrame({"kind": np.repeat(["low", "high"], 500)})
+    table["value"] = 0.3 * persistent(1000) + np.where(table.kind == "low", 10, 14)
+    data = tsgen.Table(table, id="kind", static=["kind"], window=6, split="none")
+    parts = (GRU(width=16, depth=1), GaussianProcess(), Discrete(), Ancestral())
+    model = tsgen.Diffusion(data.spec, *parts, "standard", "adam", 1e-2, blur=False, guard=False)
+    quiet_trainer(max_steps=400, limit_val_batches=0).fit(model, data)
+    drawn = model.generate(pd.DataFrame({"kind": ["low", "high"]}), length=9, samples=50)
+    assert drawn.groupby("kind").value.median().tolist() == pytest.approx([14, 10], abs=0.7)
+
+
+def test_training_on_little_data_stops_before_it_copies(quiet_trainer):
+    series = np.random.default_rng(0).normal(size=(12, 16, 2))
+    table = pd.DataFrame(series.reshape(-1, 2), columns=["a", "b"]).assign(id=np.arange(192) // 16)
+    data = tsgen.Table(table, id="id", window=16, split="none", batch_size=64)
+
+    def copies(guard, steps):
+        model = tsgen.Diffusion(data.spec, guard=guard)
+        trainer = quiet_trainer(max_steps=steps, limit_val_batches=0)
+        trainer.fit(model, data)
+        drawn = model.generate(samples=500)[["a", "b"]].to_numpy().reshape(-1, 16, 2)
+        places = torch.arange(12), torch.zeros(12, dtype=torch.long)
+        return copy_share(torch.tensor(series), torch.tensor(drawn), *places), trainer.global_step
+
+    assert copies(guard=False, steps=400)[0] > 0.2
+    with pytest.warns(tsgen.InputWarning, match="too little data.*copy"):
+        share, steps = copies(guard=True, steps=5000)
+    assert share <= 0.01
+    assert steps < 1000
+
+
+def test_the_guard_keeps_the_last_weights_that_are_near_the_best():
+    guard = Guard()
+    losses = [1.0, 0.8, 0.81, 0.9, 0.82, 0.9, 1.0, 1.1]
+    passed = [guard.passes(Check(loss, 0.0), step) for step, loss in enumerate(losses, 1)]
+    assert passed == [True, True, True, False, True, False, False, False]
+    assert (guard.kept_step, guard.gives_up) == (5, True)
+
+
+def test_calibration_widens_chains_that_are_too_calm(quiet_trainer):
+    data = tsgen.Table(pd.DataFrame({"value": persistent(20_000)}), window=12, split="none")
+    model = tsgen.Diffusion(data.spec, Mixer(width=8, depth=1))
+    quiet_trainer(max_steps=1, limit_val_batches=0).fit(model, data)
+
+    def calm(batch, noise):
+        return model.draw(batch, lambda *shape: 0.85 * noise(*shape))
+
+    with torch.no_grad():
+        calibrate(calm, model.noise.gains, data.windows("train"))
+    assert model.noise.gains[:, 0].tolist() == pytest.approx([1 / 0.85, 1, 0], abs=0.05)
+
+
+def test_a_loss_that_turns_nan_stops_the_run(quiet_trainer):
+    data = tsgen.Table(pd.DataFrame({"value": persistent(500)}), window=8)
+    model = tsgen.Diffusion(data.spec, Mixer(width=8), learning_rate=1e30)
+    with pytest.raises(tsgen.InputError, match="turned NaN"):
+        quiet_trainer(max_steps=200, limit_val_batches=0).fit(model, data)
+
+
+@pytest.mark.parametrize(("budget", "steps"), [({}, 7), ({"max_epochs": 2}, 10)])
+def test_the_rate_falls_to_zero_at_the_end_of_any_budget(quiet_trainer, monkeypatch, budget, steps):
+    monkeypatch.setattr(tsgen.Diffusion, "default_steps", lambda _: 7)
+    data = tsgen.Table(pd.DataFrame({"value": persistent(500)}), window=8)
+    model = tsgen.Diffusion(data.spec, Mixer(width=8), guard=False)
+    trainer = quiet_trainer(limit_train_batches=5, **budget)
+    trainer.fit(model, data)
+    assert trainer.global_step == steps
+    assert trainer.optimizers[0].param_groups[0]["lr"] < 0.21 * model.learning_rate
+
+
+def test_muon_takes_an_orthogonal_step_of_any_shape():
+    torch.manual_seed(0)
+    matrices = [torch.zeros(shape, requires_grad=True) for shape in ((8, 32), (32, 8))]
+    optimizer = Muon(matrices, [torch.zeros(1, requires_grad=True)], 32**-0.5, torch.float32)
+    gradients = [torch.randn_like(matrix) for matrix in matrices]
+    for matrix, gradient in zip(matrices, gradients, strict=True):
+        matrix.grad = gradient
+    optimizer.step()
+    for matrix, gradient in zip(matrices, gradients, strict=True):
+        assert (torch.linalg.svdvals(matrix) - 1).abs().max() < 0.35
+        assert (matrix * gradient).sum() < 0
+
+
+def test_the_fast_linear_kernel_agrees_with_the_plain_one():
+    layer, inputs = Dense(12, 5), torch.randn(3, 12, 7).mT
+    with torch.no_grad():
+        fast = layer(inputs)
+    torch.testing.assert_close(fast, layer(inputs))
