@@ -84,7 +84,7 @@ def _real_chains(windows: Windows, device: torch.device) -> list[Batch]:
             break
     else:
         return []
-    count = int(np.clip(3 * 2**19 // (links * spec.window * spec.shape.features), 32, 512))
+    count = int(np.clip(3 * 2**20 // (links * spec.window * spec.shape.features), 32, 512))
     chosen = torch.from_numpy(first)[
         torch.randint(len(first), (count,), generator=generator("chains"))
     ]
