@@ -1,6 +1,8 @@
 # `make demo` and `make test` set themselves up. Another environment: make test VENV=/path/to/venv
 PYTHON ?= python3
 VENV ?= .venv
+# The release that the project is tested with. The package itself accepts 2.9 and newer.
+TORCH ?= torch==2.13.0
 BIN = $(VENV)/bin
 INSTALLED = $(VENV)/.tsgen-installed
 DEMO = runs/demo
@@ -27,6 +29,7 @@ lint: $(INSTALLED)
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install '$(TORCH)'
 	$(BIN)/python -m pip install --editable '.[dev]'
 	touch $@
 
