@@ -100,9 +100,9 @@ def test_training_on_little_data_stops_before_it_copies(quiet_trainer):
 
     assert copies(guard=False, steps=400)[0] > 0.2
     with pytest.warns(tsgen.InputWarning, match="too little data.*copy"):
-        share, steps = copies(guard=True, steps=5000)
+        share, steps = copies(guard=True, steps=-1)
     assert share <= 0.01
-    assert steps < 1000
+    assert steps < 600
 
 
 def test_the_guard_keeps_the_last_weights_that_are_near_the_best():

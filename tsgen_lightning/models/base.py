@@ -132,18 +132,20 @@ class SeriesModel(Part, L.LightningModule):
     @property
     def progress(self) -> float:
         """The share of the budget that is spent, by steps or by time, whichever is further."""
-        steps = self._step_budget()
+        steps = self._given_steps() if self.has_given_budget else self.default_steps()
         return min(1.0, max(self._time_used, self.global_step / steps if steps else 0.0))
 
-    def _step_budget(self) -> int | None:
+    @property
+    def has_given_budget(self) -> bool:
+        return bool(self._given_steps()) or self._timer() is not None
+
+    def _given_steps(self) -> int | None:
         trainer = self.trainer
         budgets = [trainer.max_steps] if trainer.max_steps > 0 else []
         if trainer.max_epochs and trainer.max_epochs not in _UNSET_EPOCHS:
             batches = int(min(trainer.num_training_batches, EPOCH))
             budgets.append(trainer.max_epochs * -(-batches // trainer.accumulate_grad_batches))
-        if budgets or self._timer() is not None:
-            return min(budgets, default=None)
-        return self.default_steps()
+        return min(budgets, default=None)
 
     def _timer(self) -> Timer | None:
         timers = (c for c in self.trainer.callbacks if isinstance(c, Timer))  # type: ignore[attr-defined]

@@ -20,7 +20,14 @@ from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.models.blur import Blur
 from tsgen_lightning.models.calibration import calibrate
-from tsgen_lightning.models.guard import Check, Guard, can_be_memorised, copies_among, probe
+from tsgen_lightning.models.guard import (
+    Check,
+    Guard,
+    can_be_memorised,
+    copies_among,
+    natural_copies,
+    probe,
+)
 from tsgen_lightning.models.muon import Muon
 from tsgen_lightning.networks.denoiser import Network
 from tsgen_lightning.networks.gru import GRU  # noqa: F401 (so that checkpoints find it)
@@ -186,13 +193,13 @@ class Diffusion(SeriesModel):
             windows = self.trainer.datamodule.windows("train")  # type: ignore[attr-defined]
             self.noise.fit(*windows.typical())
             if self.guard:
-                self._guard.chance = self._check().copies
+                self._guard.chance = max(self._check().copies, natural_copies(windows))
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         super().on_train_batch_start(batch, batch_idx)
         if self._guard.is_due(self.global_step, self.default_steps()):
             self._hand_on()
-            self.trainer.should_stop |= self._guard.gives_up
+            self.trainer.should_stop |= self._guard.gives_up and not self.has_given_budget
 
     def on_train_end(self) -> None:
         self._hand_on()

@@ -9,12 +9,16 @@ from torch import Tensor
 
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.windows import Windows
+from tsgen_lightning.metrics.copies import find_neighbours
+from tsgen_lightning.metrics.places import as_places
 from tsgen_lightning.seeding import generator
 from tsgen_lightning.tables.codecs import Category
 from tsgen_lightning.tables.column import features_of_kind
 
 _SEARCHED_CELLS = 2**24
 """Training windows times their values. More are far beyond what a small network can memorise."""
+_PLENTY = 2000
+"""Windows that do not overlap."""
 _PATIENCE = 3
 
 
@@ -26,7 +30,7 @@ class Check(NamedTuple):
 @dataclass
 class Guard:
     """Weights pass if their held-out loss is near the best so far, and if they repeat training
-    windows hardly more than the untrained Gaussian does by chance."""
+    windows hardly more often than happens by `chance`."""
 
     started: bool = False
     chance: float = 0.0
@@ -81,10 +85,22 @@ def can_be_memorised(windows: Windows) -> bool:
 
 def copies_among(windows: Windows, drawn: Tensor) -> float:
     """The share of encoded windows that replay a training window."""
-    from tsgen_lightning.metrics.copies import copy_share
+    real, places = _searched(windows)
+    return find_neighbours(real, places, drawn.cpu()).copied.double().mean().item()
 
+
+def natural_copies(windows: Windows) -> float:
+    """The share of training windows that look like copies of others. Plenty of smooth data with
+    few degrees of freedom has such matches, and so does a faithful model of it."""
+    if windows.spec.rows < _PLENTY * windows.spec.window or not can_be_memorised(windows):
+        return 0.0
+    real, places = _searched(windows)
+    chosen = torch.from_numpy(windows.spaced(1024))
+    return find_neighbours(real, places, real[chosen], places[chosen]).copied.double().mean().item()
+
+
+def _searched(windows: Windows) -> tuple[Tensor, Tensor]:
     real = windows.batch(torch.arange(len(windows)))
     run, start = windows.runs.locate(windows.starts)
-    series = torch.from_numpy(windows.runs.series[run])
-    values = real.values.masked_fill(~real.observed, torch.nan)
-    return copy_share(values, drawn, series, torch.from_numpy(start))
+    places = as_places(torch.from_numpy(windows.runs.series[run]), torch.from_numpy(start))
+    return real.values.masked_fill(~real.observed, torch.nan).cpu(), places
