@@ -100,3 +100,12 @@ def test_judges_train_inside_inference_mode_and_leave_the_global_seed_alone(proc
         cps = metrics.ConditionalPredictiveScore(steps=2)
         assert cps(real, fresh, real[:, 0], fresh[:, 0]).shape == (2,)
     assert state.equal(torch.get_rng_state())
+
+
+def test_a_station_that_lacks_a_sensor_does_not_give_generated_windows_away():
+    windows = torch.randn(2, 600, 8, 2, generator=torch.Generator().manual_seed(0))
+    high = torch.rand(2, 600, generator=torch.Generator().manual_seed(1)) < 0.3
+    windows[..., 0] += 5 * high[..., None]
+    real, generated = windows
+    real[high[0], :, 1] = torch.nan
+    assert discriminative_score(real, generated, steps=150).mean() < 0.06

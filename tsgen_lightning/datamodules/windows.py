@@ -110,8 +110,6 @@ class Windows:
         cells = window * self.spec.shape.features
         starts = data["starts"][self.spaced(max(2**23 // cells, 2 * window))]
         whole = data["observed"].unfold(0, window, 1)[starts].all(2)
-        if whole.all(1).float().mean() > 0.5:
-            starts, whole = starts[whole.all(1)], whole[whole.all(1)]
         values, history = data["values"].unfold(0, window, 1).mT[starts], self._history(starts)
         for group in self.spec.groups:
             own = whole[:, group].all(1).nonzero()[:, 0]

@@ -33,9 +33,33 @@ def share_gaps(real: Tensor, generated: Tensor) -> tuple[Tensor, Tensor]:
     """Blank in each set what its counterpart lacks, so that gaps cannot tell the two apart."""
 
     def blanked(values: Tensor, other: Tensor) -> Tensor:
-        return values.masked_fill(other.isnan()[evenly(len(other), len(values))], torch.nan)
+        return values.masked_fill(other.isnan()[_counterparts(values, other)], torch.nan)
 
     return blanked(real, generated), blanked(generated, real)
+
+
+def _counterparts(values: Tensor, other: Tensor) -> Tensor:
+    """For each window, the one in `other` whose gaps it takes.
+
+    If a station lacks a sensor, its other columns tell where the gaps belong, and gaps anywhere
+    else would give a window away. A tree learns that, and the counterpart is from the same leaf.
+    """
+    absent = other.isnan().all(1)
+    present = (absent.double().mean(0) < 0.01) & (values.isnan().all(1).double().mean(0) < 0.01)
+    if not present.any() or absent.double().mean(0).max() < 0.05:
+        return evenly(len(other), len(values))
+    from sklearn.tree import DecisionTreeRegressor
+
+    parts = standardise(other[..., present], values[..., present])
+    theirs, ours = (part.nanmean(1).nan_to_num().clamp(-30, 30).numpy() for part in parts)
+    tree = DecisionTreeRegressor(min_samples_leaf=10, max_leaf_nodes=32, random_state=0)
+    tree.fit(theirs, absent.double().numpy())
+    offered, wanted = (torch.from_numpy(tree.apply(means)) for means in (theirs, ours))
+    chosen = torch.empty(len(values), dtype=torch.long)
+    for leaf in wanted.unique():
+        pool = (offered == leaf).nonzero()[:, 0]
+        chosen[wanted == leaf] = pool[evenly(len(pool), int((wanted == leaf).sum()))]
+    return chosen
 
 
 def carried(values: Tensor) -> Tensor:
