@@ -1,0 +1,28 @@
+"""Checkpoints of every format must go on giving the table that is stored beside them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tsgen_lightning as tsgen
+from tsgen_lightning.models.base import FORMAT
+
+HERE = Path(__file__).parent
+SITE = pd.DataFrame({"station": ["X"], "latitude": [46.5], "altitude": [900]})
+
+
+@pytest.mark.filterwarnings("ignore:TimeGAN ignores")
+@pytest.mark.parametrize("name", ["diffusion", "tsdiff", "timegan"])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_stored_checkpoint_still_generates_the_same_table(version, name):
+    stored = HERE / f"format_{version}" / name
+    expected = pd.read_csv(stored.with_suffix(".csv"), parse_dates=["time"])
+    model = tsgen.load(stored.with_suffix(".ckpt"))
+    table = model.generate(SITE, "2021-04-01", len(expected) // 2, samples=2, seed=1)
+
+    values = ["temperature", "rain", "humidity", "wind_direction"]
+    pd.testing.assert_frame_equal(table.drop(columns=values), expected.drop(columns=values))
+    # Another processor may round the odd cell the other way.
+    assert np.isclose(table[values], expected[values]).mean() > 0.97
