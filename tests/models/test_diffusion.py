@@ -162,3 +162,16 @@ def test_the_fast_linear_kernel_agrees_with_the_plain_one():
     with torch.no_grad():
         fast = layer(inputs)
     torch.testing.assert_close(fast, layer(inputs))
+
+
+def test_a_barely_trained_tsdiff_stays_finite_along_a_chain(quiet_trainer):
+    data = tsgen.Table(pd.DataFrame({"value": persistent(500)}), window=6)
+    model = tsgen.Diffusion(data.spec, GRU(width=4, depth=1), GaussianProcess(), scaling="standard")
+    quiet_trainer(max_steps=1, limit_val_batches=0).fit(model, data)
+    assert np.isfinite(model.generate(length=300).value).all()
+
+
+def test_weights_in_another_precision_are_refused(quiet_trainer):
+    data = tsgen.Table(pd.DataFrame({"value": persistent(500)}), window=6)
+    with pytest.raises(tsgen.InputError, match="cannot run in 64-true"):
+        quiet_trainer(max_steps=1, precision="64-true").fit(tsgen.Diffusion(data.spec), data)

@@ -25,7 +25,8 @@ class Kernel(Noise):
         self.register_buffer("inverse", factor.inverse().float().contiguous(), persistent=False)
 
     def given(self, values: Tensor, history: Tensor, masks: Tensor) -> "_Whitened":
-        return _Whitened(self, values, masks)
+        # A barely trained network draws wild values, which a chain must not compound.
+        return _Whitened(self, values.clamp(-20, 20), masks)
 
 
 class GaussianProcess(Kernel):
@@ -83,13 +84,14 @@ class _Whitened:
         return draw
 
     def angle(self, signal: Tensor, noise: Tensor) -> Tensor:
-        return torch.atan2(signal, noise)[:, None, None]
+        # Predicting the noise says nothing about the data where there is no signal at all.
+        return torch.atan2(signal, noise).clamp(min=4e-3)[:, None, None]
 
     def inputs(self, state: Tensor, angle: Tensor) -> Tensor:
         return self.values(state)
 
     def velocity(self, output: Tensor, state: Tensor, angle: Tensor) -> Tensor:
-        sin, cos = angle.sin().clamp(min=1e-3), angle.cos()
+        sin, cos = angle.sin(), angle.cos()
         velocity = (cos * state - output) / sin
         if self.gain is None:
             return velocity

@@ -12,6 +12,7 @@ from torch import Tensor
 from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.errors import InputError, InputWarning
+from tsgen_lightning.errors import InputError
 from tsgen_lightning.generation.request import Request, at_least
 from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
 from tsgen_lightning.tables.column import Column
@@ -114,6 +115,8 @@ class Plan:
         batch = Batch(*(tensor.to(self.model.device) for tensor in tensors))
         with torch.inference_mode():
             drawn = self.model.draw(batch, KeyedNoise(batch.key))
+        if not drawn.isfinite().all():
+            raise InputError("The model drew values that are not finite. Train it for longer.")
         return np.where(blank, drawn.float().cpu().numpy(), known)
 
     def _window_keys(self, sample: np.ndarray, run: np.ndarray, start: np.ndarray) -> Tensor:

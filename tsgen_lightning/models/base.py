@@ -151,6 +151,13 @@ class SeriesModel(Part, L.LightningModule):
         timers = (c for c in self.trainer.callbacks if isinstance(c, Timer))  # type: ignore[attr-defined]
         return next((timer for timer in timers if timer.time_remaining() is not None), None)
 
+    def setup(self, stage: str) -> None:
+        if self.trainer.precision not in ("32-true", "bf16-mixed"):
+            raise InputError(
+                f"{type(self).__name__} keeps its weights in 32 bits, and cannot run in "
+                f"{self.trainer.precision}. Leave out --trainer.precision."
+            )
+
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         if (timer := self._timer()) is not None:
             used, left = timer.time_elapsed(), timer.time_remaining() or 0.0

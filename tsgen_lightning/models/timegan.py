@@ -96,11 +96,6 @@ class TimeGAN(SeriesModel):
             return self.networks(torch.special.ndtr(noise(*batch.values.shape[1:])))
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        if self.trainer.precision not in ("32-true", "bf16-mixed"):
-            raise InputError(
-                f"TimeGAN trains in 32 bits, not {self.trainer.precision}. "
-                "Pass --trainer.precision 32-true."
-            )
         return [
             torch.optim.Adam(self._weights(loss), self.learning_rate, fused=True)
             for loss in TRAINED_BY
