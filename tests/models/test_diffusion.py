@@ -175,3 +175,13 @@ def test_weights_in_another_precision_are_refused(quiet_trainer):
     data = tsgen.Table(pd.DataFrame({"value": persistent(500)}), window=6)
     with pytest.raises(tsgen.InputError, match="cannot run in 64-true"):
         quiet_trainer(max_steps=1, precision="64-true").fit(tsgen.Diffusion(data.spec), data)
+
+
+def test_a_long_record_gets_the_finer_shape_of_its_year():
+    time = pd.date_range("2000-01-01", "2007-12-31")
+    shape = 3 * np.cos(2 * np.pi * 5 * (time.day_of_year.to_numpy() - 1) / 365.25)
+    table = pd.DataFrame({"time": time, "flag": persistent(len(time), seed=1)})
+    table["value"] = shape + table.flag + 0.3 * persistent(len(time))
+    spec = tsgen.Table(table, time="time", covariates=["flag"]).spec
+    drawn = tsgen.Diffusion(spec, Mixer(width=8)).generate(table.head(365)).value
+    assert np.corrcoef(drawn, table.value.head(365))[0, 1] > 0.95

@@ -109,7 +109,8 @@ class Plan:
         timeline = self._timeline(run[:, None], start[:, None] + np.arange(self.spec.window))
         blank = np.isnan(known)
         static = self.request.static[self.request.runs.series[run]]
-        conditions = (part.clip(-_FARTHEST, _FARTHEST) for part in (static, timeline[..., :-1]))
+        dynamic = timeline[..., : self.spec.shape.dynamic]
+        conditions = (part.clip(-_FARTHEST, _FARTHEST) for part in (static, dynamic))
         arrays = (np.where(blank, 0, known), ~blank, *conditions, history)
         tensors = (*map(torch.from_numpy, arrays), self._window_keys(sample, run, start))
         batch = Batch(*(tensor.to(self.model.device) for tensor in tensors))

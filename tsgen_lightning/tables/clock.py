@@ -35,8 +35,17 @@ def choose_calendar(wanted: list[str] | None, axis: TimeAxis, steps: np.ndarray)
     return [name for name in WIDTHS if supported[name]]
 
 
-def clock(axis: TimeAxis, calendar: list[str], steps: np.ndarray) -> np.ndarray:
-    """(step, width + 1): the calendar's features, then the time since step 0, in years if dated."""
+def choose_overtones(axis: TimeAxis, calendar: list[str], steps: np.ndarray) -> int:
+    """Further harmonics of the year that the data can pay for: one for each year beyond two."""
+    if "day_of_year" not in calendar or (axis.seconds or YEAR) > 7 * DAY:
+        return 0
+    years = len(pd.unique(steps)) * (axis.seconds or 0) / YEAR
+    return int(np.clip(round(years) - 2, 0, 4))
+
+
+def clock(axis: TimeAxis, calendar: list[str], steps: np.ndarray, overtones: int = 0) -> np.ndarray:
+    """(step, width + 2 * overtones + 1): the calendar's features, further harmonics of the year,
+    and the time since step 0, in years if dated."""
     if not axis.dated:
         return steps[:, None].astype(np.float32)
     times = pd.DatetimeIndex(axis.times(steps))
@@ -49,6 +58,7 @@ def clock(axis: TimeAxis, calendar: list[str], steps: np.ndarray) -> np.ndarray:
     if "day_of_year" in calendar:
         year = (times.day_of_year.to_numpy() - 1 + day) / (365 + times.is_leap_year)
         parts.append(_harmonics(year, WIDTHS["day_of_year"]))
+        parts.append(_harmonics(year, 2 * overtones, first=1 + WIDTHS["day_of_year"] // 2))
     elapsed = (times - axis.times(np.zeros(1, np.int64))[0]).total_seconds().to_numpy() / YEAR
     return np.column_stack([*parts, elapsed]).astype(np.float32)
 
@@ -62,7 +72,7 @@ def distinct_steps(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct, places.reshape(steps.shape)
 
 
-def _harmonics(turns: np.ndarray, width: int) -> np.ndarray:
+def _harmonics(turns: np.ndarray, width: int, first: int = 1) -> np.ndarray:
     """Sines, then cosines."""
-    radians = 2 * np.pi * turns[:, None] * np.arange(1, width // 2 + 1)
+    radians = 2 * np.pi * turns[:, None] * np.arange(first, first + width // 2)
     return np.concatenate([np.sin(radians), np.cos(radians)], 1)

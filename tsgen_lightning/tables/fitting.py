@@ -9,7 +9,7 @@ import pandas as pd
 from tsgen_lightning import limits
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.tables import constraints
-from tsgen_lightning.tables.clock import WIDTHS, choose_calendar
+from tsgen_lightning.tables.clock import WIDTHS, choose_calendar, choose_overtones
 from tsgen_lightning.tables.codecs import Category, Continuous, Fixed, Ranked
 from tsgen_lightning.tables.column import (
     Column,
@@ -49,6 +49,7 @@ def fit_spec(
     constraints.check(columns, roles.order)
     _check_order(roles, notes)
     trained = np.bincount(panel.series[training], minlength=len(panel.keys)) > 0
+    calendar = choose_calendar(calendar, panel.axis, panel.steps)
     spec = SeriesSpec(
         window=window,
         axis=panel.axis,
@@ -60,7 +61,8 @@ def fit_spec(
         columns=columns,
         static=[_fit_column(roles, cells, trained, notes) for _, cells in roles.static.items()],
         covariates=[_fit_column(roles, panel.frame[n], training, notes) for n in roles.covariates],
-        calendar=choose_calendar(calendar, panel.axis, panel.steps),
+        calendar=calendar,
+        overtones=choose_overtones(panel.axis, calendar, panel.steps),
         trend=trend,
         order=roles.order,
         statistics=choose_statistics(statistics),

@@ -48,6 +48,8 @@ class SeriesSpec:
     sites: list[list[float]]
     """The encoded numeric static conditions of the training series, if they are few."""
     last_step: int | None = None
+    overtones: int = 0
+    """Harmonics of the year that the linear mean has beyond the network's two."""
 
     def __repr__(self) -> str:
         return f"SeriesSpec(window={self.window}, names={self.names})"
@@ -91,13 +93,14 @@ class SeriesSpec:
         return slice(end - WIDTHS["day_of_year"] * ("day_of_year" in self.calendar), end)
 
     def timeline(self, steps: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        """(..., dynamic + 1): calendar, encoded covariates, and last the elapsed time, which
-        only the linear mean sees."""
+        """Per-step conditions: calendar and encoded covariates, and then what only the linear
+        mean sees: the overtones and, last, the elapsed time."""
         distinct, places = distinct_steps(steps)
-        ticks = clock(self.axis, self.calendar, distinct)[places]
+        ticks = clock(self.axis, self.calendar, distinct, self.overtones)[places]
         if not covariates.shape[-1]:
             return ticks
-        return np.concatenate([ticks[..., :-1], covariates, ticks[..., -1:]], -1)
+        calendar, rest = np.split(ticks, [-1 - 2 * self.overtones], -1)
+        return np.concatenate([calendar, covariates, rest], -1)
 
     def encode(
         self, numbers: np.ndarray, static: np.ndarray, timeline: np.ndarray, series: Any = ...
