@@ -185,3 +185,10 @@ def test_a_long_record_gets_the_finer_shape_of_its_year():
     spec = tsgen.Table(table, time="time", covariates=["flag"]).spec
     drawn = tsgen.Diffusion(spec, Mixer(width=8)).generate(table.head(365)).value
     assert np.corrcoef(drawn, table.value.head(365))[0, 1] > 0.95
+
+
+def test_uniform_noise_keeps_to_its_edges():
+    table = pd.DataFrame({"value": np.random.default_rng(0).uniform(10, 50, 5000)})
+    drawn = tsgen.Diffusion(tsgen.Table(table).spec, Mixer(width=8)).generate(samples=200).value
+    assert drawn.between(9.5, 50.5).all()
+    assert drawn.std() == pytest.approx(table.value.std(), rel=0.05)

@@ -42,6 +42,11 @@ def test_a_written_table_reads_back_equal(tmp_path_factory, header, rows, suffix
     np.testing.assert_array_equal(panel.frame.x.astype(float), floats)
 
 
+def test_separators_inside_quoted_text_do_not_split_the_file(tmp_path):
+    write_table([pd.DataFrame({";\n;": [";\n;"] * 2, "x": [1, 2]})], path := tmp_path / "out.csv")
+    assert read_panel(path, Layout()).frame.to_dict("list") == {";\n;": [";\n;"] * 2, "x": [1, 2]}
+
+
 def test_csv_is_plain_and_runs_no_formula(tmp_path):
     table = pd.DataFrame(
         {

@@ -93,6 +93,9 @@ class Ranked(Codec):
         values += np.maximum(given - (2 * scores[-1] - left[-1]), 0) * self.tails[1]
         return values
 
+    def describe(self) -> str:
+        return self.kind if any(self.masses) else "flat"
+
 
 @dataclass(frozen=True)
 class Angle(Codec):

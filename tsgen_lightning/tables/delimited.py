@@ -30,6 +30,7 @@ from tsgen_lightning.tables.raw import Places, RawTable, counted
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _SAMPLE_BYTES = 1 << 20
+_QUOTED = re.compile(r'(?m)(?:^|(?<=[\t;|,\r])) *"(?:[^"]|"")*"(?= *(?:[\t;|,\r]|$))')
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -116,12 +117,12 @@ def _first_lines(data: bytes) -> list[bytes]:
 
 def _find_delimiter(lines: list[str]) -> str:
     """The separator that splits most lines alike."""
+    unquoted = [line for line in _QUOTED.sub("x", "".join(lines)).splitlines() if line.strip()]
     lines = [line.strip("\r\n") for line in lines if line.strip()]
 
     def agreement(delimiter: str) -> int:
-        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        sizes = Counter(len(row) for row in rows if len(row) > 1)
-        return max(sizes.values()) + sizes.total() if 2 * sizes.total() > len(lines) else 0
+        sizes = Counter(line.count(delimiter) for line in unquoted if delimiter in line)
+        return max(sizes.values()) + sizes.total() if 2 * sizes.total() > len(unquoted) else 0
 
     body = [line.strip() for line in lines[1:]]
     if body and "," not in lines[0] and all(re.fullmatch(r"-?[\d.]+(,\d+)?", x) for x in body):

@@ -59,7 +59,7 @@ def infer_column(
     low = bounds[0] if np.isfinite(bounds[0]) else 0.0 if distinct[0] >= 0 else -np.inf
     high = bounds[1] if np.isfinite(bounds[1]) else distinct[-1] if share or ceiling else np.inf
     codec: Codec
-    if floor or ceiling or _has_masses(counts):
+    if floor or ceiling or _has_masses(counts) or _is_flat_noise(values[:_SAMPLE] / size):
         codec = _ranked(distinct, counts, floor, ceiling)
     else:
         codec = _continuous(values[:_SAMPLE], values)
@@ -117,6 +117,14 @@ def _has_masses(counts: np.ndarray) -> bool:
     around = np.convolve(shares, [0.5, 0, 0.5])[1:-1]
     stands_out = (shares > 0.03) & (shares > 4 * around)
     return bool(((stands_out | (shares > 0.1)) & (counts >= 5)).any())
+
+
+def _is_flat_noise(run: np.ndarray) -> bool:
+    """Whether values jump about evenly between two edges, which normal tails would overshoot."""
+    if len(run) < 500 or not run.std():
+        return False
+    standard = (run - run.mean()) / run.std()
+    return bool((standard**4).mean() < 2.1 and abs((standard[1:] * standard[:-1]).mean()) < 0.2)
 
 
 def _continuous(run: np.ndarray, values: np.ndarray) -> Continuous:
