@@ -12,7 +12,6 @@ from torch import Tensor
 from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.errors import InputError, InputWarning
-from tsgen_lightning.errors import InputError
 from tsgen_lightning.generation.request import Request, at_least
 from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
 from tsgen_lightning.tables.column import Column
