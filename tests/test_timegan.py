@@ -210,7 +210,7 @@ def test_what_it_cannot_do_is_refused(quiet_trainer):
         small(data).fill(data.frame("train"))
     with pytest.raises(InputError, match="2 layers"):
         TimeGAN(data.spec, layers=1)
-    with pytest.raises(InputError, match="32-true"):
+    with pytest.raises(InputError, match="32 bits"):
         quiet_trainer(max_steps=1, precision="64-true").fit(small(data), data)
 
 
