@@ -136,6 +136,8 @@ metric = TailGap()
 if trainer.global_rank == 1:
     metric.update(torch.zeros(3, 2, 1), torch.ones(2, 2, 1))
 assert metric.compute() == 1
+trainer.strategy.barrier()  # gloo can abort a process that exits straight after a collective
+torch.distributed.destroy_process_group()
 """
 
 
