@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 
@@ -20,6 +21,9 @@ class Batch(NamedTuple):
     """(batch, span, feature): means over the spans that end where the window's overlap ends."""
     key: Tensor
     """(batch,): each window's number, which also keys its noise."""
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(part.to(device) for part in self))
 
 
 class Shape(NamedTuple):

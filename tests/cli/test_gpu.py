@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 import torch
 
+from tsgen_lightning import Diffusion, Table
+
 PRESETS = Path(__file__).parents[2] / "configs" / "trainer"
 GPUS = torch.cuda.device_count()
 
@@ -23,6 +25,18 @@ def test_a_gpu_checkpoint_gives_the_same_table_on_a_cpu(tsgen, fits, files, mode
     tsgen(generate, gpu, "--output gpu.csv")
     tsgen(generate, "--trainer.accelerator cpu --output cpu.csv")
     pd.testing.assert_frame_equal(pd.read_csv("gpu.csv"), pd.read_csv("cpu.csv"), atol=0.11, rtol=0)
+
+
+def test_replayed_draws_equal_plain_ones_and_follow_new_weights(weather, stations, quiet_trainer):
+    data = Table(weather, time="time", id="station", metadata=stations, window=12)
+    model = Diffusion(data.spec)
+    for steps in (220, 30):
+        quiet_trainer(accelerator="cuda", devices=1, max_steps=steps).fit(model, data)
+        expected = model.cpu().generate(stations, length=60, samples=3)
+        for _ in range(5):
+            drawn = model.cuda().generate(stations, length=60, samples=3)
+            assert ((drawn.temperature - expected.temperature).abs() < 0.11).mean() > 0.99
+        assert not all(isinstance(seen, int) for seen in model._replays._seen.values())
 
 
 def test_training_batches_are_cut_on_the_gpu(tsgen, fit):

@@ -59,6 +59,14 @@ def test_fitted_noise_conditions_exactly_on_known_cells():
     assert (drawn[:, known] - values[known]).abs().max() < 1e-4
 
 
+def test_the_network_sees_a_jump_in_its_own_cell():
+    noise = fitted(normal(1).cumsum(1), [[0]])
+    jump = 20.0 * (torch.arange(TIME) >= 7).view(1, TIME, 1)
+    space = noise.given(jump, torch.zeros(1, 2, 1), torch.zeros(1, TIME, 1, dtype=torch.bool))
+    seen = space.inputs(space.latent(jump), torch.tensor(1.0))[0, :, 0]
+    torch.testing.assert_close(seen, 20.0 * (torch.arange(TIME) == 7), atol=0.5, rtol=0)
+
+
 def test_unknown_cells_do_not_reach_the_network():
     noise = fitted(normal(2).cumsum(1), [[0], [1]])
     known = torch.zeros(1, TIME, 2, dtype=torch.bool)

@@ -45,4 +45,5 @@ def summarise(spec: SeriesSpec, roles: Roles, parts: np.ndarray, notes: list[str
 
 def _kind(column: Column, wandering: bool) -> str:
     traits = ["integer"] * column.integer + ["no fixed level"] * wandering
+    traits += [f"recorded every {period} steps" for period in column.knots[:1]]
     return ", ".join([column.codec.describe(), *traits])

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from tsgen_lightning.batch import HISTORY_SPANS, Batch, overlap
-from tsgen_lightning.tables.clock import clock, distinct_steps
+from tsgen_lightning.tables.clock import distinct_steps
 from tsgen_lightning.tables.column import encode, numbers_of, usable_numbers
 from tsgen_lightning.tables.excerpt import Excerpt
 from tsgen_lightning.tables.imputing import impute
+from tsgen_lightning.tables.readings import Rows
 from tsgen_lightning.tables.roles import Roles
 from tsgen_lightning.tables.runs import Runs
 from tsgen_lightning.tables.spec import SeriesSpec
@@ -52,7 +53,7 @@ class Windows:
             "totals": totals,
             "covariates": covariates,
             "static": static,
-            "calendar": clock(spec.axis, spec.calendar, distinct)[:, :-1],
+            "calendar": spec.ticks(distinct)[:, : spec.shape.dynamic - covariates.shape[1]],
             "ticks": ticks.astype(np.int32),
             "starts": self.starts,
             "offsets": self.runs.offsets,
@@ -123,12 +124,14 @@ class Windows:
         """(window, draw, time, feature), drawn for the chosen windows, in the user's units."""
         if not len(chosen):
             return np.empty((*draws.shape[:-1], len(self.spec.columns)))
-        batch = self.batch(torch.from_numpy(chosen))
-        covariates = self.tensors["covariates"][self._rows(chosen)].cpu().numpy()
-        timeline = self.spec.timeline(self.runs.locate(self._rows(chosen))[1], covariates)
+        rows = Rows(self._steps(chosen)[:, None], np.arange(self.spec.window))
         summaries = self.summaries(chosen).repeat(draws.shape[1], 0)
-        static = batch.static.cpu().numpy()[:, None, None]
-        return self.spec.decode(draws, static, timeline[:, None], summaries=summaries)
+        return self.spec.decode(draws, *self._conditions(chosen), rows=rows, summaries=summaries)
+
+    def as_written(self, chosen: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+        """One draw of each chosen window, decoded and encoded again."""
+        numbers = self.decode(chosen, drawn[:, None])
+        return self.spec.encode(numbers, *self._conditions(chosen))[:, 0]
 
     def summaries(self, chosen: np.ndarray) -> np.ndarray:
         """(window, summary): the statistics that condition each window."""
@@ -164,6 +167,15 @@ class Windows:
 
     def _rows(self, chosen: np.ndarray) -> np.ndarray:
         return self.starts[chosen, None] + np.arange(self.spec.window)
+
+    def _steps(self, chosen: np.ndarray) -> np.ndarray:
+        return self.runs.locate(self._rows(chosen))[1]
+
+    def _conditions(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The static conditions and the timeline, to broadcast against (window, draw, time)."""
+        covariates = self.tensors["covariates"][self._rows(chosen)].cpu().numpy()
+        static = self.batch(torch.from_numpy(chosen)).static.cpu().numpy()
+        return static[:, None, None], self.spec.timeline(self._steps(chosen), covariates)[:, None]
 
     def _encode(
         self, static: np.ndarray, series: np.ndarray, steps: np.ndarray, covariates: np.ndarray

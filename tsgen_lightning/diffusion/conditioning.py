@@ -20,9 +20,12 @@ class Posterior(NamedTuple):
     """(block, cells): their eigenvalues."""
     doubt: Tensor
     """(block, cells): the share of each cell's standard deviation that is left."""
+    surprises: Tensor
+    """(block, cells, cells): rotates the eigendirections onto the cells, so that each holds what
+    the earlier ones do not predict. A jump or a spike then stays in its own cell."""
 
 
-def condition(covariance: Tensor, known: Tensor, cells: int, level: Tensor) -> Posterior:
+def condition(covariance: Tensor, known: Tensor, time: int, cells: int, level: Tensor) -> Posterior:
     """`covariance` is (block, entry, entry) in float64, and `known` (block, entry).
 
     `level` (block, entry) is the direction in which a block wanders, or zero.
@@ -41,11 +44,16 @@ def condition(covariance: Tensor, known: Tensor, cells: int, level: Tensor) -> P
     # An eigenvalue of -1 marks each known cell, and keeps it apart from the smallest true ones.
     variance, basis = torch.linalg.eigh(left - torch.diag_embed((~unknown).double()))
     active = variance > -0.5
+    in_time = torch.arange(cells).view(-1, time).T.flatten()
+    root = basis * variance.abs().clamp(min=1e-12).sqrt()[:, None]
+    rotation, triangle = torch.linalg.qr(root[:, in_time].mT)
+    rotation = rotation * triangle.diagonal(dim1=1, dim2=2).sign()[:, None]
     return Posterior(
         gain.float(),
         (basis * active[:, None]).float(),
         (variance.clamp(min=1e-12) * active).float(),
-        (left.diagonal(dim1=1, dim2=2).clamp(min=0) / prior).sqrt().clamp(max=2).float(),
+        (left.diagonal(dim1=1, dim2=2) / prior).clamp(1e-12, 4).sqrt().float() * unknown,
+        (rotation.mT[:, in_time.argsort()] * active[:, None]).float(),
     )
 
 

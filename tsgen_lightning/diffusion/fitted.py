@@ -60,7 +60,7 @@ class _Blocks(nn.Module):
         level = covariance.diagonal(dim1=1, dim2=2)[:, : self.cells]
         level = level.view(self.count, self.size, -1).mean(2).sqrt().repeat_interleave(self.time, 1)
         level = nn.functional.pad(level, (0, known.shape[1] - self.cells)) * self.wandering[:, None]
-        parts = condition(covariance, known, self.cells, level)
+        parts = condition(covariance, known, self.time, self.cells, level)
         return Posterior(*(part.to(self.mean.device) for part in parts))
 
 
@@ -119,6 +119,9 @@ class Fitted(Noise):
         reach = self.reach.masked_fill(self.wandering, torch.inf)
         return _Eigenbasis(self, values.clamp(-reach, reach), history.clamp(-reach, reach), masks)
 
+    def prepared(self, mask: Tensor) -> list[Tensor]:
+        return [part for posterior in self.posteriors(mask) for part in posterior]
+
     def posteriors(self, mask: Tensor) -> list[Posterior]:
         """One for each size of group. The most recently used are kept."""
         key = (mask.numpy().tobytes(), self.reach.device)
@@ -141,7 +144,7 @@ class _Eigenbasis:
     mask's posterior."""
 
     def __init__(self, noise: Fitted, values: Tensor, history: Tensor, masks: Tensor) -> None:
-        self.noise, self.masks, self.parts = noise, masks, len(masks)
+        self.noise, self.parts = noise, len(masks)
         self.batch, self.time, self.features = values.shape
         per_mask = [noise.posteriors(mask) for mask in masks]
         stacked = [
@@ -150,6 +153,7 @@ class _Eigenbasis:
         ]
         self.variances = [posterior.variance for posterior in stacked]
         self.bases = [posterior.basis for posterior in stacked]
+        self.surprises = [posterior.surprises for posterior in stacked]
 
         shifts, centers, ratios = [], [], []
         for blocks, posterior in zip(noise.kinds, stacked, strict=True):
@@ -176,37 +180,37 @@ class _Eigenbasis:
         self.hints = torch.cat([self._window(doubt), steps.asinh()], -1)
 
     def latent(self, values: Tensor) -> Tensor:
-        return self._rotate(self._flat(values - self.mean)) / self.deviation.clamp(min=1e-9)
+        return self._rotated(values - self.mean, self.bases) / self.deviation.clamp(min=1e-9)
 
     def values(self, latent: Tensor) -> Tensor:
         widening, drift = self._adjustments()
-        values = self.mean + self._unrotated(latent * (self.deviation * widening))
+        values = self.mean + self._unrotated(latent * (self.deviation * widening), self.bases)
         return (values.unflatten(0, (self.parts, -1)) + drift[:, None]).flatten(0, 1)
 
     def white(self, draw: Tensor) -> Tensor:
         # Drawn over time and then rotated, so that the signs of eigenvectors do not matter.
-        return self._rotate(self._flat(draw))
+        return self._rotated(draw, self.bases)
 
     def angle(self, signal: Tensor, noise: Tensor) -> Tensor:
         shape = (self.parts if len(signal) > 1 else 1, -1, 1)
         return torch.atan2(signal.view(shape) * self.root, noise.view(shape))
 
     def inputs(self, state: Tensor, angle: Tensor) -> Tensor:
-        estimate = self.seen_mean + self._unrotated(state * (angle.sin() * self.deviation))
-        return torch.cat([self._unrotated(state), estimate], -1)
+        estimate = self._unrotated(state * (angle.sin() * self.deviation), self.bases)
+        return torch.cat([self._unrotated(state, self.surprises), self.seen_mean + estimate], -1)
 
     def velocity(self, output: Tensor, state: Tensor, angle: Tensor) -> Tensor:
-        return self.white(output)
+        return self._rotated(output, self.surprises)
 
     def error(self, output: Tensor, data: Tensor, noise: Tensor, angle: Tensor) -> Tensor:
         sin, cos = angle.sin(), angle.cos()
-        weight = sin + cos * self.root
-        return self._unrotated((self.white(output) - (cos * data - sin * noise)) * weight)
+        miss = self._rotated(output, self.surprises) - (cos * data - sin * noise)
+        return self._unrotated(miss * (sin + cos * self.root), self.bases)
 
     def _adjustments(self) -> tuple[Tensor, Tensor]:
         """From `Noise.gains`: a factor for each direction, and (mask, time, feature) to add."""
         assert self.noise.gains is not None
-        unknown = ~self.masks.to(self.mean.device)
+        unknown = self.hints[:: self.batch // self.parts, :, : self.features] > 0
         continued = (unknown[:, -1] & ~unknown[:, 0])[:, None]
         gains = self.noise.gains[:2].where(continued, 1)
         factors = []
@@ -226,15 +230,18 @@ class _Eigenbasis:
         ordered = flat.reshape(self.batch, self.features, self.time)
         return (ordered[:, self.noise.restore] if self.noise.grouped else ordered).mT
 
-    def _unrotated(self, latent: Tensor) -> Tensor:
-        return self._window(self._rotate(latent, back=True))
+    def _rotated(self, window: Tensor, bases: list[Tensor]) -> Tensor:
+        return self._product(self._flat(window), bases)
 
-    def _rotate(self, flat: Tensor, back: bool = False) -> Tensor:
+    def _unrotated(self, latent: Tensor, bases: list[Tensor]) -> Tensor:
+        return self._window(self._product(latent, [basis.mT for basis in bases]))
+
+    def _product(self, flat: Tensor, bases: list[Tensor]) -> Tensor:
         pieces = flat.split([blocks.count * blocks.cells for blocks in self.noise.kinds], -1)
         rotated = [
-            (piece.unflatten(-1, basis.shape[1:3]).transpose(1, 2) @ (basis.mT if back else basis))
+            (piece.unflatten(-1, basis.shape[1:3]).transpose(1, 2) @ basis)
             .transpose(1, 2)
             .flatten(2)
-            for piece, basis in zip(pieces, self.bases, strict=True)
+            for piece, basis in zip(pieces, bases, strict=True)
         ]
         return rotated[0] if len(rotated) == 1 else torch.cat(rotated, -1)

@@ -62,6 +62,10 @@ class Noise(Part, nn.Module):
     def fit(self, values: Tensor, history: Tensor) -> None:
         """Adapt to training windows. A fixed process has nothing to do."""
 
+    def prepared(self, mask: Tensor) -> list[Tensor] | None:
+        """The tensors that `given` reads for this mask, if it then needs nothing from the host."""
+        return None
+
     def given(self, values: Tensor, history: Tensor, masks: Tensor) -> Coordinates:
         """`masks` is (mask, time, feature) on the CPU, true where known. The batch is as many
         equal parts, and each has one of them."""

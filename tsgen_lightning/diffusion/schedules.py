@@ -32,9 +32,10 @@ class Straight(Schedule):
         return 1 - uniform
 
     def sampling_levels(self, steps: int) -> Tensor:
-        """Closer together at both ends, where the path bends most."""
+        """Closer together at both ends, and most at the first, where the levels are decided."""
         even = torch.linspace(1, 0, steps + 1)
-        return (even + even**2 * (3 - 2 * even)) / 2
+        left = 1.5 * even**1.3
+        return left / (left + (1 - even) ** 1.3)
 
 
 class Discrete(Schedule):

@@ -24,16 +24,16 @@ class Chaining(Plan):
         spec, lengths = self.spec, self.request.runs.lengths[run]
         paths = Runs.of_lengths(run, np.zeros_like(run), lengths)
         features = spec.shape.features
-        windows = max(1, FRAME_CELLS // (features + spec.shape.dynamic) // spec.window)
-        block, small = windows * spec.window, paths.size * features <= FRAME_CELLS
+        small = paths.size * features <= FRAME_CELLS
         with io.BytesIO() if small else tempfile.TemporaryFile() as spool:
             for path, done, piece in self._grow(sample, run, lengths, advance):
                 _store(spool, paths, path, done, piece)
-            spool.seek(0)
-            for begin in range(0, paths.size, block):
-                path, position = paths.locate(np.arange(begin, min(begin + block, paths.size)))
+            for places, kept in self._blocks(paths.size):
+                path, position = paths.locate(places)
+                spool.seek(4 * features * places[0])
                 drawn = np.frombuffer(spool.read(4 * features * len(path)), np.float32)
-                yield self._decoded(sample[path], run[path], position, drawn.reshape(-1, features))
+                drawn = drawn.reshape(-1, features)
+                yield self._decoded(sample[path], run[path], position, drawn, kept)
 
     def _grow(
         self, sample: np.ndarray, run: np.ndarray, lengths: np.ndarray, advance: Advance
@@ -61,14 +61,19 @@ class Chaining(Plan):
                 path, past = path[going], past[going]
 
     def _decoded(
-        self, sample: np.ndarray, run: np.ndarray, position: np.ndarray, drawn: np.ndarray
+        self,
+        sample: np.ndarray,
+        run: np.ndarray,
+        position: np.ndarray,
+        drawn: np.ndarray,
+        kept: slice,
     ) -> pd.DataFrame:
         spec, request, runs = self.spec, self.request, self.request.runs
         series, summaries = runs.series[run], None
         if spec.summaries and (runs.lengths == spec.window).all():
             summaries = numbers_of(spec.summaries, request.series.take(series[:: spec.window]), "")
-        timeline = self._timeline(run, position)
-        numbers = spec.decode(drawn, request.static, timeline, series, summaries=summaries)
+        numbers = self._decode(run, position, drawn, summaries=summaries)
+        sample, run, position, numbers = (x[kept] for x in (sample, run, position, numbers))
         if request.source_rows is not None:
             asked = request.source_rows[runs.offsets[run] + position] >= 0
             sample, run, position, numbers = (x[asked] for x in (sample, run, position, numbers))
@@ -78,6 +83,9 @@ class Chaining(Plan):
 def _store(
     spool: IO[bytes], paths: Runs, path: np.ndarray, position: int, piece: np.ndarray
 ) -> None:
+    if (paths.lengths == piece.shape[1]).all() and not position:
+        spool.write(piece.tobytes())
+        return
     begins, ends = paths.offsets[path] + position, paths.offsets[path + 1]
     for begin, end, steps in zip(begins.tolist(), ends.tolist(), piece, strict=True):
         spool.seek(begin * 4 * piece.shape[2])

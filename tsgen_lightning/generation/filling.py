@@ -8,7 +8,7 @@ import pandas as pd
 from tsgen_lightning.batch import HISTORY_SPANS, overlap
 from tsgen_lightning.generation.gaps import bend_towards, place_windows
 from tsgen_lightning.generation.incomplete import Incomplete
-from tsgen_lightning.generation.plan import FRAME_CELLS, Advance, Drawer, Plan
+from tsgen_lightning.generation.plan import Advance, Drawer, Plan
 from tsgen_lightning.seeding import KeyedNoise, subkeys
 from tsgen_lightning.tables.codecs import Continuous
 from tsgen_lightning.tables.column import Column, features_of_kind, without_unusable
@@ -37,7 +37,7 @@ class Filling(Plan):
             runs.series, runs.first, np.maximum(runs.lengths, spec.window)
         )
         self.encoded = np.full((self.padded.size, spec.shape.features), np.nan, np.float32)
-        for places in self._blocks(runs.size):
+        for places, _ in self._blocks(runs.size):
             run = runs.locate(places)[0]
             position = places - runs.offsets[run]
             self.encoded[self.padded.offsets[run] + position] = spec.encode(
@@ -53,10 +53,6 @@ class Filling(Plan):
         self.windows = [place_windows(cells, spec.window) for cells in each]
         places = np.where(blank, len(blank), np.arange(len(blank), dtype=np.int32)[:, None])
         self.next_observed = np.minimum.accumulate(places[::-1])[::-1]
-
-    def _blocks(self, size: int) -> Iterator[np.ndarray]:
-        block = max(1, FRAME_CELLS // (self.spec.shape.features + self.spec.shape.dynamic))
-        return (np.arange(begin, min(begin + block, size)) for begin in range(0, size, block))
 
     def _paths_at_once(self) -> int:
         cells = int(self.padded.lengths.max()) * self.spec.shape.features
@@ -92,16 +88,12 @@ class Filling(Plan):
                 state[places] = rows
         advance(written.size - reported)
 
-        for places in self._blocks(written.size):
+        for places, inner in self._blocks(written.size):
             on, position = written.locate(places)
             rows = runs.offsets[run[on]] + position
-            numbers = spec.decode(
-                state[paths.offsets[on] + position],
-                self.request.static,
-                self._timeline(run[on], position),
-                runs.series[run[on]],
-                given=self.given[rows],
-            )
+            drawn = state[paths.offsets[on] + position]
+            numbers = self._decode(run[on], position, drawn, given=self.given[rows])
+            on, position, rows, numbers = (x[inner] for x in (on, position, rows, numbers))
             others = self.others.take(rows)
             yield self._frame(sample[on], run[on], position, numbers, self.columns, others)
 

@@ -16,6 +16,7 @@ from tsgen_lightning.generation.request import Request, at_least
 from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
 from tsgen_lightning.tables.column import Column
 from tsgen_lightning.tables.raw import free_name
+from tsgen_lightning.tables.readings import Rows
 from tsgen_lightning.tables.spec import SeriesSpec
 
 Advance = Callable[[int], None]
@@ -90,6 +91,28 @@ class Plan:
     ) -> Iterator[pd.DataFrame]:
         raise NotImplementedError
 
+    def _blocks(self, size: int) -> Iterator[tuple[np.ndarray, slice]]:
+        """Places to decode together, in whole windows, and the part of them to keep. The rest is
+        a margin, since an interpolated value depends on its neighbours."""
+        spec = self.spec
+        cells = spec.window * (spec.shape.features + spec.shape.dynamic)
+        block = max(1, FRAME_CELLS // cells) * spec.window
+        margin = spec.window * max(
+            (-(-period // spec.window) for period, _ in spec.knots), default=0
+        )
+        for begin in range(0, size, block):
+            before = min(begin, margin)
+            places = np.arange(begin - before, min(begin + block + margin, size))
+            yield places, slice(before, before + block)
+
+    def _decode(
+        self, run: np.ndarray, position: np.ndarray, features: np.ndarray, **known: Any
+    ) -> np.ndarray:
+        """Rows in the user's units. `known` goes to `SeriesSpec.decode`."""
+        static, runs = self.request.static, self.request.runs
+        timeline, rows = self._timeline(run, position), Rows(runs.first[run] + position, position)
+        return self.spec.decode(features, static, timeline, runs.series[run], rows=rows, **known)
+
     def _timeline(self, run: np.ndarray, position: np.ndarray) -> np.ndarray:
         """Per-step conditions at positions in runs. Past a run's end, covariates stay level."""
         runs = self.request.runs
@@ -112,7 +135,7 @@ class Plan:
         conditions = (part.clip(-_FARTHEST, _FARTHEST) for part in (static, dynamic))
         arrays = (np.where(blank, 0, known), ~blank, *conditions, history)
         tensors = (*map(torch.from_numpy, arrays), self._window_keys(sample, run, start))
-        batch = Batch(*(tensor.to(self.model.device) for tensor in tensors))
+        batch = Batch(*tensors).to(self.model.device)
         with torch.inference_mode():
             drawn = self.model.draw(batch, KeyedNoise(batch.key))
         if not drawn.isfinite().all():
@@ -163,7 +186,7 @@ def _plain_type(cells: pd.Series) -> Any:
 
 def _warn_of_distant_trend(spec: SeriesSpec, request: Request) -> None:
     """Warn if the trend is continued for longer than it was observed."""
-    if not spec.trend or spec.last_step is None:
+    if not spec.trend:
         return
     runs, span = request.runs, spec.last_step - spec.first_step
     early, late = runs.first.min(), (runs.first + runs.lengths).max() - 1

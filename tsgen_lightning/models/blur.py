@@ -8,6 +8,7 @@ from tsgen_lightning.tables.spec import SeriesSpec
 
 _SEASON_JITTER = 10 / 365
 """Standard deviation, in years."""
+_WINDOWS_PER_SITE = 20
 
 
 class Blur(nn.Module):
@@ -15,7 +16,8 @@ class Blur(nn.Module):
     elsewhere. So training blurs them by a random amount and says how much; a known site is then
     drawn sharp, and a new one as blurred as its distance to the known ones.
 
-    The amount is appended to the static conditions.
+    The amount is appended to the static conditions. So is, if the sites have long records, an
+    indicator for each that is on only when it is drawn sharp.
     """
 
     numeric: Tensor
@@ -23,7 +25,8 @@ class Blur(nn.Module):
 
     def __init__(self, spec: SeriesSpec, enabled: bool) -> None:
         super().__init__()
-        self.width = int(enabled and bool(spec.sites))
+        named = len(spec.sites) * (spec.rows >= _WINDOWS_PER_SITE * spec.window * len(spec.sites))
+        self.width = 1 + named if enabled and spec.sites else 0
         self.season = spec.season if enabled else slice(0, 0)
         self.register_buffer("numeric", torch.tensor(spec.numeric_static), persistent=False)
         self.register_buffer("sites", torch.tensor(spec.sites), persistent=False)
@@ -37,9 +40,9 @@ class Blur(nn.Module):
 
         if self.width:
             uniform = torch.rand(len(static), 1, generator=random, device=static.device)
-            amount = (1.4 * uniform - 0.4).clamp(min=0)
+            amount = (2 * uniform - 1).clamp(min=0)
             static = static.index_add(1, self.numeric, amount * normal(len(self.numeric)))
-            static = torch.cat([static, 2 * amount], 1)
+            static = torch.cat([static, self._told(self._gaps(batch.static), amount)], 1)
         if harmonics := (self.season.stop - self.season.start) // 2:
             orders = torch.arange(1, harmonics + 1, device=static.device)
             turn = (2 * torch.pi * _SEASON_JITTER * normal(1) * orders)[:, None]
@@ -53,10 +56,18 @@ class Blur(nn.Module):
     def for_drawing(self, static: Tensor) -> Tensor:
         if not self.width:
             return static
-        gaps = (static[:, None, self.numeric] - self.sites).square().mean(-1).sqrt()
+        gaps = self._gaps(static)
         nearest = gaps.topk(min(3, len(self.sites)), largest=False).values
 
         amount = torch.minimum(2 * nearest[:, -1:], 4 * nearest[:, :1]).clamp(max=1)
         # Far from every site the network has seen nothing; the linear mean extrapolates instead.
         inside = static[:, self.numeric].clamp(self.sites.amin(0) - 1, self.sites.amax(0) + 1)
-        return torch.cat([static.index_copy(1, self.numeric, inside), 2 * amount], 1)
+        return torch.cat([static.index_copy(1, self.numeric, inside), self._told(gaps, amount)], 1)
+
+    def _gaps(self, static: Tensor) -> Tensor:
+        """(batch, site): how far each window lies from each known site."""
+        return (static[:, None, self.numeric] - self.sites).square().mean(-1).sqrt()
+
+    def _told(self, gaps: Tensor, amount: Tensor) -> Tensor:
+        names = (gaps[:, : self.width - 1] < 1e-4) & (amount < 1e-3)
+        return torch.cat([2 * amount, 3.0 * names], 1)

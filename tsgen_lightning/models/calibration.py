@@ -89,8 +89,7 @@ def _real_chains(windows: Windows, device: torch.device) -> list[Batch]:
         torch.randint(len(first), (count,), generator=generator("chains"))
     ]
     keys = subkeys(torch.arange(count), seed_of("chains"))
-    batches = (windows.batch(chosen + stride * i, subkeys(keys, i)) for i in range(links))
-    return [Batch(*(part.to(device) for part in batch)) for batch in batches]
+    return [windows.batch(chosen + stride * i, subkeys(keys, i)).to(device) for i in range(links)]
 
 
 def _drawn_chains(draw: Callable[[Batch, KeyedNoise], Tensor], links: list[Batch]) -> Tensor:

@@ -28,12 +28,16 @@ from tsgen_lightning.models.guard import (
     natural_copies,
     probe,
 )
+from tsgen_lightning.models.matching import Matching
 from tsgen_lightning.models.muon import Muon
+from tsgen_lightning.models.replay import Replays
 from tsgen_lightning.networks.denoiser import Network
 from tsgen_lightning.networks.gru import GRU  # noqa: F401 (so that checkpoints find it)
 from tsgen_lightning.networks.mixer import Mixer
 from tsgen_lightning.networks.precision import training_dtype
 from tsgen_lightning.seeding import KeyedNoise, generator, seed_of
+from tsgen_lightning.tables.codecs import Continuous
+from tsgen_lightning.tables.column import features_of_kind
 from tsgen_lightning.tables.spec import Scaling, SeriesSpec
 
 _CALIBRATED_FROM = 200
@@ -48,7 +52,7 @@ class Diffusion(SeriesModel):
         network: The denoiser. Default: Mixer, sized by the data.
         noise: The noise process. Default: Fitted.
         schedule: Signal and noise at each level. Default: Straight.
-        sampler: Default: Multistep.
+        sampler: Default: Multistep, in 6 steps if every column is continuous and otherwise 10.
         scaling: fitted uses the column codecs and the linear mean; standard only standardises.
         optimizer: muon, whose rate warms up and then falls to zero at the end of the budget;
             or adam, at a constant rate.
@@ -78,10 +82,12 @@ class Diffusion(SeriesModel):
         self.spec = spec = self.spec.with_scaling(scaling)
         self.scaling, self.optimizer, self.learning_rate = scaling, optimizer, learning_rate
         self.blur, self.guard = blur, guard
-        self.schedule, self.sampler = schedule or Straight(), sampler or Multistep()
+        calls = 6 if features_of_kind(spec.columns, Continuous).all() else 10
+        self.schedule, self.sampler = schedule or Straight(), sampler or Multistep(calls)
         self.noise = copy.deepcopy(noise or Fitted())
         self.noise.build(spec.shape, spec.groups, spec.wandering)
         self.blurring = Blur(spec, blur)
+        self.matching = Matching(spec.shape.features) if self.noise.gains is not None else None
         self.network = copy.deepcopy(network or Mixer())
         """The weights that are used. Training changes `learner`, and hands them on."""
         shape = spec.shape._replace(
@@ -94,7 +100,7 @@ class Diffusion(SeriesModel):
         self.learner = copy.deepcopy(self.network)
         self.average = copy.deepcopy(self.network).requires_grad_(False)
         self.network.requires_grad_(False)
-        self._guard = Guard()
+        self._guard, self._replays = Guard(), Replays()
 
     def default_steps(self) -> int:
         """By the square root of the number of values, up to what takes a CPU a few minutes."""
@@ -105,21 +111,40 @@ class Diffusion(SeriesModel):
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
         network = self.average if self._is_fitting else self.network
         masks = shared_masks(batch.observed.cpu())
-        with torch.autocast(self.device.type, enabled=False):
-            space = self.noise.given(batch.values, batch.history, masks)
-            static = self.blurring.for_drawing(batch.static)
-            prepared = network.prepare(static, torch.cat([batch.dynamic, space.hints], -1))
-            levels = self.schedule.sampling_levels(self.sampler.steps).to(self.device)[:, None]
-            angles = [space.angle(*self.schedule.scales(level)) for level in levels]
 
-            def velocity(state: Tensor, index: int) -> Tensor:
-                output = network(space.inputs(state, angles[index]), levels[index], prepared)
-                return space.velocity(output, state, angles[index])
+        def sample(*tensors: Tensor) -> Tensor:
+            with torch.autocast(self.device.type, enabled=False):
+                return self._sample(network, masks, Batch(*tensors[1:]), KeyedNoise(tensors[0]))
 
-            def white() -> Tensor:
-                return space.white(noise(*batch.values.shape[1:]))
+        inputs = (noise.keys, *batch)
+        recurs = self.device.type == "cuda" and network.replayable and len(masks) == 1
+        if not recurs or (prepared := self.noise.prepared(masks[0])) is None:
+            return sample(*inputs)
+        reads = [*prepared, *network.parameters(), *self.buffers()]
+        return self._replays(
+            sample, inputs, reads, (self.schedule, self.sampler, self.sampler.steps)
+        )
 
-            return space.values(self.sampler(velocity, angles, white))
+    @torch.no_grad()
+    def _sample(self, network: Network, masks: Tensor, batch: Batch, noise: KeyedNoise) -> Tensor:
+        space = self.noise.given(batch.values, batch.history, masks)
+        static = self.blurring.for_drawing(batch.static)
+        prepared = network.prepare(static, torch.cat([batch.dynamic, space.hints], -1))
+        with self.device:
+            levels = self.schedule.sampling_levels(self.sampler.steps)[:, None]
+        angles = [space.angle(*self.schedule.scales(level)) for level in levels]
+
+        def velocity(state: Tensor, index: int) -> Tensor:
+            output = network(space.inputs(state, angles[index]), levels[index], prepared)
+            return space.velocity(output, state, angles[index])
+
+        def white() -> Tensor:
+            return space.white(noise(*batch.values.shape[1:]))
+
+        values = space.values(self.sampler(velocity, angles, white))
+        if self.matching is None or masks.flatten(1).any(1).all():
+            return values
+        return values.where(batch.observed.any((1, 2), keepdim=True), self.matching(values))
 
     @property
     def _is_fitting(self) -> bool:
@@ -204,9 +229,11 @@ class Diffusion(SeriesModel):
     def on_train_end(self) -> None:
         self._hand_on()
         self.average.load_state_dict(self.network.state_dict())
-        if self.noise.gains is not None and self._guard.kept_step >= _CALIBRATED_FROM:
+        if self.matching is not None and self._guard.kept_step >= _CALIBRATED_FROM:
+            assert self.noise.gains is not None
             with torch.no_grad():
                 windows = self.trainer.datamodule.windows("train")  # type: ignore[attr-defined]
+                self.matching.fit(lambda batch: self.draw_afresh(batch, 1)[:, 0], windows)
                 calibrate(self.draw, self.noise.gains, windows)
         if self._guard.reason:
             warnings.warn(

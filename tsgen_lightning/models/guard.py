@@ -75,8 +75,7 @@ def probe(windows: Windows, device: torch.device) -> Batch:
     rarity = 1 / np.bincount(classes)[classes]
     weights = torch.from_numpy(rarity / rarity.sum() + 1 / len(rarity))
     chosen = numbers[torch.multinomial(weights, count, True, generator=generator("guard"))]
-    batch = windows.batch(torch.from_numpy(chosen), torch.arange(count))
-    return Batch(*(part.to(device) for part in batch))
+    return windows.batch(torch.from_numpy(chosen), torch.arange(count)).to(device)
 
 
 def can_be_memorised(windows: Windows) -> bool:

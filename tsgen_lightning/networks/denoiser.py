@@ -14,6 +14,8 @@ class Network(Part, nn.Module):
     """Its layers are made in `build`, once the data's shape is known."""
 
     tolerates_bfloat16: ClassVar[bool] = False
+    replayable: ClassVar[bool] = False
+    """Whether a CUDA graph can record it: it never copies to or from the host."""
 
     def hidden_matrices(self) -> list[Tensor]:
         """The weights that Muon trains."""

@@ -3,10 +3,13 @@
 `encode` takes float64 of any shape, NaN where missing, and appends an axis of `width` features.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+
+from tsgen_lightning.tables.readings import gathered
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,12 @@ class Continuous(Codec):
     center: float
     scale: float
     power: float = 1.0
+    favourites: list[list[float]] = field(default_factory=list)
+    """From `find_favourites`."""
+
+    @cached_property
+    def _favourites(self) -> np.ndarray:
+        return np.array(self.favourites)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         if self.power == 0:
@@ -54,11 +63,14 @@ class Continuous(Codec):
     def decode(self, features: np.ndarray) -> np.ndarray:
         values = features[..., 0] * self.scale + self.center
         if self.power == 0:
-            return np.exp(np.minimum(values, 700))
-        return values if self.power == 1 else np.abs(values) ** (1 / self.power)
+            values = np.exp(np.minimum(values, 700))
+        elif self.power != 1:
+            values = np.abs(values) ** (1 / self.power)
+        return gathered(values, self._favourites) if self.favourites else values
 
     def describe(self) -> str:
-        return {1: "continuous", 0.5: "skewed (square root)", 0: "skewed (log)"}[self.power]
+        scale = {1: "continuous", 0.5: "skewed (square root)", 0: "skewed (log)"}[self.power]
+        return scale + ", favoured values" * bool(self.favourites)
 
 
 @dataclass(frozen=True)
@@ -71,8 +83,8 @@ class Ranked(Codec):
     scores: list[float]
     masses: list[bool]
     tails: list[float]
-    edges: list[float] | None = None
-    """Between each two knots, the score at which a mass's stretch ends. Default: halfway."""
+    edges: list[float]
+    """Between each two knots, the score at which a mass's stretch ends."""
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         scores = np.interp(values, self.knots, self.scores)
@@ -83,9 +95,8 @@ class Ranked(Codec):
 
     def decode(self, features: np.ndarray) -> np.ndarray:
         scores, knots, masses = np.array(self.scores), np.array(self.knots), np.array(self.masses)
-        edges = (scores[:-1] + scores[1:]) / 2 if self.edges is None else np.array(self.edges)
-        left = np.where(masses, np.r_[scores[0], edges], scores)
-        right = np.where(masses, np.r_[edges, scores[-1]], scores)
+        left = np.where(masses, np.r_[scores[0], self.edges], scores)
+        right = np.where(masses, np.r_[self.edges, scores[-1]], scores)
         given = features[..., 0]
         values = np.interp(given, np.c_[left, right].ravel(), knots.repeat(2))
         # A mass at either end reaches as far outwards as it does inwards.

@@ -32,6 +32,15 @@ class Column:
     mean: float = 0.0
     deviation: float = 1.0
     """These four describe the training values."""
+    knots: list[int] = field(default_factory=list)
+    """From `find_knots`, if the column was recorded at a longer step and interpolated."""
+
+    @property
+    def unit(self) -> float:
+        """The smallest difference between two values."""
+        if self.decimals is None:
+            return 1e-7 * self.deviation
+        return self.multiple / 10.0**self.decimals
 
     @property
     def labels(self) -> list[str] | None:

@@ -1,6 +1,7 @@
 """Fit a `SeriesSpec` to the training rows."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -22,6 +23,7 @@ from tsgen_lightning.tables.inference import infer_column, plausible_range
 from tsgen_lightning.tables.linear import LinearMean, fit_linear_mean
 from tsgen_lightning.tables.panel import Layout
 from tsgen_lightning.tables.raw import counted
+from tsgen_lightning.tables.readings import find_knots
 from tsgen_lightning.tables.roles import Roles
 from tsgen_lightning.tables.runs import Runs
 from tsgen_lightning.tables.sites import fit_site_effects
@@ -121,7 +123,8 @@ def _fit_column(roles: Roles, cells: pd.Series, training: np.ndarray, notes: lis
             notes.append(f"{name} has {found}; those cells count as missing.")
             values[stray] = np.nan
         low, high = max(low, least), min(high, most)
-    column = infer_column(
+    infer = partial(
+        infer_column,
         name,
         values[training],
         integer=pd.api.types.is_integer_dtype(cells.dtype),
@@ -129,6 +132,13 @@ def _fit_column(roles: Roles, cells: pd.Series, training: np.ndarray, notes: lis
         bounds=bounds,
         condition=not generated,
     )
+    column = infer()
+    if generated and isinstance(column.codec, Continuous | Ranked):
+        rows, panel = np.flatnonzero(training)[: _SAMPLE_CELLS // 10], roles.panel
+        steps = panel.steps[rows]
+        if knots := find_knots(values[rows], panel.series[rows], steps, column.unit):
+            recorded = values[training & (panel.steps % knots[0] == knots[1])]
+            column = replace(infer(recorded=recorded), knots=knots)
     return replace(column, usable=[float(low), float(high)])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from tsgen_lightning.tables.codecs import Angle, Codec, Continuous, Fixed, Ranked
 from tsgen_lightning.tables.column import Column
+from tsgen_lightning.tables.readings import find_favourites
 
 _KNOTS = 256
 _SAMPLE = 200_000
@@ -21,8 +22,10 @@ def infer_column(
     period: float | None = None,
     bounds: tuple[float, float] = (-np.inf, np.inf),
     condition: bool = False,
+    recorded: np.ndarray | None = None,
 ) -> Column:
-    """`values` are in time order, NaN where missing. A condition is only standardised."""
+    """`values` are in time order, NaN where missing. A condition is only standardised.
+    If some were interpolated, the codec is chosen from those that were `recorded`."""
     values = values[~np.isnan(values)]
     if not len(values):
         return Column(name, Fixed())
@@ -51,6 +54,9 @@ def infer_column(
         reach = max(column.most - column.mean, column.mean - column.least)
         return replace(column, codec=Continuous(column.mean, max(column.deviation, reach / 10)))
 
+    if recorded is not None:
+        values = recorded[~np.isnan(recorded)]
+        distinct, counts = np.unique(values, return_counts=True)
     # A few levels that all recur, such as a flag or a rating, are the only ones.
     levels = len(distinct) <= 12 and counts.min() >= 5
     floor, ceiling = levels or _is_limit(counts), levels or _is_limit(counts[::-1])
@@ -62,9 +68,12 @@ def infer_column(
     if floor or ceiling or _has_masses(counts) or _is_flat_noise(values[:_SAMPLE] / size):
         codec = _ranked(distinct, counts, floor, ceiling)
     else:
-        codec = _continuous(values[:_SAMPLE], values)
         if decimals is None:
             column = replace(column, decimals=_meaningful_decimals(distinct, column.deviation))
+        favourites = find_favourites(
+            column.rounded(values[:: 1 + len(values) // _SAMPLE]), column.unit
+        )
+        codec = replace(_continuous(values[:_SAMPLE], values), favourites=favourites)
     return replace(column, codec=codec, low=float(low), high=float(high))
 
 

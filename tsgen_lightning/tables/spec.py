@@ -13,6 +13,7 @@ from tsgen_lightning.tables.column import Column, encode, features_of_kind, slic
 from tsgen_lightning.tables.constraints import constrain
 from tsgen_lightning.tables.linear import LinearMean
 from tsgen_lightning.tables.panel import Layout
+from tsgen_lightning.tables.readings import Rows, straightened
 from tsgen_lightning.tables.statistics import impose
 
 Scaling = Literal["fitted", "standard", "minmax"]
@@ -28,6 +29,7 @@ class SeriesSpec:
     layout: Layout
     id_name: str | None
     first_step: int
+    last_step: int
     rows: int
     columns: list[Column]
     static: list[Column]
@@ -47,8 +49,7 @@ class SeriesSpec:
     """The variance of each feature's change over one window; 2 if it has no smooth level."""
     sites: list[list[float]]
     """The encoded numeric static conditions of the training series, if they are few."""
-    last_step: int | None = None
-    overtones: int = 0
+    overtones: int
     """Harmonics of the year that the linear mean has beyond the network's two."""
 
     def __repr__(self) -> str:
@@ -60,7 +61,7 @@ class SeriesSpec:
 
     @property
     def shape(self) -> Shape:
-        dynamic = sum(WIDTHS[name] for name in self.calendar) + width(self.covariates)
+        dynamic = self.season.stop + len(self.knots) + width(self.covariates)
         return Shape(self.window, width(self.columns), width(self.static_conditions), dynamic)
 
     @property
@@ -92,15 +93,27 @@ class SeriesSpec:
         end = sum(WIDTHS[name] for name in self.calendar)
         return slice(end - WIDTHS["day_of_year"] * ("day_of_year" in self.calendar), end)
 
+    @property
+    def knots(self) -> list[tuple[int, ...]]:
+        """The periods and phases of the interpolated columns."""
+        return sorted({tuple(column.knots) for column in self.columns if column.knots})
+
     def timeline(self, steps: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        """Per-step conditions: calendar and encoded covariates, and then what only the linear
-        mean sees: the overtones and, last, the elapsed time."""
+        """Per-step conditions: calendar, knots and encoded covariates, and then what only the
+        linear mean sees: the overtones and, last, the elapsed time."""
         distinct, places = distinct_steps(steps)
-        ticks = clock(self.axis, self.calendar, distinct, self.overtones)[places]
+        ticks = self.ticks(distinct)[places]
         if not covariates.shape[-1]:
             return ticks
-        calendar, rest = np.split(ticks, [-1 - 2 * self.overtones], -1)
+        calendar, rest = np.split(ticks, [self.season.stop + len(self.knots)], -1)
         return np.concatenate([calendar, covariates, rest], -1)
+
+    def ticks(self, steps: np.ndarray) -> np.ndarray:
+        """(step, width): the timeline without the covariates."""
+        ticks = clock(self.axis, self.calendar, steps, self.overtones)
+        calendar, rest = np.split(ticks, [self.season.stop], -1)
+        knots = [2 * (steps % period == phase) - 2 / period for period, phase in self.knots]
+        return np.column_stack([calendar, *knots, rest]).astype(np.float32)
 
     def encode(
         self, numbers: np.ndarray, static: np.ndarray, timeline: np.ndarray, series: Any = ...
@@ -121,6 +134,7 @@ class SeriesSpec:
         timeline: np.ndarray,
         series: Any = ...,
         *,
+        rows: Rows,
         given: np.ndarray | None = None,
         summaries: np.ndarray | None = None,
     ) -> np.ndarray:
@@ -134,6 +148,12 @@ class SeriesSpec:
         features = features.astype(float, copy=False)
         parts = zip(self.columns, slices(self.columns), strict=True)
         decoded = [column.codec.decode(features[..., part]) for column, part in parts]
+        for place, column in enumerate(self.columns):
+            if column.knots:
+                cells = np.array(np.nan) if given is None else given[..., place]
+                kept = ~np.isnan(cells)
+                values = np.where(kept, cells, decoded[place])
+                decoded[place] = straightened(values, column.knots, rows, kept)
         numbers = np.moveaxis(np.stack(decoded), 0, -1)
         if summaries is not None and self.summaries and self.mean is not None:
             chosen = numbers[..., self.summarised]
@@ -167,8 +187,10 @@ class SeriesSpec:
             if not isinstance(column.codec, Continuous | Ranked):
                 return column
             if scaling == "standard":
-                return replace(column, codec=Continuous(column.mean, column.deviation))
-            return replace(column, codec=Continuous(column.least, column.most - column.least))
+                codec = Continuous(column.mean, column.deviation)
+            else:
+                codec = Continuous(column.least, column.most - column.least)
+            return replace(column, codec=codec, knots=[])
 
         return replace(self, columns=[plain(column) for column in self.columns], mean=None)
 

@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import tsgen_lightning as tsgen
+from tsgen_lightning.models.matching import Matching
+
+WINDOW = 16
+
+
+def matched(values, draw):
+    """Real windows, fresh ones from `draw`, and those after maps that were fitted to `draw`."""
+    data = tsgen.Table(pd.DataFrame({"x": values}), window=WINDOW, split="none")
+    windows, matching = data.windows("train"), Matching(1)
+    torch.manual_seed(0)
+    matching.fit(lambda batch: draw(batch.values), windows)
+    real = windows.batch(torch.arange(len(windows))).values
+    drawn = draw(real)
+    return real, drawn, matching(drawn)
+
+
+def test_gaussian_windows_get_the_calm_and_the_wild_stretches_of_the_data():
+    random = np.random.default_rng(0)
+    values = random.normal(size=40_000) * random.lognormal(0, 0.5, 200).repeat(200)
+    real, drawn, mapped = matched(values, torch.randn_like)
+
+    def roughness(windows):
+        return windows.diff(dim=1).std(1).quantile(torch.tensor([0.1, 0.5, 0.9]))
+
+    assert roughness(drawn)[0] > 1.5 * roughness(real)[0]
+    torch.testing.assert_close(roughness(mapped), roughness(real), rtol=0.1, atol=0)
+    assert np.quantile(mapped, 0.995) == pytest.approx(np.quantile(real, 0.995), rel=0.07)
+
+
+def test_a_point_mass_gets_its_share():
+    values = np.random.default_rng(0).normal(-1, 1, 20_000).clip(0).round(2)
+    real, _, mapped = matched(values, torch.randn_like)
+    wet = real.min() + 0.5
+    assert abs((mapped > wet).float().mean() - (real > wet).float().mean()) < 0.01
+
+
+def test_windows_that_are_right_already_hardly_move():
+    _, drawn, mapped = matched(np.random.default_rng(0).normal(size=40_000), torch.randn_like)
+    assert (mapped - drawn).std() < 0.02
+
+
+def test_little_data_is_not_matched():
+    _, drawn, mapped = matched(np.random.default_rng(0).laplace(size=2000), torch.randn_like)
+    assert torch.equal(mapped, drawn)
