@@ -12,7 +12,7 @@ WINDOW = 16
 def matched(values, draw):
     """Real windows, fresh ones from `draw`, and those after maps that were fitted to `draw`."""
     data = tsgen.Table(pd.DataFrame({"x": values}), window=WINDOW, split="none")
-    windows, matching = data.windows("train"), Matching(1)
+    windows, matching = data.windows("train"), Matching(data.spec)
     torch.manual_seed(0)
     matching.fit(lambda batch: draw(batch.values), windows)
     real = windows.batch(torch.arange(len(windows))).values
@@ -46,5 +46,5 @@ def test_windows_that_are_right_already_hardly_move():
 
 
 def test_little_data_is_not_matched():
-    _, drawn, mapped = matched(np.random.default_rng(0).laplace(size=2000), torch.randn_like)
+    _, drawn, mapped = matched(np.random.default_rng(0).laplace(size=1000), torch.randn_like)
     assert torch.equal(mapped, drawn)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from tsgen_lightning.batch import HISTORY_SPANS, Batch, overlap
 from tsgen_lightning.datamodules.windows import Windows
+from tsgen_lightning.models.matching import group_means, resizable
 from tsgen_lightning.seeding import KeyedNoise, generator, seed_of, subkeys
 
 _LINKS = (20, 10, 6)
@@ -43,13 +44,8 @@ def calibrate(draw: Callable[[Batch, KeyedNoise], Tensor], gains: Tensor, window
     wanted = _variability(halves, seen.all(2), wandering).where(
         wandering, _variability(real, whole, wandering)
     )
-    # Widening would smear a large point mass or a category.
-    usual = real.flatten(0, 2).mode(0).values
-    free = (real == usual).float().mean((0, 1, 2)) < 0.2
-    free &= whole.sum((0, 1)) >= _FEWEST_WHOLE
-    pooling = torch.zeros(2 * [len(free)], device=gains.device)
-    for group in spec.groups:
-        pooling[np.ix_(group, group)] = 1 / len(group)
+    free = resizable(real) & (whole.sum((0, 1)) >= _FEWEST_WHOLE)
+    pooling = group_means(spec).to(gains.device)
 
     # Calm feeds on itself, so the effect of a gain is several times its size. It is found by the
     # secant method, in logarithms: for single steps, and for slow variation.

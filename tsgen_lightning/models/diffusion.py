@@ -87,7 +87,7 @@ class Diffusion(SeriesModel):
         self.noise = copy.deepcopy(noise or Fitted())
         self.noise.build(spec.shape, spec.groups, spec.wandering)
         self.blurring = Blur(spec, blur)
-        self.matching = Matching(spec.shape.features) if self.noise.gains is not None else None
+        self.matching = Matching(spec) if self.noise.gains is not None else None
         self.network = copy.deepcopy(network or Mixer())
         """The weights that are used. Training changes `learner`, and hands them on."""
         shape = spec.shape._replace(

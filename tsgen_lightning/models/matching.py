@@ -1,8 +1,8 @@
-"""Give fresh windows the tails of the data.
+"""Give fresh windows the spread and the tails of the data.
 
 A small network draws too few extremes: too few spikes, and too few windows that are very calm or
-very rough. So after training, windows are drawn for the conditions of real ones, and each feature
-gets two increasing maps that carry their quantiles onto the real ones.
+very rough. So after training, windows are drawn for the conditions of real ones, and a few maps
+are fitted that carry their distribution onto the real one.
 """
 
 from collections.abc import Callable
@@ -14,17 +14,13 @@ from torch import Tensor, nn
 
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.windows import Windows
+from tsgen_lightning.models.transport import FEWEST, KNOTS, linear_map, look_up, quantile_map
 from tsgen_lightning.tables.codecs import Continuous, Ranked
 from tsgen_lightning.tables.column import features_of_kind
+from tsgen_lightning.tables.spec import SeriesSpec
 
-_REACH = 8.0
-_GRID = np.linspace(-_REACH, _REACH, 513)
-"""Where a map is tabulated. Beyond, it goes on with slope 1."""
 _COARSE, _FINE = ndtr(np.linspace(-3, 3, 13)), ndtr(np.linspace(-3.5, 3.5, 281))
-_FEWEST = 300
-"""Windows that do not overlap. The quantiles of fewer are too uncertain to aim at."""
 _CELLS = 2**22
-_PARTS = 8
 
 
 def _swings(windows: Tensor) -> Tensor:
@@ -40,93 +36,108 @@ _BANDS = (_swings, _jitter)
 
 
 class Matching(nn.Module):
-    """Maps for the size of each band of a window, and then for its values. Each is a table of
-    what to add."""
+    """Maps for the size of each band of a window, for its levels, and for its values, in that
+    order. Each holds what to add, so that zeros change nothing."""
 
     to_sizes: Tensor
+    to_levels: Tensor
     to_values: Tensor
+    pooling: Tensor
 
-    def __init__(self, features: int) -> None:
+    def __init__(self, spec: SeriesSpec) -> None:
         super().__init__()
-        self.register_buffer("to_sizes", torch.zeros(len(_BANDS), features, len(_GRID)))
-        self.register_buffer("to_values", torch.zeros(features, len(_GRID)))
+        features = spec.shape.features
+        self.register_buffer("to_sizes", torch.zeros(len(_BANDS), features, KNOTS))
+        self.register_buffer("to_levels", torch.zeros(1 + features, features))
+        self.register_buffer("to_values", torch.zeros(features, KNOTS))
+        self.register_buffer("pooling", group_means(spec), persistent=False)
 
     def forward(self, windows: Tensor) -> Tensor:
-        windows = self._resized(windows, len(_BANDS))
-        return windows + _look_up(self.to_values, windows)
+        windows = self._resized(windows)
+        windows = windows + (self.to_levels[0] + windows.mean(1) @ self.to_levels[1:])[:, None]
+        return windows + look_up(self.to_values, self._places(windows))
 
-    def _resized(self, windows: Tensor, bands: int) -> Tensor:
+    def _resized(self, windows: Tensor, bands: int = len(_BANDS)) -> Tensor:
         for band, table in zip(_BANDS[:bands], self.to_sizes, strict=False):
             part = band(windows)
-            windows = windows.addcmul(_look_up(table, _size(part)).expm1(), part)
+            windows = windows.addcmul(look_up(table, _size(part)).expm1(), part)
         return windows
+
+    def _places(self, windows: Tensor) -> Tensor:
+        """A map would pull apart features that move as one, so those are moved by their level."""
+        return windows.where(self._alone, windows.mean(1, keepdim=True) @ self.pooling)
+
+    @property
+    def _alone(self) -> Tensor:
+        return self.pooling.diagonal() == 1
 
     def fit(self, draw: Callable[[Batch], Tensor], windows: Windows) -> None:
         """`draw` gives fresh windows for a batch's conditions, and may apply this module."""
-        spec, device = windows.spec, self.to_values.device
-        self.to_sizes.zero_()
-        self.to_values.zero_()
-        # A map would pull apart features that move as one.
-        free = np.isin(range(spec.shape.features), [g[0] for g in spec.groups if len(g) == 1])
-        smooth, ranked = (free & features_of_kind(spec.columns, k) for k in (Continuous, Ranked))
-        if spec.rows < _FEWEST * spec.window or not (smooth | ranked).any():
+        spec, device = windows.spec, self.pooling.device
+        for table in (self.to_sizes, self.to_levels, self.to_values):
+            table.zero_()
+        if spec.rows < FEWEST * spec.window:
             return
         count = int(np.clip(_CELLS // (spec.window * spec.shape.features), 512, 8192))
-        chosen = np.random.default_rng(0).permutation(np.resize(windows.spaced(count), count))
-        keys = torch.arange(count)
-        batches = (windows.batch(torch.from_numpy(chosen)[part], part) for part in keys.split(256))
-        drawn = torch.cat([draw(batch.to(device)) for batch in batches])
-        batch = windows.batch(torch.from_numpy(chosen))
-        real = batch.values.masked_fill(~batch.observed, torch.nan).cpu()
+        chosen = windows.spaced(count)
+        chosen = np.random.default_rng(0).permutation(chosen.repeat(count // len(chosen)))
+        real = windows.batch(torch.from_numpy(chosen), torch.arange(len(chosen))).to(device)
+        parts = zip(*(part.split(256) for part in real), strict=True)
+        drawn = torch.cat([draw(Batch(*part)) for part in parts])
 
-        for number, band in [*enumerate(_BANDS)] * (2 if spec.window >= 8 else 0):
-            raw = _size(band(self._resized(drawn, number))).cpu()
-            # Rounding and interpolation change the size too, so it is taken after them.
-            written = windows.as_written(chosen, self._resized(drawn, len(_BANDS)).cpu().numpy())
-            seen, wanted = _size(band(torch.from_numpy(written))), _size(band(real))
-            # They can also leave nothing at all, which no factor would explain.
-            floor = wanted.nanmean(0).maximum(wanted.nanmedian(0).values) - 1.5
-            seen, wanted = (torch.logaddexp(2 * size, 2 * floor) / 2 for size in (seen, wanted))
-            for feature in np.flatnonzero(smooth):
-                parts = (part[..., feature].numpy() for part in (raw, seen, wanted))
-                self.to_sizes[number, feature] += _shifts(*parts, _COARSE[1:-1]).to(device)
-            self.to_sizes.clamp_(-1.5, 1)
-        drawn = self._resized(drawn, len(_BANDS)).cpu()
+        free = resizable(real.values) & self._alone
+        if spec.window >= 8:
+            self._fit_sizes(drawn, real, free, lambda x: windows.as_written(chosen, x))
+        if len(features := free.nonzero()[:, 0]):
+            whole = real.observed[..., features].all((1, 2))
+            levels = (part[whole].mean(1)[:, features] for part in (drawn, real.values))
+            rows = nn.functional.pad(features + 1, (1, 0))
+            self.to_levels[rows[:, None], features] = linear_map(*levels).to(device)
+        self._fit_values(self(drawn), real, spec)
+
+    def _fit_sizes(
+        self, drawn: Tensor, real: Batch, free: Tensor, written: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        """Rounding and interpolation change the sizes too, so they are taken as `written`."""
+        values = real.values.where(real.observed, torch.nan).cpu()
+        for number, band in 2 * [*enumerate(_BANDS)]:
+            raw = _size(band(self._resized(drawn, number)))
+            seen = _size(band(torch.from_numpy(written(self._resized(drawn).cpu().numpy()))))
+            wanted = _size(band(values))
+            # Rounding can leave no variation at all, which no factor would explain.
+            floor = wanted.nanmedian(0).values - 1.5
+            sizes = [raw, *(torch.logaddexp(2 * size, 2 * floor) / 2 for size in (seen, wanted))]
+            for feature in free.nonzero()[:, 0].tolist():
+                table = quantile_map(*(size[..., feature] for size in sizes), _COARSE[1:-1])
+                self.to_sizes[number, feature].add_(table.to(raw)).clamp_(-1.5, 1)
+
+    def _fit_values(self, drawn: Tensor, real: Batch, spec: SeriesSpec) -> None:
+        ours, theirs = (
+            self._places(drawn),
+            self._places(real.values).where(real.observed, torch.nan),
+        )
+        smooth, ranked = (features_of_kind(spec.columns, kind) for kind in (Continuous, Ranked))
         for feature in np.flatnonzero(smooth | ranked):
-            ours, theirs = drawn[..., feature].numpy(), real[..., feature].numpy()
-            shares = _COARSE if smooth[feature] else _FINE
-            self.to_values[feature] = _shifts(ours, ours, theirs, shares)
+            # The slope of a map changes the steps, so a smooth feature's has few knots.
+            shares = _FINE if ranked[feature] else _COARSE if self._alone[feature] else _FINE[::5]
+            own = ours[..., feature]
+            self.to_values[feature] = quantile_map(own, own, theirs[..., feature], shares)
+
+
+def group_means(spec: SeriesSpec) -> Tensor:
+    """(feature, feature): the matrix that averages over each group."""
+    pooling = torch.zeros(2 * [spec.shape.features])
+    for group in spec.groups:
+        pooling[np.ix_(group, group)] = 1 / len(group)
+    return pooling
+
+
+def resizable(values: Tensor) -> Tensor:
+    """(feature,): false where widening would smear a large point mass or a category."""
+    values = values.flatten(0, -2)
+    return (values == values.mode(0).values).float().mean(0) < 0.25
 
 
 def _size(band: Tensor) -> Tensor:
     """(window, 1, feature): the logarithm of its root mean square."""
     return (band.square().mean(1, keepdim=True) + 1e-7).log() / 2
-
-
-def _look_up(table: Tensor, values: Tensor) -> Tensor:
-    """Interpolate (feature, grid) at (..., feature)."""
-    last = table.shape[1] - 1
-    place = ((values + _REACH) * (last / (2 * _REACH))).nan_to_num().clamp(0, last - 1e-3)
-    index = place.long() + torch.arange(0, table.numel(), last + 1, device=table.device)
-    return table.take(index).lerp(table.take(index + 1), place.frac())
-
-
-def _shifts(raw: np.ndarray, seen: np.ndarray, wanted: np.ndarray, shares: np.ndarray) -> Tensor:
-    """What to add to `raw` so that `seen`, which follows from it, has the quantiles of `wanted`.
-
-    Each is (window, any). A gap that parts of the windows do not agree on is left alone.
-    """
-    counted = ~np.isnan(seen + wanted)
-    if counted.any(1).sum() < _FEWEST:
-        return torch.zeros(len(_GRID))
-
-    def gaps(part: np.ndarray | slice) -> np.ndarray:
-        theirs, ours = (np.quantile(x[part][counted[part]], shares) for x in (wanted, seen))
-        return theirs - ours
-
-    gap, parts = gaps(slice(None)), np.array_split(np.flatnonzero(counted.any(1)), _PARTS)
-    doubt = np.var([gaps(part) for part in parts], axis=0, ddof=1) / _PARTS
-    gap *= np.maximum(1 - doubt / (gap**2 + 1e-12), 0)
-    places = np.quantile(raw[counted], shares)
-    gap = np.maximum.accumulate(places + gap) - places
-    return torch.from_numpy(np.interp(_GRID, places, gap)).float()
