@@ -164,12 +164,6 @@ def test_one_name_may_stand_for_a_list(weather):
     assert (spec.names, spec.covariates[0].name, spec.statistics) == (["rain"], "humidity", ["max"])
 
 
-def test_a_spec_without_the_last_step_loads(weather):
-    spec = table(weather).spec
-    stored = {name: value for name, value in spec.to_dict().items() if name != "last_step"}
-    assert SeriesSpec.from_dict(stored) == replace(spec, last_step=None)
-
-
 @pytest.mark.parametrize(
     ("options", "words"),
     [

@@ -1,5 +1,6 @@
 """What every model of a table can do, whatever draws its windows."""
 
+import math
 from typing import Any, ClassVar
 
 import lightning as L
@@ -177,9 +178,16 @@ class SeriesModel(Part, L.LightningModule):
             self.seed, "noise", self.global_step, batch, self.global_rank, device=self.device
         )
 
+    @property
+    def is_logged(self) -> bool:
+        """Whether this step's figures are wanted. Logging takes a twentieth of a small step."""
+        every = math.gcd(self.trainer.log_every_n_steps, _WATCH_EVERY)  # type: ignore[attr-defined]
+        return not self.global_step or (self.global_step + 1) % every == 0
+
     def watch(self, loss: Tensor) -> None:
         """Log the loss, and stop if it is not finite. The host looks only now and then."""
-        self.log("train/loss", loss.detach(), prog_bar=True)
+        if self.is_logged:
+            self.log("train/loss", loss.detach(), prog_bar=True)
         self._watched = loss.detach() if self._watched is None else self._watched + loss.detach()
         if self.global_step % _WATCH_EVERY == 0:
             self.check_losses()

@@ -104,26 +104,26 @@ class Diffusion(SeriesModel):
 
     def default_steps(self) -> int:
         """By the square root of the number of values, up to what takes a CPU a few minutes."""
-        values = self.spec.rows * self.spec.shape.features
-        most = 100 if training_dtype(self.device) == torch.bfloat16 else 60
+        features = self.spec.shape.features
+        values = self.spec.rows * features
+        most = 100.0 if training_dtype(self.device) == torch.bfloat16 else 60.0
+        most *= min(1, 1000 / (self.spec.window * features)) ** 0.5
         return 100 * round(min(max(0.25 * values**0.5, 6), most))
 
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
         network = self.average if self._is_fitting else self.network
         masks = shared_masks(batch.observed.cpu())
 
-        def sample(*tensors: Tensor) -> Tensor:
-            with torch.autocast(self.device.type, enabled=False):
-                return self._sample(network, masks, Batch(*tensors[1:]), KeyedNoise(tensors[0]))
-
-        inputs = (noise.keys, *batch)
         recurs = self.device.type == "cuda" and network.replayable and len(masks) == 1
-        if not recurs or (prepared := self.noise.prepared(masks[0])) is None:
-            return sample(*inputs)
-        reads = [*prepared, *network.parameters(), *self.buffers()]
-        return self._replays(
-            sample, inputs, reads, (self.schedule, self.sampler, self.sampler.steps)
-        )
+        with torch.autocast(self.device.type, enabled=False):
+            if not recurs or (prepared := self.noise.prepared(masks[0])) is None:
+                return self._sample(network, masks, batch, noise)
+            return self._replays(
+                lambda keys, *parts: self._sample(network, masks, Batch(*parts), KeyedNoise(keys)),
+                inputs=(noise.keys, *batch),
+                reads=[*prepared, *network.parameters(), *self.buffers()],
+                settings=(self.schedule, self.sampler, self.sampler.steps),
+            )
 
     @torch.no_grad()
     def _sample(self, network: Network, masks: Tensor, batch: Batch, noise: KeyedNoise) -> Tensor:
@@ -204,15 +204,16 @@ class Diffusion(SeriesModel):
             rate *= min(1, max((step + 1) / 50, self.progress / 0.05), (1 - self.progress) / 0.7)
         for group in optimizer.param_groups:
             group["lr"] = rate
-        self.log("train/learning_rate", rate)
+        if self.is_logged:
+            self.log("train/learning_rate", rate)
         optimizer.step(closure=optimizer_closure)
         with torch.no_grad():
             weight = max(0.01, 10 / (step + 10)) if self.guard else 1.0
-            torch._foreach_lerp_(
-                list(self.average.parameters()), list(self.learner.parameters()), weight
-            )
+            torch._foreach_lerp_(*self._averaged, weight)
 
     def on_train_start(self) -> None:
+        self._averaged: tuple[list[Tensor], list[Tensor]]
+        self._averaged = list(self.average.parameters()), list(self.learner.parameters())
         if not self._guard.started:
             self._guard.started = True
             windows = self.trainer.datamodule.windows("train")  # type: ignore[attr-defined]

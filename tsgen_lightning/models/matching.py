@@ -14,7 +14,14 @@ from torch import Tensor, nn
 
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.windows import Windows
-from tsgen_lightning.models.transport import FEWEST, KNOTS, linear_map, look_up, quantile_map
+from tsgen_lightning.models.transport import (
+    FEWEST,
+    KNOTS,
+    linear_map,
+    look_up,
+    quantile_map,
+    rounded_off,
+)
 from tsgen_lightning.tables.codecs import Continuous, Ranked
 from tsgen_lightning.tables.column import features_of_kind
 from tsgen_lightning.tables.spec import SeriesSpec
@@ -106,9 +113,10 @@ class Matching(nn.Module):
             wanted = _size(band(values))
             # Rounding can leave no variation at all, which no factor would explain.
             floor = wanted.nanmedian(0).values - 1.5
-            sizes = [raw, *(torch.logaddexp(2 * size, 2 * floor) / 2 for size in (seen, wanted))]
+            seen, wanted = (torch.logaddexp(2 * size, 2 * floor) / 2 for size in (seen, wanted))
             for feature in free.nonzero()[:, 0].tolist():
-                table = quantile_map(*(size[..., feature] for size in sizes), _COARSE[1:-1])
+                at = (..., feature)
+                table = quantile_map(raw[at], seen[at], wanted[at], _COARSE[1:-1])
                 self.to_sizes[number, feature].add_(table.to(raw)).clamp_(-1.5, 1)
 
     def _fit_values(self, drawn: Tensor, real: Batch, spec: SeriesSpec) -> None:
@@ -118,10 +126,12 @@ class Matching(nn.Module):
         )
         smooth, ranked = (features_of_kind(spec.columns, kind) for kind in (Continuous, Ranked))
         for feature in np.flatnonzero(smooth | ranked):
-            # The slope of a map changes the steps, so a smooth feature's has few knots.
-            shares = _FINE if ranked[feature] else _COARSE if self._alone[feature] else _FINE[::5]
-            own = ours[..., feature]
-            self.to_values[feature] = quantile_map(own, own, theirs[..., feature], shares)
+            own, wanted = ours[..., feature], theirs[..., feature]
+            if smooth[feature] and self._alone[feature]:
+                # The slope of this map changes the steps, so it has few knots and no corners.
+                self.to_values[feature] = rounded_off(quantile_map(own, own, wanted, _COARSE))
+            else:
+                self.to_values[feature] = quantile_map(own, own, wanted, _FINE)
 
 
 def group_means(spec: SeriesSpec) -> Tensor:

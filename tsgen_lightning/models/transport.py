@@ -3,6 +3,7 @@ gap that parts of the samples do not agree on."""
 
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter1d
 from torch import Tensor
 
 KNOTS = 513
@@ -34,6 +35,10 @@ def quantile_map(raw: Tensor, seen: Tensor, wanted: Tensor, shares: np.ndarray) 
     places = quantiles(raw.cpu().numpy(), rows)
     gap = np.maximum.accumulate(places + gap) - places
     return torch.from_numpy(np.interp(np.linspace(-_REACH, _REACH, KNOTS), places, gap)).float()
+
+
+def rounded_off(table: Tensor) -> Tensor:
+    return torch.from_numpy(gaussian_filter1d(table.numpy(), 6, mode="nearest"))
 
 
 def look_up(tables: Tensor, values: Tensor) -> Tensor:

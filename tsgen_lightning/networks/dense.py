@@ -13,6 +13,7 @@ class Dense(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         if (
             _ONEDNN
+            and torch.backends.mkldnn.enabled
             and input.device.type == "cpu"
             and input.dtype == self.weight.dtype == torch.float32
             and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))

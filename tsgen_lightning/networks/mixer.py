@@ -20,15 +20,25 @@ class Mixer(Network):
         width: Channels of a token, a multiple of 8. Default: by the values that it holds.
         depth: The number of blocks.
         patch: Steps in a token. Default: by window and columns.
+        outline: Width of an MLP on the level and slope of every column, or 0 for none.
+            Default: 256, from 12 columns on.
     """
 
     tolerates_bfloat16 = replayable = True
 
-    def __init__(self, width: int | None = None, depth: int = 3, patch: int | None = None) -> None:
+    def __init__(
+        self,
+        width: int | None = None,
+        depth: int = 3,
+        patch: int | None = None,
+        outline: int | None = None,
+    ) -> None:
         super().__init__()
         if any(size is not None and size < 1 for size in (width, depth, patch)) or (width or 0) % 8:
             raise InputError("Mixer needs a positive depth and patch, and a width divisible by 8.")
-        self.width, self.depth, self.patch = width, depth, patch
+        if (outline or 0) < 0:
+            raise InputError(f"Mixer's outline is {outline}; it cannot be negative.")
+        self.width, self.depth, self.patch, self.outline = width, depth, patch, outline
 
     def build(self, shape: Shape, inputs: int) -> None:
         self.shape = shape
@@ -38,6 +48,7 @@ class Mixer(Network):
         width = self.width or min(64 + 16 * round(cells / 12), 512)
         # Kept, so that a checkpoint states its sizes whatever the defaults become.
         self.width, self.patch = width, steps
+        self.outline = 256 * (shape.features >= 12) if self.outline is None else self.outline
         self.embed = Dense(steps * inputs, width)
         self.embed_dynamic = Dense(steps * shape.dynamic, width) if shape.dynamic else None
         self.position = nn.Parameter(0.02 * torch.randn(tokens, width))
@@ -50,12 +61,16 @@ class Mixer(Network):
         self.modulate = Dense(width, 2 * self.depth * width)
         self.blocks = nn.ModuleList(_Block(tokens, width) for _ in range(self.depth))
         self.head = Dense(width, 2 * cells)
+        self.overview = _Outline(shape, width, self.outline) if self.outline else None
         for layer in (self.modulate, self.head):
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
 
     def hidden_matrices(self) -> list[Tensor]:
-        return [w for w in (self.embed.weight, *self.blocks.parameters()) if w.ndim == 2]
+        parts = [self.embed, self.blocks]
+        if self.overview is not None:
+            parts += [self.overview.embed, self.overview.layers]
+        return [w for part in parts for w in part.parameters() if w.ndim == 2]
 
     def prepare(self, static: Tensor, dynamic: Tensor) -> tuple[Tensor, Tensor | float]:
         tokens: Tensor = self.position
@@ -70,19 +85,54 @@ class Mixer(Network):
         tokens = self.embed(self._patches(inputs))
         tokens = tokens + prepared[0].to(tokens.dtype)
         setting = self.embed_level(sinusoids(noise_level, 32, 50)) + prepared[1]
+        features, levels = self.shape.features, None
+        if self.overview is not None:
+            setting, levels = self.overview(inputs[..., -features:], setting, prepared[0])
         modulation = self.modulate(functional.silu(setting))[:, None].chunk(2 * self.depth, -1)
         for index, block in enumerate(self.blocks):
             tokens = block(tokens, *modulation[2 * index : 2 * index + 2])
         # The gate scales each cell's own noise, which makes calm and wild stretches cheap to learn.
-        features = self.shape.features
         output = self.head(tokens).view(len(inputs), -1, 2 * features)[:, : self.shape.time]
         shift, gate = output.to(inputs.dtype).chunk(2, -1)
-        return shift.addcmul(gate, inputs[..., :features])
+        output = shift.addcmul(gate, inputs[..., :features])
+        if levels is not None:
+            output[:, 0] += levels  # the first cell's surprise is the level
+        return output
 
     def _patches(self, steps: Tensor) -> Tensor:
         if missing := -steps.shape[1] % self.steps:
             steps = functional.pad(steps, (0, 0, 0, missing))
         return steps.reshape(len(steps), -1, self.steps * steps.shape[2])
+
+
+class _Outline(nn.Module):
+    """How the levels of many columns go together is the same for every token. Worked out once
+    per window, it can have several times their width."""
+
+    cosines: Tensor
+
+    def __init__(self, shape: Shape, outer: int, width: int) -> None:
+        super().__init__()
+        slope = 2**0.5 * torch.cos(torch.pi / shape.time * (torch.arange(shape.time) + 0.5))
+        cosines = torch.stack([torch.ones(shape.time), slope]) / shape.time
+        self.register_buffer("cosines", cosines, persistent=False)
+        self.embed = Dense(2 * shape.features + 2 * outer, width)
+        self.modulate = Dense(outer, width)
+        self.layers = nn.ModuleList(
+            nn.Sequential(Dense(width, width), nn.SiLU(), Dense(width, width)) for _ in range(3)
+        )
+        self.to_setting, self.to_levels = Dense(width, outer), Dense(width, shape.features)
+        nn.init.zeros_(self.to_levels.weight)
+        nn.init.zeros_(self.to_levels.bias)
+
+    def forward(self, estimate: Tensor, setting: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
+        """The setting for the blocks, and what to add to each feature's level."""
+        parts = ((self.cosines @ estimate).flatten(1), setting, given.mean(-2))
+        state = self.embed(torch.cat([part.expand(len(estimate), -1) for part in parts], -1))
+        scale = 1 + self.modulate(setting)
+        for layer in self.layers:
+            state = state + layer(functional.layer_norm(state, state.shape[-1:]) * scale)
+        return setting + self.to_setting(state), self.to_levels(state)
 
 
 class _Block(nn.Module):

@@ -134,9 +134,8 @@ def _fit_column(roles: Roles, cells: pd.Series, training: np.ndarray, notes: lis
     )
     column = infer()
     if generated and isinstance(column.codec, Continuous | Ranked):
-        rows, panel = np.flatnonzero(training)[: _SAMPLE_CELLS // 10], roles.panel
-        steps = panel.steps[rows]
-        if knots := find_knots(values[rows], panel.series[rows], steps, column.unit):
+        some, panel = np.flatnonzero(training)[: _SAMPLE_CELLS // 10], roles.panel
+        if knots := find_knots(values[some], panel.series[some], panel.steps[some], column.unit):
             recorded = values[training & (panel.steps % knots[0] == knots[1])]
             column = replace(infer(recorded=recorded), knots=knots)
     return replace(column, usable=[float(low), float(high)])

@@ -9,6 +9,7 @@ import numpy as np
 
 _LONGEST_PERIOD = 96
 _MOST_FAVOURITES = 4096
+_FEWEST = 500
 _BINS = 64
 
 
@@ -25,7 +26,10 @@ def find_favourites(values: np.ndarray, unit: float) -> list[list[float]]:
     readings do. Each comes with the two ends of a stretch that holds its share of smooth values."""
     distinct, counts = np.unique(values, return_counts=True)
     recurring = counts >= 3
-    if counts[recurring].sum() < len(values) / 2 or recurring.sum() > _MOST_FAVOURITES:
+    if (
+        counts[recurring].sum() < max(_FEWEST, len(values) / 2)
+        or recurring.sum() > _MOST_FAVOURITES
+    ):
         return []
     edges = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1)))
     density = np.histogram(values, edges)[0] / np.diff(edges)
