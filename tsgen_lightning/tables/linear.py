@@ -29,9 +29,8 @@ class LinearMean:
 
     def _mean(self, static: np.ndarray, dynamic: np.ndarray, series: Any) -> np.ndarray:
         offset, on_static, on_dynamic, _ = self._arrays
-        # einsum adds in the same order for any number of rows, which a BLAS call does not.
-        by_static = np.einsum("...w,wf->...f", static[..., : len(on_static)], on_static)
-        mean = offset + by_static[series] + np.einsum("...w,wf->...f", dynamic, on_dynamic)
+        by_static = _product(static[..., : len(on_static)], on_static)
+        mean = offset + by_static[series] + _product(dynamic, on_dynamic)
         if self.by_site is not None:
             mean[..., self.by_site.features] += self.by_site(static, dynamic, series)
         return mean
@@ -50,6 +49,12 @@ class LinearMean:
         self, residual: np.ndarray, static: np.ndarray, dynamic: np.ndarray, series: Any = ...
     ) -> np.ndarray:
         return residual * self._arrays[-1].astype(float) + self._mean(static, dynamic, series)
+
+
+def _product(conditions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """einsum adds in the same order for any number of rows, which a BLAS call does not. But with
+    no conditions it multiplies zero by whatever lies in memory, which may be NaN."""
+    return np.einsum("...w,wf->...f", conditions, weights) if len(weights) else conditions @ weights
 
 
 def fit_linear_mean(
