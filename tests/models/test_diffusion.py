@@ -157,6 +157,18 @@ def test_muon_takes_an_orthogonal_step_of_any_shape():
         assert (matrix * gradient).sum() < 0
 
 
+def test_a_wide_table_gets_an_outline_that_ties_its_levels_together(quiet_trainer):
+    random = np.random.default_rng(0)
+    shared = persistent(3000, 0.98)[:, None]
+    frame = pd.DataFrame(shared + 0.5 * random.normal(size=(3000, 12))).add_prefix("sensor_")
+    data = tsgen.Table(frame, window=8, split="none", batch_size=32)
+    model = tsgen.Diffusion(data.spec, Mixer(width=16, depth=1), guard=False)
+    quiet_trainer(max_steps=150, limit_val_batches=0).fit(model, data)
+    assert model.network.outline == 256
+    levels = model.generate(samples=500).groupby("sample")[list(frame)].mean()
+    assert levels.corr().min(axis=None) > 0.8
+
+
 def test_the_fast_linear_kernel_agrees_with_the_plain_one():
     layer, inputs = Dense(12, 5), torch.randn(3, 12, 7).mT
     with torch.no_grad():

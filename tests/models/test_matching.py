@@ -5,6 +5,7 @@ import torch
 
 import tsgen_lightning as tsgen
 from tsgen_lightning.models.matching import Matching
+from tsgen_lightning.models.transport import linear_map
 
 WINDOW = 16
 
@@ -31,6 +32,15 @@ def test_gaussian_windows_get_the_calm_and_the_wild_stretches_of_the_data():
     assert roughness(drawn)[0] > 1.5 * roughness(real)[0]
     torch.testing.assert_close(roughness(mapped), roughness(real), rtol=0.1, atol=0)
     assert np.quantile(mapped, 0.995) == pytest.approx(np.quantile(real, 0.995), rel=0.07)
+
+
+def test_levels_get_the_mean_and_covariance_of_the_data():
+    torch.manual_seed(0)
+    ours, theirs = torch.randn(8000, 3), 1 + torch.randn(8000, 3) @ torch.rand(3, 3)
+    shift = linear_map(ours, theirs)
+    moved = ours + shift[0] + ours @ shift[1:]
+    torch.testing.assert_close(moved.T.cov(), theirs.T.cov(), atol=0.01, rtol=0)
+    torch.testing.assert_close(moved.mean(0), theirs.mean(0), atol=0.01, rtol=0)
 
 
 def test_a_point_mass_gets_its_share():

@@ -83,7 +83,7 @@ class Chaining(Plan):
 def _store(
     spool: IO[bytes], paths: Runs, path: np.ndarray, position: int, piece: np.ndarray
 ) -> None:
-    if (paths.lengths == piece.shape[1]).all() and not position:
+    if not position and (paths.lengths == piece.shape[1]).all():
         spool.write(piece.tobytes())
         return
     begins, ends = paths.offsets[path] + position, paths.offsets[path + 1]

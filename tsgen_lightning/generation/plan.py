@@ -97,9 +97,8 @@ class Plan:
         spec = self.spec
         cells = spec.window * (spec.shape.features + spec.shape.dynamic)
         block = max(1, FRAME_CELLS // cells) * spec.window
-        margin = spec.window * max(
-            (-(-period // spec.window) for period, _ in spec.knots), default=0
-        )
+        reach = max((period for period, _ in spec.knots), default=0)
+        margin = -(-reach // spec.window) * spec.window
         for begin in range(0, size, block):
             before = min(begin, margin)
             places = np.arange(begin - before, min(begin + block + margin, size))

@@ -113,7 +113,6 @@ class Diffusion(SeriesModel):
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
         network = self.average if self._is_fitting else self.network
         masks = shared_masks(batch.observed.cpu())
-
         recurs = self.device.type == "cuda" and network.replayable and len(masks) == 1
         with torch.autocast(self.device.type, enabled=False):
             if not recurs or (prepared := self.noise.prepared(masks[0])) is None:

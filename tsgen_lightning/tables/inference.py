@@ -70,9 +70,8 @@ def infer_column(
     else:
         if decimals is None:
             column = replace(column, decimals=_meaningful_decimals(distinct, column.deviation))
-        favourites = find_favourites(
-            column.rounded(values[:: 1 + len(values) // _SAMPLE]), column.unit
-        )
+        some = column.rounded(values[:: 1 + len(values) // _SAMPLE])
+        favourites = find_favourites(some, column.unit)
         codec = replace(_continuous(values[:_SAMPLE], values), favourites=favourites)
     return replace(column, codec=codec, low=float(low), high=float(high))
 
