@@ -43,6 +43,32 @@ def test_levels_get_the_mean_and_covariance_of_the_data():
     torch.testing.assert_close(moved.mean(0), theirs.mean(0), atol=0.01, rtol=0)
 
 
+def test_a_sensor_that_one_series_lacks_does_not_move_the_levels_of_the_others():
+    random, high = np.random.default_rng(0), np.arange(20_000) >= 10_000
+    frame = pd.DataFrame({"id": high * 1, "x": random.normal(2 * high), "y": random.normal(high)})
+    data = tsgen.Table(frame.assign(y=frame.y.mask(high)), id="id", window=WINDOW, split="none")
+    windows, matching = data.windows("train"), Matching(data.spec)
+    torch.manual_seed(0)
+
+    def draw(batch):
+        return windows.batch(torch.randint(len(windows), batch.key.shape)).values
+
+    matching.fit(draw, windows)
+    drawn = windows.batch(torch.arange(len(windows))).values
+    assert (matching(drawn) - drawn)[..., 0].abs().max() < 0.15
+
+
+def test_narrow_clusters_stay_where_they_are_even_if_their_shares_are_wrong():
+    def draw(values):
+        return torch.where(torch.rand(len(values), 1, 1) < 0.6, -1, 1) + 0.05 * torch.randn_like(
+            values
+        )
+
+    values = np.random.default_rng(0).normal(np.tile([0, 40], 5).repeat(2000))
+    _, drawn, mapped = matched(values, draw)
+    assert (mapped - drawn).mean(1).abs().max() < 1e-3
+
+
 def test_a_point_mass_gets_its_share():
     values = np.random.default_rng(0).normal(-1, 1, 20_000).clip(0).round(2)
     real, _, mapped = matched(values, torch.randn_like)

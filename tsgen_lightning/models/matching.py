@@ -95,12 +95,13 @@ class Matching(nn.Module):
         free = resizable(real.values) & self._alone
         if spec.window >= 8:
             self._fit_sizes(drawn, real, free, lambda x: windows.as_written(chosen, x))
-        if len(features := free.nonzero()[:, 0]):
-            whole = real.observed[..., features].all((1, 2))
-            levels = (part[whole].mean(1)[:, features] for part in (drawn, real.values))
-            rows = nn.functional.pad(features + 1, (1, 0))
-            self.to_levels[rows[:, None], features] = linear_map(*levels).to(device)
+        smooth = torch.from_numpy(features_of_kind(spec.columns, Continuous)).to(device)
+        pinned = smooth & self._alone & _clustered(real.values)
+        # Where a sensor that some series lack is observed is no fair sample of what is drawn.
+        pinned |= real.observed.float().mean((0, 1)) < 0.9
+        self._fit_levels(drawn, real, free & ~pinned)
         self._fit_values(self(drawn), real, spec)
+        self.to_values[pinned] = 0
 
     def _fit_sizes(
         self, drawn: Tensor, real: Batch, free: Tensor, written: Callable[[np.ndarray], np.ndarray]
@@ -118,6 +119,13 @@ class Matching(nn.Module):
                 at = (..., feature)
                 table = quantile_map(raw[at], seen[at], wanted[at], _COARSE[1:-1])
                 self.to_sizes[number, feature].add_(table.to(raw)).clamp_(-1.5, 1)
+
+    def _fit_levels(self, drawn: Tensor, real: Batch, free: Tensor) -> None:
+        features = free.nonzero()[:, 0]
+        if len(features):
+            levels = (part.mean(1)[:, features] for part in (drawn, real.values))
+            rows = nn.functional.pad(features + 1, (1, 0))
+            self.to_levels[rows[:, None], features] = linear_map(*levels).to(drawn)
 
     def _fit_values(self, drawn: Tensor, real: Batch, spec: SeriesSpec) -> None:
         ours, theirs = (
@@ -146,6 +154,15 @@ def resizable(values: Tensor) -> Tensor:
     """(feature,): false where widening would smear a large point mass or a category."""
     values = values.flatten(0, -2)
     return (values == values.mode(0).values).float().mean(0) < 0.25
+
+
+def _clustered(values: Tensor) -> Tensor:
+    """(feature,): whether deep valleys part its values, as they do the pressures at a few
+    altitudes. A map would move whole clusters, instead of changing their shares."""
+    ordered = values.flatten(0, -2).sort(0).values
+    widths = ordered[:: max(1, len(ordered) // 32)].diff(dim=0)
+    before, after = widths.cummin(0).values, widths.flip(0).cummin(0).values.flip(0)
+    return (widths > 12 * before.maximum(after)).any(0)
 
 
 def _size(band: Tensor) -> Tensor:
