@@ -1,5 +1,5 @@
 # A larger network and budget, for a GPU and tables of several hundred thousand rows or more.
-# Combines with any --data.
+# Combines with any --data. On a small table it does worse than the default: see docs/benchmarks.md.
 model:
   class_path: Diffusion
   init_args:

@@ -69,6 +69,9 @@ class Plan:
         self, part: int = 0, parts: int = 1, advance: Advance | None = None
     ) -> Iterator[pd.DataFrame]:
         """The table in order, or one of `parts` consecutive shares of it."""
+        # Once it has seen a large block freed, glibc keeps the network's memory between calls
+        # instead of returning it to the system, which takes up to half of the time.
+        np.empty(30 * 2**20, np.uint8)
         paths = self.samples * len(self.request.runs)
         first, last = paths * part // parts, paths * (part + 1) // parts
         batches = -(-(last - first) // self._paths_at_once())
