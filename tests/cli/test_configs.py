@@ -95,7 +95,7 @@ def data_flags(data):
 @pytest.mark.parametrize("name", CONFIGS)
 def test_the_config_trains_a_model(tsgen, name):
     config = yaml.safe_load((ROOT / name).read_text(encoding="utf-8"))
-    if "data" in config:
+    if {"path", "class_path"} & set(config.get("data", {})):
         flags = data_flags(config["data"])
     else:
         flags = ["--data.window", 4, *data_flags({"path": "data/GOOG.csv"}), "--data.time", "Date"]
