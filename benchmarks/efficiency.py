@@ -87,7 +87,7 @@ def main() -> None:
     model.to(options.device)
 
     step = torch.tensor(clock.times, dtype=torch.float64)[STEPS // 2 :].diff().median().item()
-    core = seconds(network_and_optimiser(model, data.batch_size), 200)
+    core = seconds(network_and_optimiser(model, data.per_batch), 200)
     print(f"Training step: {step * 1e3:.1f} ms, {core / step:.0%} of it network and optimiser")
 
     size = min(WINDOWS, model.plan_generate().batch_size)

@@ -42,3 +42,8 @@ HISTORY_SPANS = (2, 8)
 def overlap(window: int) -> int:
     """The steps that each window of a chain takes over from the one before."""
     return window // 2
+
+
+def usual_batch_size(window: int) -> int:
+    """Long windows come fewer at a time: more steps then teach more than larger ones would."""
+    return min(max(6144 // window, 16), 128)

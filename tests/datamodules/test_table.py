@@ -207,3 +207,13 @@ def test_a_table_with_nothing_to_learn_or_too_much_is_refused():
         Table(pd.DataFrame({"a": range(300), "b": np.nan}), covariates=["b"]).summary()
     with pytest.raises(InputError, match="limit is 1,024"):
         Table(pd.DataFrame(np.eye(30, 1025))).summary()
+
+
+@pytest.mark.parametrize(("window", "per_batch", "tested"), [(24, 128, 2000), (512, 16, 375)])
+def test_long_windows_come_fewer_at_a_time_and_are_not_tested_over_and_over(
+    window, per_batch, tested
+):
+    frame = pd.DataFrame({"value": np.random.default_rng(0).normal(size=4000)})
+    data = Table(frame, window=window, split="none")
+    assert len(next(iter(data.train_dataloader())).values) == per_batch
+    assert len(data.chosen("test")) == tested

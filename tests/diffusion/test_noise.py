@@ -4,7 +4,7 @@ import torch
 from tsgen_lightning.batch import Shape
 from tsgen_lightning.diffusion.fitted import Fitted
 from tsgen_lightning.diffusion.kernels import GaussianProcess, OrnsteinUhlenbeck, White
-from tsgen_lightning.diffusion.masks import shared_masks, training_masks
+from tsgen_lightning.diffusion.masks import shared_masks, training_mask
 from tsgen_lightning.seeding import KeyedNoise
 
 TIME, COUNT = 12, 30_000
@@ -93,12 +93,11 @@ def test_a_wandering_feature_continues_alike_from_any_level():
     torch.testing.assert_close(far - 30, near, atol=0.01, rtol=0)
 
 
-@pytest.mark.parametrize("batch", [128, 12, 7])
-def test_any_batch_size_trains_on_every_kind_of_mask(batch):
-    turns = [training_masks(TIME, (1, 2), batch, turn, 16) for turn in range(8)]
-    masks = torch.cat(turns)
-    assert all(batch % len(turn) == 0 for turn in turns)
+def test_training_comes_round_to_every_kind_of_mask():
+    masks = torch.stack([training_mask(TIME, (1, 2), turn, 16) for turn in range(64)])
     assert (~masks.flatten(1).any(1)).float().mean() == 0.5
+    assert masks[1].all(1).tolist() == [True] * 6 + [False] * 6
+    assert len(masks.unique(dim=0)) > 10
     assert torch.equal(masks[..., 1], masks[..., 2])
 
 

@@ -20,9 +20,9 @@ def test_each_batched_judge_is_an_ordinary_gru():
         for depth, layer in enumerate(judges.layers):
             for name, linear in (("ih", layer.from_input), ("hh", layer.from_state)):
                 weights[f"weight_{name}_l{depth}"] = linear.weight[run]
-                weights[f"bias_{name}_l{depth}"] = linear.bias[run, :, 0]
+                weights[f"bias_{name}_l{depth}"] = linear.bias[run]
         gru.load_state_dict(weights)
-        expected = gru(windows[run])[0] @ judges.head.weight[run].T + judges.head.bias[run].T
+        expected = gru(windows[run])[0] @ judges.head.weight[run].T + judges.head.bias[run]
         torch.testing.assert_close(judges(windows)[run], expected)
 
 

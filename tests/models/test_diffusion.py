@@ -164,7 +164,7 @@ def test_a_wide_table_gets_an_outline_that_ties_its_levels_together(quiet_traine
     data = tsgen.Table(frame, window=8, split="none", batch_size=32)
     model = tsgen.Diffusion(data.spec, Mixer(width=16, depth=1), guard=False)
     quiet_trainer(max_steps=150, limit_val_batches=0).fit(model, data)
-    assert model.network.outline == 256
+    assert model.network.outline == 192
     levels = model.generate(samples=500).groupby("sample")[list(frame)].mean()
     assert levels.corr().min(axis=None) > 0.8
 

@@ -71,21 +71,20 @@ class MeteoSwiss(Preset):
         statistics: list[str] | None = None,
         bounds: dict[str, list[float | None]] | None = None,
         split: Split = "blocks",
-        batch_size: int = 128,
+        batch_size: int | None = None,
         test_windows: int = 2000,
     ) -> None:
         super().__init__(
-            path,
-            values,
-            window,
-            calendar,
-            trend,
-            statistics,
-            bounds,
-            None,
-            split,
-            batch_size,
-            test_windows,
+            path=path,
+            values=values,
+            window=window,
+            calendar=calendar,
+            trend=trend,
+            statistics=statistics,
+            bounds=bounds,
+            split=split,
+            batch_size=batch_size,
+            test_windows=test_windows,
         )
         for code in stations or ():
             if not re.fullmatch("[A-Za-z0-9]+", code):

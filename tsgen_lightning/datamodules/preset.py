@@ -20,7 +20,7 @@ class Preset(Table):
         bounds: Limits of columns, such as {humidity: [0, 100]}. Default: the dataset's own.
         order: Lists of columns, each non-decreasing in every row.
         split: What is held out: blocks, days, series, tail or none.
-        batch_size: Windows per training step and device.
+        batch_size: Windows per training step and device. Default: 128, or fewer long ones.
         test_windows: The most windows that a test scores.
     """
 
@@ -38,7 +38,7 @@ class Preset(Table):
         bounds: dict[str, list[float | None]] | None = None,
         order: list[list[str]] | None = None,
         split: Split = "blocks",
-        batch_size: int = 128,
+        batch_size: int | None = None,
         test_windows: int = 2000,
     ) -> None:
         given: dict[str, Any] = {"calendar": calendar, "bounds": bounds}

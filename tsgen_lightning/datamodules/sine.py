@@ -41,21 +41,18 @@ class Sine(Preset):
         statistics: list[str] | None = None,
         bounds: dict[str, list[float | None]] | None = None,
         split: Split = "series",
-        batch_size: int = 128,
+        batch_size: int | None = None,
         test_windows: int = 2000,
     ) -> None:
         super().__init__(
-            path,
-            None,
-            window,
-            calendar,
-            False,
-            statistics,
-            bounds,
-            None,
-            split,
-            batch_size,
-            test_windows,
+            path=path,
+            window=window,
+            calendar=calendar,
+            statistics=statistics,
+            bounds=bounds,
+            split=split,
+            batch_size=batch_size,
+            test_windows=test_windows,
         )
         if min(windows, features, window) < 1:
             raise InputError(

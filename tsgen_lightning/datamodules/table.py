@@ -11,6 +11,7 @@ import pandas as pd
 from rich.console import RenderableType
 
 from tsgen_lightning import limits
+from tsgen_lightning.batch import usual_batch_size
 from tsgen_lightning.datamodules.loaders import OrderedBatches, RandomBatches
 from tsgen_lightning.datamodules.summary import summarise
 from tsgen_lightning.datamodules.windows import Windows
@@ -25,6 +26,8 @@ from tsgen_lightning.tables.runs import Runs
 from tsgen_lightning.tables.spec import SeriesSpec
 from tsgen_lightning.tables.splits import PARTS, Part, Split, assign
 
+_COVER = 48
+"""The most scored windows that a row lies in, on average. More would only repeat each other."""
 _VALIDATION_WINDOWS = 256
 _FEW_WINDOWS = 60
 
@@ -57,7 +60,7 @@ class Table(L.LightningDataModule):
         sheet: The sheet of a workbook.
         series_per_row: Each row is a label followed by a whole series, as in the UCR archive.
         split: What is held out for validation and test.
-        batch_size: Windows in a training batch, on each device.
+        batch_size: Windows in a training batch, on each device. Default: 128, or fewer long ones.
         test_windows: The most held-out windows that `test` draws for.
     """
 
@@ -86,7 +89,7 @@ class Table(L.LightningDataModule):
         sheet: str | None = None,
         series_per_row: bool = False,
         split: Split = "blocks",
-        batch_size: int = 128,
+        batch_size: int | None = None,
         test_windows: int = 2000,
     ) -> None:
         super().__init__()
@@ -107,6 +110,10 @@ class Table(L.LightningDataModule):
         if self.path is None:
             raise InputError("Name your table with --data.path, or try --data Weather.")
         return self.path, self.metadata
+
+    @property
+    def per_batch(self) -> int:
+        return self.batch_size or usual_batch_size(self.spec.window)
 
     @property
     def spec(self) -> SeriesSpec:
@@ -148,8 +155,11 @@ class Table(L.LightningDataModule):
 
     def chosen(self, part: Part, limit: int | None = None) -> np.ndarray:
         """The windows that are scored, as numbers in `windows(part)`."""
-        usual = {"train": 10**9, "val": _VALIDATION_WINDOWS, "test": self.test_windows}
-        return self.windows(part).spaced(usual[part] if limit is None else limit)
+        windows = self.windows(part)
+        if limit is None and part != "train":
+            most = _VALIDATION_WINDOWS if part == "val" else self.test_windows
+            limit = min(most, _COVER * windows.runs.size // windows.spec.window)
+        return windows.spaced(len(windows) if limit is None else limit)
 
     def excerpt(self, part: Part, limit: int | None = None) -> Excerpt:
         """Real windows. Without a limit, window i is the one with key i in the part's loader."""
@@ -180,13 +190,11 @@ class Table(L.LightningDataModule):
         trainer = self.trainer
         if trainer is None:
             steps = iter(range(2**62))
-            return RandomBatches(self.windows("train"), self.batch_size, 0, 0, lambda: next(steps))
+            return RandomBatches(self.windows("train"), self.per_batch, 0, 0, lambda: next(steps))
         model: Any = trainer.lightning_module
         windows = self.windows("train").to(trainer.strategy.root_device)
         rank = trainer.global_rank
-        return RandomBatches(
-            windows, self.batch_size, model.seed, rank, lambda: trainer.global_step
-        )
+        return RandomBatches(windows, self.per_batch, model.seed, rank, lambda: trainer.global_step)
 
     def val_dataloader(self) -> OrderedBatches:
         return self._ordered("val")
@@ -197,7 +205,8 @@ class Table(L.LightningDataModule):
     def _ordered(self, part: Part) -> OrderedBatches:
         trainer = self.trainer
         rank, ranks = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
-        return OrderedBatches(self.windows(part), self.chosen(part), self.batch_size, rank, ranks)
+        size = self.batch_size or 128
+        return OrderedBatches(self.windows(part), self.chosen(part), size, rank, ranks)
 
     def _rows(self, part: Part) -> np.ndarray:
         return np.flatnonzero(self._parts == PARTS[part if self.holds_out(part) else "train"])

@@ -1,7 +1,6 @@
 """The known cells of a batch. Training pretends to have some, so that one model generates,
 continues and fills."""
 
-import math
 from functools import lru_cache
 
 import numpy as np
@@ -18,22 +17,18 @@ def shared_masks(known: Tensor) -> Tensor:
     return known[:: int(np.gcd.reduce(changes, initial=len(known)))]
 
 
-def training_masks(
-    time: int, widths: tuple[int, ...], batch: int, turn: int, variety: int
-) -> Tensor:
-    """(mask, time, feature) for equal parts of a batch, true where known: none in half of it, a
-    chain's overlap in a quarter, and in the rest two of `variety` patterns, which come round in
-    turn. A batch that does not divide by 8 gets the parts in turn too.
+def training_mask(time: int, widths: tuple[int, ...], turn: int, variety: int) -> Tensor:
+    """(time, feature), true where known. Of every four turns, two know nothing, one a chain's
+    overlap, and one the next of `variety` patterns.
 
     `widths` are the features of each column, which are known or unknown together.
     """
-    rounds = 8 // math.gcd(batch, 8)
-    number, phase = divmod(turn, rounds)
-    masks = torch.zeros(8, time, sum(widths), dtype=torch.bool)
-    masks[4:6, : overlap(time)] = True
-    for place in (0, 1):
-        masks[6 + place] = _pattern(time, widths, (2 * number + place) % variety)
-    return masks[phase::rounds]
+    number, phase = divmod(turn, 4)
+    if phase == 3:
+        return _pattern(time, widths, number % variety)
+    known = torch.zeros(time, sum(widths), dtype=torch.bool)
+    known[: overlap(time)] = phase == 1
+    return known
 
 
 @lru_cache(maxsize=512)

@@ -13,6 +13,7 @@ from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.generation.request import Request, at_least
+from tsgen_lightning.memory import keep_freed_memory
 from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
 from tsgen_lightning.tables.column import Column
 from tsgen_lightning.tables.raw import free_name
@@ -69,9 +70,7 @@ class Plan:
         self, part: int = 0, parts: int = 1, advance: Advance | None = None
     ) -> Iterator[pd.DataFrame]:
         """The table in order, or one of `parts` consecutive shares of it."""
-        # Once it has seen a large block freed, glibc keeps the network's memory between calls
-        # instead of returning it to the system, which takes up to half of the time.
-        np.empty(30 * 2**20, np.uint8)
+        keep_freed_memory()
         paths = self.samples * len(self.request.runs)
         first, last = paths * part // parts, paths * (part + 1) // parts
         batches = -(-(last - first) // self._paths_at_once())

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.memory import keep_freed_memory
 from tsgen_lightning.metrics.base import NotScorable
 from tsgen_lightning.metrics.places import apart, deal, separate_windows, touches
 from tsgen_lightning.networks.judge import Judges
@@ -81,6 +82,7 @@ def trained(
     """Train with Adam, even inside Lightning's test loop, where gradients are off."""
     if steps < 1:
         raise InputError(f"A judge needs at least one training step, not {steps}.")
+    keep_freed_memory()
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
         judges = build()
         optimizer = torch.optim.Adam(judges.parameters(), rate, fused=True)

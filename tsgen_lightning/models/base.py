@@ -17,6 +17,7 @@ from tsgen_lightning.generation.filling import Filling
 from tsgen_lightning.generation.incomplete import read_incomplete
 from tsgen_lightning.generation.plan import Plan
 from tsgen_lightning.generation.request import Moment, read_request
+from tsgen_lightning.memory import keep_freed_memory
 from tsgen_lightning.parts import Part
 from tsgen_lightning.seeding import KeyedNoise, generator, seed_of, subkeys
 from tsgen_lightning.tables.panel import Source
@@ -153,6 +154,7 @@ class SeriesModel(Part, L.LightningModule):
         return next((timer for timer in timers if timer.time_remaining() is not None), None)
 
     def setup(self, stage: str) -> None:
+        keep_freed_memory()
         if self.trainer.precision not in ("32-true", "bf16-mixed"):
             raise InputError(
                 f"{type(self).__name__} keeps its weights in 32 bits, and cannot run in "

@@ -9,10 +9,10 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from tsgen_lightning.batch import Batch
+from tsgen_lightning.batch import Batch, usual_batch_size
 from tsgen_lightning.diffusion.fitted import Fitted
 from tsgen_lightning.diffusion.kernels import Kernel  # noqa: F401 (so that checkpoints find it)
-from tsgen_lightning.diffusion.masks import shared_masks, training_masks
+from tsgen_lightning.diffusion.masks import shared_masks, training_mask
 from tsgen_lightning.diffusion.noise import Noise
 from tsgen_lightning.diffusion.samplers import Multistep, Sampler
 from tsgen_lightning.diffusion.schedules import Schedule, Straight
@@ -71,7 +71,7 @@ class Diffusion(SeriesModel):
         sampler: Sampler | None = None,
         scaling: Scaling = "fitted",
         optimizer: Literal["muon", "adam"] = "muon",
-        learning_rate: float = 2.5e-3,
+        learning_rate: float = 3e-3,
         blur: bool = True,
         guard: bool = True,
         seed: int = 0,
@@ -104,11 +104,12 @@ class Diffusion(SeriesModel):
 
     def default_steps(self) -> int:
         """By the square root of the number of values, up to what takes a CPU a few minutes."""
-        features = self.spec.shape.features
-        values = self.spec.rows * features
-        most = 100.0 if training_dtype(self.device) == torch.bfloat16 else 60.0
-        most *= min(1, 1000 / (self.spec.window * features)) ** 0.5
-        return 100 * round(min(max(0.25 * values**0.5, 6), most))
+        window, features = self.spec.window, self.spec.shape.features
+        # A window of few values has less to learn, and a batch of very many takes too long.
+        most = min(max(500 * (window * features) ** 0.5, 5000), 9000)
+        most *= min(1, 170_000 / (usual_batch_size(window) * window * features)) ** 0.5
+        most *= 1.5 if training_dtype(self.device) == torch.bfloat16 else 1
+        return int(round(min(max(25 * (self.spec.rows * features) ** 0.5, 600), most), -2))
 
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
         network = self.average if self._is_fitting else self.network
@@ -156,15 +157,14 @@ class Diffusion(SeriesModel):
         `turn` chooses the cells that the network is given.
         """
         count, device = len(batch.values), self.device
-        masks = self._masks(count, turn)
         # Levels are spread evenly over the batch, which steadies the gradient.
         offset = torch.rand(1, generator=random, device=device)
         uniform = (offset + torch.arange(count, device=device) * (5**0.5 - 1) / 2) % 1
         level = self.schedule.training_levels(uniform)
         with torch.autocast(device.type, enabled=False):
-            space = self.noise.given(batch.values, batch.history, masks)
+            space = self.noise.given(batch.values, batch.history, self._mask(turn)[None])
             data, angle = space.latent(batch.values), space.angle(*self.schedule.scales(level))
-            noise = space.white(torch.randn(batch.values.shape, generator=random, device=device))
+            noise = torch.randn(data.shape, generator=random, device=device)
             inputs = space.inputs(angle.sin() * data + angle.cos() * noise, angle)
             static, dynamic = self.blurring.for_training(batch, random)
             dtype = training_dtype(device) if network.tolerates_bfloat16 else torch.float32
@@ -180,12 +180,11 @@ class Diffusion(SeriesModel):
         self.watch(loss)
         return loss
 
-    def _masks(self, count: int, turn: int) -> Tensor:
-        shape = self.spec.shape
-        if not self.noise.hints:
-            return torch.zeros(1, shape.time, shape.features, dtype=torch.bool)
+    def _mask(self, turn: int) -> Tensor:
+        """One for the whole batch, so that its windows share each matrix product."""
         widths = tuple(column.codec.width for column in self.spec.columns if column.codec.width)
-        return training_masks(shape.time, widths, count, turn, self.noise.capacity - 2)
+        known = training_mask(self.spec.window, widths, turn, self.noise.capacity - 2)
+        return known & bool(self.noise.hints)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         weights: list[Tensor] = list(self.learner.parameters())

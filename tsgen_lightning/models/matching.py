@@ -100,8 +100,8 @@ class Matching(nn.Module):
         # Where a sensor that some series lack is observed is no fair sample of what is drawn.
         pinned |= real.observed.float().mean((0, 1)) < 0.9
         self._fit_levels(drawn, real, free & ~pinned)
-        self._fit_values(self(drawn), real, spec)
-        self.to_values[pinned] = 0
+        ranked = torch.from_numpy(features_of_kind(spec.columns, Ranked)).to(device)
+        self._fit_values(self(drawn), real, (smooth | ranked) & ~pinned, smooth & self._alone)
 
     def _fit_sizes(
         self, drawn: Tensor, real: Batch, free: Tensor, written: Callable[[np.ndarray], np.ndarray]
@@ -127,15 +127,14 @@ class Matching(nn.Module):
             rows = nn.functional.pad(features + 1, (1, 0))
             self.to_levels[rows[:, None], features] = linear_map(*levels).to(drawn)
 
-    def _fit_values(self, drawn: Tensor, real: Batch, spec: SeriesSpec) -> None:
+    def _fit_values(self, drawn: Tensor, real: Batch, mapped: Tensor, gently: Tensor) -> None:
         ours, theirs = (
             self._places(drawn),
             self._places(real.values).where(real.observed, torch.nan),
         )
-        smooth, ranked = (features_of_kind(spec.columns, kind) for kind in (Continuous, Ranked))
-        for feature in np.flatnonzero(smooth | ranked):
+        for feature in mapped.nonzero()[:, 0].tolist():
             own, wanted = ours[..., feature], theirs[..., feature]
-            if smooth[feature] and self._alone[feature]:
+            if gently[feature]:
                 # The slope of this map changes the steps, so it has few knots and no corners.
                 self.to_values[feature] = rounded_off(quantile_map(own, own, wanted, _COARSE))
             else:

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 _MOMENTUM = 0.9
+_DECAY = 0.2
+"""Of the matrices. Without it they grow, learn ever more slowly, and come to memorise noise."""
 
 
 class Muon(torch.optim.AdamW):
@@ -32,7 +34,9 @@ class Muon(torch.optim.AdamW):
         for shape, matrices in alike.items():
             updates = torch.stack([self._momentum(matrix) for matrix in matrices]).to(self.dtype)
             # Scaled so that its entries have the root mean square of Adam's largest.
-            rate = self.param_groups[1]["lr"] * max(shape) ** 0.5
+            rate = self.param_groups[1]["lr"]
+            torch._foreach_mul_(matrices, 1 - rate * _DECAY)
+            rate *= max(shape) ** 0.5
             for matrix, update in zip(matrices, _orthogonal(updates), strict=True):
                 matrix.sub_(update if matrix.shape == shape else update.T, alpha=rate)
                 matrix.grad = None
@@ -50,10 +54,14 @@ class Muon(torch.optim.AdamW):
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:
-    """Newton-Schulz steps, which bring every singular value near 1."""
-    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    for _ in range(5):
-        gram = matrices @ matrices.mT
+    """Newton-Schulz steps, which bring the singular values near 1. Three do, once the rows are
+    scaled by how much they overlap with the others (Prach and Lampert 2022)."""
+    gram = matrices @ matrices.mT
+    scale = gram.abs().sum(-1, keepdim=True).clamp(min=1e-30).rsqrt()
+    matrices, gram = matrices * scale, gram * scale * scale.mT
+    for number in range(3):
+        gram = matrices @ matrices.mT if number else gram
         step = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         matrices = torch.baddbmm(matrices, step, matrices, beta=3.4445)
-    return matrices
+    norms = matrices.norm(dim=(1, 2), keepdim=True)
+    return matrices * (0.9 * matrices.shape[1] ** 0.5 / (norms + 1e-12))

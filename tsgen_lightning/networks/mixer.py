@@ -18,10 +18,10 @@ class Mixer(Network):
 
     Args:
         width: Channels of a token, a multiple of 8. Default: by the values that it holds.
-        depth: The number of blocks.
+        depth: The number of blocks. Default: 2 for a window of up to 128 values, otherwise 3.
         patch: Steps in a token. Default: by window and columns.
         outline: Width of an MLP on the level and slope of every column, or 0 for none.
-            Default: 256, from 12 columns on.
+            Default: 128 from 6 columns on, and 192 from 12.
     """
 
     tolerates_bfloat16 = replayable = True
@@ -29,7 +29,7 @@ class Mixer(Network):
     def __init__(
         self,
         width: int | None = None,
-        depth: int = 3,
+        depth: int | None = None,
         patch: int | None = None,
         outline: int | None = None,
     ) -> None:
@@ -45,10 +45,13 @@ class Mixer(Network):
         fits = max(1, 20 // shape.features, shape.time // 128)
         self.steps = steps = self.patch or min(max(1, shape.time // 12), fits)
         tokens, cells = -(-shape.time // steps), steps * shape.features
-        width = self.width or min(64 + 16 * round(cells / 12), 512)
+        small = shape.time * shape.features <= 128
+        width = self.width or (64 if small else min(64 + 16 * round(cells / 12), 512))
+        depth = self.depth or (2 if small else 3)
         # Kept, so that a checkpoint states its sizes whatever the defaults become.
-        self.width, self.patch = width, steps
-        self.outline = 256 * (shape.features >= 12) if self.outline is None else self.outline
+        self.width, self.depth, self.patch = width, depth, steps
+        if self.outline is None:
+            self.outline = 192 if shape.features >= 12 else 128 if shape.features >= 6 else 0
         self.embed = Dense(steps * inputs, width)
         self.embed_dynamic = Dense(steps * shape.dynamic, width) if shape.dynamic else None
         self.position = nn.Parameter(0.02 * torch.randn(tokens, width))
@@ -58,9 +61,9 @@ class Mixer(Network):
             if shape.static
             else None
         )
-        self.modulate = Dense(width, 2 * self.depth * width)
-        self.blocks = nn.ModuleList(_Block(tokens, width) for _ in range(self.depth))
-        self.head = Dense(width, 2 * cells)
+        self.modulate = Dense(width, 2 * depth * width)
+        self.blocks = nn.ModuleList(_Block(tokens, width) for _ in range(depth))
+        self.head = Dense(width, 3 * cells)
         self.overview = _Outline(shape, width, self.outline) if self.outline else None
         for layer in (self.modulate, self.head):
             nn.init.zeros_(layer.weight)
@@ -88,13 +91,14 @@ class Mixer(Network):
         features, levels = self.shape.features, None
         if self.overview is not None:
             setting, levels = self.overview(inputs[..., -features:], setting, prepared[0])
-        modulation = self.modulate(functional.silu(setting))[:, None].chunk(2 * self.depth, -1)
+        modulation = self.modulate(functional.silu(setting))[:, None].split(tokens.shape[2], -1)
         for index, block in enumerate(self.blocks):
             tokens = block(tokens, *modulation[2 * index : 2 * index + 2])
-        # The gate scales each cell's own noise, which makes calm and wild stretches cheap to learn.
-        output = self.head(tokens).view(len(inputs), -1, 2 * features)[:, : self.shape.time]
-        shift, gate = output.to(inputs.dtype).chunk(2, -1)
-        output = shift.addcmul(gate, inputs[..., :features])
+        # Gates on each cell's own state make calm stretches and heavy tails cheap to learn.
+        output = self.head(tokens).view(len(inputs), -1, 3 * features)[:, : self.shape.time]
+        shift, gate, inner_gate = output.to(inputs.dtype).chunk(3, -1)
+        state = inputs[..., :features].contiguous()
+        output = shift.addcmul(gate, state).addcmul(inner_gate, state.tanh())
         if levels is not None:
             output[:, 0] += levels  # the first cell's surprise is the level
         return output
@@ -136,15 +140,24 @@ class _Outline(nn.Module):
 
 
 class _Block(nn.Module):
+    """Each group of channels is mixed over time by weights that depend on the lag, which every
+    position helps to learn, plus a correction for each pair of positions."""
+
     def __init__(self, tokens: int, width: int) -> None:
         super().__init__()
-        self.over_time = nn.Parameter(0.3 * torch.randn(_GROUPS, tokens, tokens) / tokens**0.5)
+        # To begin with, the groups average the past and the future over spans from 1 token to all.
+        lags = torch.arange(1 - tokens, tokens) * torch.tensor([-1, 1])[:, None, None]
+        spans = 0.3 * (tokens / 0.6) ** torch.linspace(0, 1, _GROUPS // 2)[:, None]
+        averages = ((lags > 0) * torch.exp(-lags.abs() / spans)).flatten(0, 1)
+        self.by_lag = nn.Parameter(0.7 * functional.normalize(averages, p=1))
+        self.by_pair = nn.Parameter(torch.zeros(_GROUPS, tokens, tokens))
         self.expand = Dense(width, 2 * width)
         self.contract = Dense(2 * width, width)
 
     def forward(self, tokens: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
         # Normalised over the whole window, which is as good as token by token, and faster.
         normal = shift.addcmul(functional.layer_norm(tokens, tokens.shape[1:]), 1 + scale)
-        mixed = torch.einsum("gst,btgc->bsgc", self.over_time, normal.unflatten(-1, (_GROUPS, -1)))
+        over_time = self.by_pair + self.by_lag.unfold(1, tokens.shape[1], 1).flip(1)
+        mixed = torch.einsum("gst,btgc->bsgc", over_time, normal.unflatten(-1, (_GROUPS, -1)))
         mixed = mixed.flatten(2)
         return tokens + mixed + self.contract(functional.silu(self.expand(normal + mixed)))

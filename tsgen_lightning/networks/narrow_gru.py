@@ -17,15 +17,16 @@ def run_gru(gru: torch.nn.GRU, inputs: Tensor, frozen: bool = False) -> Tensor:
     """
     if inputs.device.type != "cpu":
         return gru(inputs)[0]
-    states = inputs.permute(1, 2, 0).contiguous()
+    states = inputs.permute(1, 2, 0)[:, None].contiguous()
     layer: Any
     for layer in gru.all_weights:
-        states = _Layer.apply(states, *(w.detach() if frozen else w for w in layer))
-    return states.permute(2, 0, 1)
+        states = Layer.apply(states, *((w.detach() if frozen else w)[None] for w in layer))
+    return states[:, 0].permute(2, 0, 1)
 
 
-class _Layer(torch.autograd.Function):
-    """One layer on (time, feature, batch), so that each gate of each step is contiguous.
+class Layer(torch.autograd.Function):
+    """One layer of several independent GRUs, on (time, run, feature, batch), so that each gate of
+    each step is contiguous. The weights are those of `nn.GRU`, with a leading axis of runs.
 
     With reset gate r, update gate z and candidate n = tanh(W_n x + r * U_n h), the next state is
     (1 - z) n + z h. Only what depends on the previous step is left inside the two loops.
@@ -33,18 +34,19 @@ class _Layer(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, w: Tensor, u: Tensor, b: Tensor, c: Tensor) -> Tensor:
-        time, _, batch = inputs.shape
-        width = u.shape[1]
+        time, runs, _, batch = inputs.shape
+        width = u.shape[2]
         both = 2 * width
-        gates = torch.baddbmm(b[:, None], w.expand(time, -1, -1), inputs)
-        gates[:, :both] += c[:both, None]
-        candidates = gates[:, both:].clone()
-        gates[:, both:] = c[both:, None]
-        states = inputs.new_empty(time + 1, width, batch)
+        candidates = (w[:, both:] @ inputs).add_(b[:, both:, None])
+        gates = inputs.new_empty(time, runs, 3 * width, batch)
+        torch.add(w[:, :both] @ inputs, (b + c)[:, :both, None], out=gates[:, :, :both])
+        gates[:, :, both:] = c[:, both:, None]
+        states = inputs.new_empty(time + 1, runs, width, batch)
         state = states[0].zero_()
-        steps = zip(gates, gates[:, :both], *gates.chunk(3, 1), candidates, states[1:], strict=True)
+        parts = (gates, gates[:, :, :both], *gates.chunk(3, 2), candidates, states[1:])
+        steps = zip(*parts, strict=True)
         for all_three, sigmoids, reset, update, recalled, candidate, following in steps:
-            all_three.addmm_(u, state)
+            all_three.baddbmm_(u, state)
             sigmoids.sigmoid_()
             candidate.addcmul_(reset, recalled).tanh_()
             state = torch.lerp(candidate, state, update, out=following)
@@ -54,13 +56,13 @@ class _Layer(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         inputs, w, u, gates, candidates, states = ctx.saved_tensors
-        time, width, batch = candidates.shape
-        reset, update, recalled = gates.chunk(3, 1)
+        time = len(inputs)
+        reset, update, recalled = gates.chunk(3, 2)
         before = states[:-1]
 
         # The slope of a step's new state by each gate, before its activation.
         slopes = torch.empty_like(gates)
-        by_reset, by_update, by_recalled = slopes.chunk(3, 1)
+        by_reset, by_update, by_recalled = slopes.chunk(3, 2)
         by_candidate = _tanh_slope(1 - update, candidates)
         _sigmoid_slope(by_candidate * recalled, reset, grad_input=by_reset)
         _sigmoid_slope(before - candidates, update, grad_input=by_update)
@@ -69,19 +71,19 @@ class _Layer(torch.autograd.Function):
         # Back through time, turning the slopes into gradients in place.
         totals = upstream[0].clone(memory_format=torch.contiguous_format)
         total, flat, kept = totals.unbind(), slopes.unbind(), update.unbind()
-        stacked, back = slopes.view(time, 3, width, batch).unbind(), u.T
+        stacked, back = slopes.unflatten(2, (3, -1)).transpose(1, 2).unbind(), u.mT
         for step in range(time - 1, 0, -1):
             stacked[step].mul_(total[step])
-            total[step - 1].addcmul_(total[step], kept[step]).addmm_(back, flat[step])
+            total[step - 1].addcmul_(total[step], kept[step]).baddbmm_(back, flat[step])
         stacked[0].mul_(total[0])
 
         d_inputs = d_w = d_u = d_b = d_c = None
         trained = any(ctx.needs_input_grad[1:])
         if trained:
-            d_u, d_c = (slopes @ before.mT).sum(0), slopes.sum(0).sum(1)
+            d_u, d_c = (slopes @ before.mT).sum(0), slopes.sum(0).sum(2)
         torch.mul(by_candidate, totals, out=by_recalled)
         if trained:
-            d_w, d_b = (slopes @ inputs.mT).sum(0), slopes.sum(0).sum(1)
+            d_w, d_b = (slopes @ inputs.mT).sum(0), slopes.sum(0).sum(2)
         if ctx.needs_input_grad[0]:
-            d_inputs = torch.bmm(w.T.expand(time, -1, -1), slopes)
+            d_inputs = w.mT @ slopes
         return d_inputs, d_w, d_u, d_b, d_c
