@@ -42,7 +42,7 @@ class SeriesModel(Part, L.LightningModule):
         self.spec = SeriesSpec.from_dict(spec) if isinstance(spec, dict) else spec
         self.seed = seed
         self.test_draws = 8
-        self._watched: Tensor | None = None
+        self._watched: list[Tensor] = []
         self._time_used = 0.0
 
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
@@ -187,16 +187,17 @@ class SeriesModel(Part, L.LightningModule):
         return not self.global_step or (self.global_step + 1) % every == 0
 
     def watch(self, loss: Tensor) -> None:
-        """Log the loss, and stop if it is not finite. The host looks only now and then."""
+        """Log the mean of the recent losses, and stop if one is not finite. The host looks only
+        now and then."""
+        self._watched.append(loss.detach())
         if self.is_logged:
-            self.log("train/loss", loss.detach(), prog_bar=True)
-        self._watched = loss.detach() if self._watched is None else self._watched + loss.detach()
+            self.log("train/loss", torch.stack(self._watched).mean(), prog_bar=True)
         if self.global_step % _WATCH_EVERY == 0:
             self.check_losses()
 
     def check_losses(self) -> None:
-        watched, self._watched = self._watched, None
-        if watched is not None and not self.trainer.strategy.reduce(watched.clone()).isfinite():
+        watched, self._watched = self._watched, []
+        if watched and not self.trainer.strategy.reduce(torch.stack(watched).sum()).isfinite():
             raise InputError(
                 f"The loss turned NaN by step {self.global_step}, so training stopped. "
                 "Try a lower --model.learning_rate."

@@ -27,7 +27,7 @@ from tsgen_lightning.tables.column import features_of_kind
 from tsgen_lightning.tables.spec import SeriesSpec
 
 _COARSE, _FINE = ndtr(np.linspace(-3, 3, 13)), ndtr(np.linspace(-3.5, 3.5, 281))
-_CELLS = 2**22
+_CELLS = 2**24
 
 
 def _swings(windows: Tensor) -> Tensor:

@@ -63,5 +63,4 @@ def _orthogonal(matrices: Tensor) -> Tensor:
         gram = matrices @ matrices.mT if number else gram
         step = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         matrices = torch.baddbmm(matrices, step, matrices, beta=3.4445)
-    norms = matrices.norm(dim=(1, 2), keepdim=True)
-    return matrices * (0.9 * matrices.shape[1] ** 0.5 / (norms + 1e-12))
+    return matrices

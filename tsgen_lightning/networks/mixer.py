@@ -136,7 +136,8 @@ class _Outline(nn.Module):
         scale = 1 + self.modulate(setting)
         for layer in self.layers:
             state = state + layer(functional.layer_norm(state, state.shape[-1:]) * scale)
-        return setting + self.to_setting(state), self.to_levels(state)
+        normal = functional.layer_norm(state, state.shape[-1:])
+        return setting + self.to_setting(normal), self.to_levels(state)
 
 
 class _Block(nn.Module):
