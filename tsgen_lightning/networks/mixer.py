@@ -21,7 +21,7 @@ class Mixer(Network):
         depth: The number of blocks. Default: 2 for a window of up to 128 values, otherwise 3.
         patch: Steps in a token. Default: by window and columns.
         outline: Width of an MLP on the level and slope of every column, or 0 for none.
-            Default: 128 from 6 columns on, and 192 from 12.
+            Default: 192, from 12 columns on.
     """
 
     tolerates_bfloat16 = replayable = True
@@ -50,8 +50,7 @@ class Mixer(Network):
         depth = self.depth or (2 if small else 3)
         # Kept, so that a checkpoint states its sizes whatever the defaults become.
         self.width, self.depth, self.patch = width, depth, steps
-        if self.outline is None:
-            self.outline = 192 if shape.features >= 12 else 128 if shape.features >= 6 else 0
+        self.outline = 192 * (shape.features >= 12) if self.outline is None else self.outline
         self.embed = Dense(steps * inputs, width)
         self.embed_dynamic = Dense(steps * shape.dynamic, width) if shape.dynamic else None
         self.position = nn.Parameter(0.02 * torch.randn(tokens, width))
