@@ -106,7 +106,7 @@ class Diffusion(SeriesModel):
         """By the square root of the number of values, up to what takes a CPU a few minutes."""
         window, features = self.spec.window, self.spec.shape.features
         # A window of few values has less to learn, and a batch of very many takes too long.
-        most = min(max(470 * (window * features) ** 0.5, 6000), 10_000)
+        most = min(max(410 * (window * features) ** 0.5, 6000), 9000)
         most *= min(1, 170_000 / (usual_batch_size(window) * window * features)) ** 0.5
         most *= 1.5 if training_dtype(self.device) == torch.bfloat16 else 1
         return int(round(min(max(25 * (self.spec.rows * features) ** 0.5, 600), most), -2))
