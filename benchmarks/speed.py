@@ -86,7 +86,9 @@ def measure(arguments: list[str], folder: Path) -> tuple[float, float, str]:
     return seconds, usage.ru_maxrss * unit / 1e9, output.splitlines()[-1]
 
 
-def time_model(name: str, model: str, operations: list[str], folder: Path) -> None:
+def time_model(
+    name: str, model: str, operations: list[str], python: list[str], folder: Path
+) -> None:
     case = CASES[name]
     for operation in dict.fromkeys(["fit", *operations]):
         if model != "default" and operation not in ("fit", "generate"):
@@ -95,7 +97,7 @@ def time_model(name: str, model: str, operations: list[str], folder: Path) -> No
         seconds, memory, _ = measure(line, folder)
         size = f"{samples(case, model):,} windows" if operation == "generate" else ""
         cells = [name, model, f"`{operation}` {size}".strip(), f"{seconds:.1f}", f"{memory:.2f}"]
-        if model == "default" or operation == "generate":
+        if operation in python and (model == "default" or operation == "generate"):
             _, memory, inner = measure([__file__, "--call", operation, name, model], folder)
             cells += [f"{float(inner):.2f}", f"{memory:.2f}"]
         print("|", " | ".join([*cells, "", ""][:7]), "|", flush=True)
@@ -105,6 +107,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--operations", nargs="+", choices=OPERATIONS, default=OPERATIONS)
+    parser.add_argument(
+        "--python", nargs="*", choices=OPERATIONS, default=OPERATIONS, help="Also from Python."
+    )
     parser.add_argument("--call", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.call:
@@ -116,7 +121,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_tables(CASES[name], Path(folder))
             for model in MODELS if name == "small" else ["default"]:
-                time_model(name, model, options.operations, Path(folder))
+                time_model(name, model, options.operations, options.python, Path(folder))
 
 
 if __name__ == "__main__":

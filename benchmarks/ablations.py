@@ -1,0 +1,91 @@
+"""What each part of the default network is worth: the loss after a short run without it.
+
+All runs see the same batches and noise, so they can be told apart far more finely than by a judge.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from statistics import fmean
+from typing import Any
+from unittest.mock import patch
+
+import lightning as L
+import torch
+
+from tsgen_lightning import Diffusion, Table
+from tsgen_lightning.diffusion.blocks import Blocks
+from tsgen_lightning.models import muon
+from tsgen_lightning.networks.mixer import Mixer
+from tsgen_lightning.seeding import generator
+
+PARTS = ("nothing", "lag", "pair", "tanh", "gates", "outline", "surprises", "decay", "muon")
+
+
+@contextmanager
+def model_without(part: str, data: Table) -> Iterator[Diffusion]:
+    model = Diffusion(
+        data.spec,
+        Mixer(outline=0 if part == "outline" else None),
+        optimizer="adam" if part == "muon" else "muon",
+    )
+    for network in (model.learner, model.average, model.network):
+        for name, weight in network.named_parameters():
+            if name.endswith(f"by_{part}"):
+                weight.requires_grad_(False).zero_()
+        if part in ("tanh", "gates"):
+            head: Any = network.head
+            head.register_forward_hook(_first_outputs(2 if part == "tanh" else 1, data))
+
+    posterior = Blocks.posterior
+
+    def plain(blocks: Blocks, mask: torch.Tensor) -> Any:
+        found = posterior(blocks, mask)
+        return found._replace(surprises=found.basis)
+
+    with (
+        patch.object(Blocks, "posterior", plain if part == "surprises" else posterior),
+        patch.object(muon, "_DECAY", 0.0 if part == "decay" else muon._DECAY),
+    ):
+        yield model
+
+
+def _first_outputs(count: int, data: Table) -> Callable[..., torch.Tensor]:
+    """Of the head's three for each cell."""
+    features = data.spec.shape.features
+    return lambda _, __, output: output * (torch.arange(output.shape[-1]) // features % 3 < count)
+
+
+def final_loss(model: Diffusion, data: Table, steps: int) -> float:
+    """On validation windows, without known cells and with half of them in turn."""
+    L.Trainer(
+        accelerator="cpu",
+        max_steps=steps,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        limit_val_batches=0,
+    ).fit(model, data)
+    windows, random = data.windows("val"), generator("ablations")
+    batch = windows.batch(torch.from_numpy(windows.spaced(512)))
+    with torch.no_grad():
+        return fmean(model.loss(model.network, batch, turn % 2, random).item() for turn in range(8))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table")
+    parser.add_argument("--time")
+    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--without", nargs="+", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    data = Table(options.table, time=options.time, window=24, calendar=[])
+    for part in options.without:
+        with model_without(part, data) as model:
+            model.matching = None  # it does not change the loss, and takes time
+            print(f"Without {part}: {final_loss(model, data, options.steps):.4f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
