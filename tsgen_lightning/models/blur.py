@@ -62,6 +62,8 @@ class Blur(nn.Module):
         amount = torch.minimum(2 * nearest[:, -1:], 4 * nearest[:, :1]).clamp(max=1)
         # Far from every site the network has seen nothing; the linear mean extrapolates instead.
         inside = static[:, self.numeric].clamp(self.sites.amin(0) - 1, self.sites.amax(0) + 1)
+        # A chain adds up the network's error in a site's level, so a remote site is made ordinary.
+        inside = inside.lerp(self.sites.mean(0), amount**2 / (1 + amount**2))
         return torch.cat([static.index_copy(1, self.numeric, inside), self._told(gaps, amount)], 1)
 
     def _gaps(self, static: Tensor) -> Tensor:
