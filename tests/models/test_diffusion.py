@@ -48,6 +48,13 @@ def test_a_new_site_gets_its_climate_its_day_and_its_dry_hours(trained, weather)
     assert drawn.humidity.max() == 100
 
 
+def test_a_known_site_is_shown_as_it_is_and_a_remote_one_nearer_the_centre(trained):
+    sites = trained.blurring.sites
+    remote = sites.amax(0, keepdim=True) + 1
+    shown = trained.blurring.for_drawing(torch.cat([sites, remote]))[:, :2]
+    torch.testing.assert_close(shown, torch.cat([sites, (remote + sites.mean(0)) / 2]))
+
+
 def test_a_chain_has_no_seams(trained, stations):
     drawn = trained.generate(stations, length=601, samples=5).temperature.to_numpy()
     steps = np.abs(np.diff(drawn.reshape(-1, 601))).reshape(-1, 6).mean(0)
@@ -155,6 +162,14 @@ def test_muon_takes_an_orthogonal_step_of_any_shape():
     for matrix, gradient in zip(matrices, gradients, strict=True):
         assert (torch.linalg.svdvals(matrix) - 1).abs().max() < 0.35
         assert (matrix * gradient).sum() < 0
+
+
+def test_muon_takes_no_longer_a_step_when_the_gradient_has_one_direction():
+    matrix = torch.zeros(64, 64, requires_grad=True)
+    optimizer = Muon([matrix], [torch.zeros(1, requires_grad=True)], 64**-0.5, torch.float32)
+    matrix.grad = torch.outer(*torch.randn(2, 64, generator=torch.Generator().manual_seed(0)))
+    optimizer.step()
+    assert 0.6 < torch.linalg.svdvals(matrix)[0] < 1.3
 
 
 def test_a_wide_table_gets_an_outline_that_ties_its_levels_together(quiet_trainer):
