@@ -9,7 +9,7 @@ from torch import Tensor
 
 _MOMENTUM = 0.9
 _DECAY = 0.2
-"""Of the matrices. Without it they grow, learn ever more slowly, and come to memorise noise."""
+"""Of the matrices, whose steps all have one length, so that they would only ever grow."""
 
 
 class Muon(torch.optim.AdamW):
