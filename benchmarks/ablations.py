@@ -10,8 +10,8 @@ from statistics import fmean
 from typing import Any
 from unittest.mock import patch
 
-import lightning as L
 import torch
+from bare_fit import bare_fit
 
 from tsgen_lightning import Diffusion, Table
 from tsgen_lightning.diffusion.blocks import Blocks
@@ -58,15 +58,7 @@ def _first_outputs(count: int, data: Table) -> Callable[..., torch.Tensor]:
 
 def final_loss(model: Diffusion, data: Table, steps: int) -> float:
     """On validation windows, without known cells and with half of them in turn."""
-    L.Trainer(
-        accelerator="cpu",
-        max_steps=steps,
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-        limit_val_batches=0,
-    ).fit(model, data)
+    bare_fit(model, data, steps)
     windows, random = data.windows("val"), generator("ablations")
     batch = windows.batch(torch.from_numpy(windows.spaced(512)))
     with torch.no_grad():

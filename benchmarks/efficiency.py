@@ -12,6 +12,7 @@ from typing import Any
 
 import lightning as L
 import torch
+from bare_fit import bare_fit
 from torch.utils.flop_counter import FlopCounterMode
 
 from tsgen_lightning import Diffusion, Table
@@ -73,17 +74,7 @@ def main() -> None:
     torch.set_num_threads(1)
     data = Table(options.table, time=options.time, window=24, calendar=[], split="none")
     model, clock = Diffusion(data.spec), Clock()
-    L.Trainer(
-        accelerator=options.device,
-        devices=1,
-        max_steps=STEPS,
-        callbacks=[clock],
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-        limit_val_batches=0,
-    ).fit(model, data)
+    bare_fit(model, data, STEPS, options.device, clock)
     model.to(options.device)
 
     step = torch.tensor(clock.times, dtype=torch.float64)[STEPS // 2 :].diff().median().item()
