@@ -57,6 +57,13 @@ def condition(covariance: Tensor, known: Tensor, time: int, cells: int, level: T
     )
 
 
+def cosines(time: int) -> Tensor:
+    """(time, frequency) in float64: the orthonormal cosine basis, slowest first."""
+    steps = torch.arange(time, dtype=torch.float64)
+    waves = torch.cos(torch.pi / time * (steps[:, None] + 0.5) * steps)
+    return waves / waves.norm(dim=0)
+
+
 def estimate_covariance(entries: Tensor, time: int, cells: int) -> Tensor:
     """The covariance of centred (block, window, entry), whose first `cells` entries are whole
     windows of `time` steps, one feature after another."""
@@ -64,13 +71,11 @@ def estimate_covariance(entries: Tensor, time: int, cells: int) -> Tensor:
     covariance = entries.mT @ entries / count
     # From few windows the estimate would hold their shapes, so it is drawn towards its spectrum.
     weight = min(1.0, cells / count) ** 2
-    steps = torch.arange(time, dtype=torch.float64)
-    cosines = torch.cos(torch.pi / time * (steps[:, None] + 0.5) * steps)
-    cosines = torch.kron(torch.eye(size), cosines / cosines.norm(dim=0))
+    waves = torch.kron(torch.eye(size), cosines(time))
     same_frequency = torch.eye(time).repeat(size, size)
-    spectrum = cosines.T @ covariance[:, :cells, :cells] @ cosines * same_frequency
+    spectrum = waves.T @ covariance[:, :cells, :cells] @ waves * same_frequency
     covariance *= 1 - weight
-    covariance[:, :cells, :cells] += weight * cosines @ spectrum @ cosines.T
+    covariance[:, :cells, :cells] += weight * waves @ spectrum @ waves.T
 
     # History is taken as a noisy reading: it may be a mean over fewer steps than it should be.
     variance = covariance.diagonal(dim1=1, dim2=2)

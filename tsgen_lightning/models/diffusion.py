@@ -52,7 +52,7 @@ class Diffusion(SeriesModel):
         network: The denoiser. Default: Mixer, sized by the data.
         noise: The noise process. Default: Fitted.
         schedule: Signal and noise at each level. Default: Straight.
-        sampler: Default: Multistep, in 6 steps if every column is continuous and otherwise 10.
+        sampler: Default: Multistep, in 5 steps if every column is continuous and otherwise 10.
         scaling: fitted uses the column codecs and the linear mean; standard only standardises.
         optimizer: muon, whose rate warms up and then falls to zero at the end of the budget;
             or adam, at a constant rate.
@@ -82,7 +82,7 @@ class Diffusion(SeriesModel):
         self.spec = spec = self.spec.with_scaling(scaling)
         self.scaling, self.optimizer, self.learning_rate = scaling, optimizer, learning_rate
         self.blur, self.guard = blur, guard
-        calls = 6 if features_of_kind(spec.columns, Continuous).all() else 10
+        calls = 5 if features_of_kind(spec.columns, Continuous).all() else 10
         self.schedule, self.sampler = schedule or Straight(), sampler or Multistep(calls)
         self.noise = copy.deepcopy(noise or Fitted())
         self.noise.build(spec.shape, spec.groups, spec.wandering)
@@ -107,7 +107,7 @@ class Diffusion(SeriesModel):
         window, features = self.spec.window, self.spec.shape.features
         # A window of few values has less to learn, and a batch of very many takes too long.
         most = min(max(410 * (window * features) ** 0.5, 6000), 9000)
-        most *= min(1, 170_000 / (usual_batch_size(window) * window * features)) ** 0.5
+        most *= min(1, 70_000 / (usual_batch_size(window) * window * features)) ** 0.5
         most *= 1.5 if training_dtype(self.device) == torch.bfloat16 else 1
         return int(round(min(max(25 * (self.spec.rows * features) ** 0.5, 600), most), -2))
 

@@ -1,8 +1,8 @@
 """Give fresh windows the spread and the tails of the data.
 
-A small network draws too few extremes: too few spikes, and too few windows that are very calm or
-very rough. So after training, windows are drawn for the conditions of real ones, and a few maps
-are fitted that carry their distribution onto the real one.
+A small network draws too few extremes, and ties its columns together too loosely. So after
+training, windows are drawn for the conditions of real ones, and a few maps are fitted that carry
+their distribution onto the real one.
 """
 
 from collections.abc import Callable
@@ -14,20 +14,22 @@ from torch import Tensor, nn
 
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.windows import Windows
+from tsgen_lightning.diffusion.conditioning import cosines
 from tsgen_lightning.models.transport import (
     FEWEST,
     KNOTS,
     linear_map,
     look_up,
     quantile_map,
-    rounded_off,
+    smooth_map,
 )
-from tsgen_lightning.tables.codecs import Continuous, Ranked
+from tsgen_lightning.tables.codecs import Category, Continuous, Ranked
 from tsgen_lightning.tables.column import features_of_kind
 from tsgen_lightning.tables.spec import SeriesSpec
 
 _COARSE, _FINE = ndtr(np.linspace(-3, 3, 13)), ndtr(np.linspace(-3.5, 3.5, 281))
 _CELLS = 2**24
+_SHAPES = 16
 
 
 def _swings(windows: Tensor) -> Tensor:
@@ -43,25 +45,31 @@ _BANDS = (_swings, _jitter)
 
 
 class Matching(nn.Module):
-    """Maps for the size of each band of a window, for its levels, and for its values, in that
-    order. Each holds what to add, so that zeros change nothing."""
+    """Maps for the size of each band of a window, for its slow shapes, and for its values, in
+    that order. Each holds what to add, so that zeros change nothing."""
 
     to_sizes: Tensor
-    to_levels: Tensor
+    to_shapes: Tensor
     to_values: Tensor
     pooling: Tensor
+    shapes: Tensor
+    """(shape, time): the level, the slope, and the next slowest cosines."""
 
     def __init__(self, spec: SeriesSpec) -> None:
         super().__init__()
         features = spec.shape.features
+        shapes = cosines(spec.window).T[: min(max(1, spec.window // 4), _SHAPES)].float()
         self.register_buffer("to_sizes", torch.zeros(len(_BANDS), features, KNOTS))
-        self.register_buffer("to_levels", torch.zeros(1 + features, features))
+        self.register_buffer("to_shapes", torch.zeros(len(shapes), 1 + features, features))
         self.register_buffer("to_values", torch.zeros(features, KNOTS))
         self.register_buffer("pooling", group_means(spec), persistent=False)
+        self.register_buffer("shapes", shapes, persistent=False)
 
     def forward(self, windows: Tensor) -> Tensor:
         windows = self._resized(windows)
-        windows = windows + (self.to_levels[0] + windows.mean(1) @ self.to_levels[1:])[:, None]
+        amounts = (self.shapes @ windows).transpose(0, 1)
+        added = self.to_shapes[:, :1].baddbmm(amounts, self.to_shapes[:, 1:])
+        windows = windows + self.shapes.T @ added.transpose(0, 1)
         return windows + look_up(self.to_values, self._places(windows))
 
     def _resized(self, windows: Tensor, bands: int = len(_BANDS)) -> Tensor:
@@ -81,26 +89,28 @@ class Matching(nn.Module):
     def fit(self, draw: Callable[[Batch], Tensor], windows: Windows) -> None:
         """`draw` gives fresh windows for a batch's conditions, and may apply this module."""
         spec, device = windows.spec, self.pooling.device
-        for table in (self.to_sizes, self.to_levels, self.to_values):
+        for table in (self.to_sizes, self.to_shapes, self.to_values):
             table.zero_()
         if spec.rows < FEWEST * spec.window:
             return
-        count = int(np.clip(_CELLS // (spec.window * spec.shape.features), 512, 8192))
+        count = int(np.clip(_CELLS // (spec.window * spec.shape.features), 512, 2**14))
         chosen = windows.spaced(count)
         chosen = np.random.default_rng(0).permutation(chosen.repeat(count // len(chosen)))
         real = windows.batch(torch.from_numpy(chosen), torch.arange(len(chosen))).to(device)
         parts = zip(*(part.split(256) for part in real), strict=True)
         drawn = torch.cat([draw(Batch(*part)) for part in parts])
 
-        free = resizable(real.values) & self._alone
         if spec.window >= 8:
+            free = resizable(real.values) & self._alone
             self._fit_sizes(drawn, real, free, lambda x: windows.as_written(chosen, x))
-        smooth = torch.from_numpy(features_of_kind(spec.columns, Continuous)).to(device)
+        smooth, ranked, category = (
+            torch.from_numpy(features_of_kind(spec.columns, kind)).to(device)
+            for kind in (Continuous, Ranked, Category)
+        )
         pinned = smooth & self._alone & _clustered(real.values)
         # Where a sensor that some series lack is observed is no fair sample of what is drawn.
         pinned |= real.observed.float().mean((0, 1)) < 0.9
-        self._fit_levels(drawn, real, free & ~pinned)
-        ranked = torch.from_numpy(features_of_kind(spec.columns, Ranked)).to(device)
+        self._fit_shapes(self._resized(drawn), real, self._alone & ~pinned & ~category)
         self._fit_values(self(drawn), real, (smooth | ranked) & ~pinned, smooth & self._alone)
 
     def _fit_sizes(
@@ -120,12 +130,13 @@ class Matching(nn.Module):
                 table = quantile_map(raw[at], seen[at], wanted[at], _COARSE[1:-1])
                 self.to_sizes[number, feature].add_(table.to(raw)).clamp_(-1.5, 1)
 
-    def _fit_levels(self, drawn: Tensor, real: Batch, free: Tensor) -> None:
+    def _fit_shapes(self, drawn: Tensor, real: Batch, free: Tensor) -> None:
         features = free.nonzero()[:, 0]
         if len(features):
-            levels = (part.mean(1)[:, features] for part in (drawn, real.values))
             rows = nn.functional.pad(features + 1, (1, 0))
-            self.to_levels[rows[:, None], features] = linear_map(*levels).to(drawn)
+            amounts = ((self.shapes @ x[..., features]).unbind(1) for x in (drawn, real.values))
+            for table, ours, theirs in zip(self.to_shapes, *amounts, strict=True):
+                table[rows[:, None], features] = linear_map(ours, theirs).to(drawn)
 
     def _fit_values(self, drawn: Tensor, real: Batch, mapped: Tensor, gently: Tensor) -> None:
         ours, theirs = (
@@ -136,7 +147,7 @@ class Matching(nn.Module):
             own, wanted = ours[..., feature], theirs[..., feature]
             if gently[feature]:
                 # The slope of this map changes the steps, so it has few knots and no corners.
-                self.to_values[feature] = rounded_off(quantile_map(own, own, wanted, _COARSE))
+                self.to_values[feature] = smooth_map(own, wanted, _COARSE)
             else:
                 self.to_values[feature] = quantile_map(own, own, wanted, _FINE)
 

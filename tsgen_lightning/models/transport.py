@@ -37,8 +37,18 @@ def quantile_map(raw: Tensor, seen: Tensor, wanted: Tensor, shares: np.ndarray) 
     return torch.from_numpy(np.interp(np.linspace(-_REACH, _REACH, KNOTS), places, gap)).float()
 
 
-def rounded_off(table: Tensor) -> Tensor:
-    return torch.from_numpy(gaussian_filter1d(table.numpy(), 6, mode="nearest"))
+def smooth_map(ours: Tensor, wanted: Tensor, shares: np.ndarray) -> Tensor:
+    """A `quantile_map` without corners, for (window, time). Rounding them off carries the shift of
+    a thin tail into a crowded edge, so only as much of the map is kept as brings each step's
+    quantiles closer, in that step's own deviations."""
+    rough = quantile_map(ours, ours, wanted, shares)
+    table = torch.from_numpy(gaussian_filter1d(rough.numpy(), 6, mode="nearest"))
+    seen = ours.where(~wanted.isnan(), torch.nan)
+    own, other = (torch.from_numpy(np.sort(x.cpu().numpy(), 0)) for x in (seen, wanted))
+    shift = look_up(table[None], own[..., None])[..., 0]
+    weighted = shift * ~own.isnan() / (ours.var(0).cpu() + 1e-6)
+    share = (weighted * (other - own)).nansum() / ((weighted * shift).sum() + 1e-12)
+    return table * share.clamp(0, 1)
 
 
 def look_up(tables: Tensor, values: Tensor) -> Tensor:
