@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.signal import lfilter
 
 import tsgen_lightning as tsgen
 from tsgen_lightning.models.matching import Matching
-from tsgen_lightning.models.transport import linear_map
+from tsgen_lightning.models.transport import linear_map, look_up, smooth_map
 
 WINDOW = 16
 
@@ -41,6 +42,35 @@ def test_levels_get_the_mean_and_covariance_of_the_data():
     moved = ours + shift[0] + ours @ shift[1:]
     torch.testing.assert_close(moved.T.cov(), theirs.T.cov(), atol=0.01, rtol=0)
     torch.testing.assert_close(moved.mean(0), theirs.mean(0), atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("floor", [-np.inf, 0.3], ids=["continuous", "point mass"])
+def test_columns_drawn_apart_get_the_correlation_of_their_slopes(floor):
+    random = np.random.default_rng(0)
+    shared, own = lfilter([1], [1, -0.9], random.normal(size=(2, 40_000))) / 2.3
+    frame = pd.DataFrame({"x": shared, "y": (0.6 * shared + 0.8 * own).clip(floor)})
+    windows = tsgen.Table(frame, window=WINDOW, split="none").windows("train")
+    real, matching = windows.batch(torch.arange(len(windows))).values, Matching(windows.spec)
+    torch.manual_seed(0)
+
+    def draw(values):
+        return torch.stack([values[torch.randperm(len(values)), :, i] for i in (0, 1)], -1)
+
+    def correlation(values):
+        return (values[:, :8] - values[:, 8:]).mean(1).T.corrcoef()[0, 1].item()
+
+    matching.fit(lambda batch: draw(batch.values), windows)
+    assert correlation(real) > 0.4 and abs(correlation(draw(real))) < 0.05
+    assert 0.65 < correlation(matching(draw(real))) / correlation(real) < 1.05
+
+
+def test_a_stray_tail_does_not_move_a_step_at_which_all_windows_are_alike():
+    torch.manual_seed(0)
+    spans = torch.tensor([0.05, *[2.0] * 7])
+    wanted, ours = torch.rand(2, 8000, 8) * spans
+    ours[:200, 1:] -= 1.5
+    table = smooth_map(ours, wanted, np.linspace(0.002, 0.998, 13))
+    assert look_up(table[None], ours[:, :1]).abs().max() < 0.01
 
 
 def test_a_sensor_that_one_series_lacks_does_not_move_the_levels_of_the_others():

@@ -16,6 +16,7 @@ from tsgen_lightning.report.evidence import Ensemble, Evidence
 from tsgen_lightning.report.features import Features
 from tsgen_lightning.report.groupings import Grouping, groupings, targets
 from tsgen_lightning.report.results import Score
+from tsgen_lightning.report.threads import side_by_side
 from tsgen_lightning.tables.excerpt import Excerpt
 
 _ENSEMBLE: dict[str, type[EnsembleMetric]] = {
@@ -71,8 +72,11 @@ def cps_score(evidence: Evidence, steps: int | None, seed: int) -> Score | None:
         ]
         return torch.stack([miss.double() for miss in misses], 2)
 
-    found = errors(trial.generated)
-    reference = errors(trial.reference[1]) if trial.reference else found * math.nan
+    if (real := trial.reference) is not None:
+        found, reference = side_by_side(lambda: errors(trial.generated), lambda: errors(real[1]))
+    else:
+        found = errors(trial.generated)
+        reference = found * math.nan
     runs = found.nanmean(1)
     parts = {
         name: Score(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 
 import torch
@@ -18,6 +19,7 @@ from tsgen_lightning.report.catalogue import ENSEMBLE
 from tsgen_lightning.report.evidence import Evidence, Trial
 from tsgen_lightning.report.features import Features
 from tsgen_lightning.report.results import Results, Score
+from tsgen_lightning.report.threads import side_by_side
 from tsgen_lightning.report.windows import places_of, some
 from tsgen_lightning.tables.excerpt import Excerpt
 
@@ -80,18 +82,21 @@ class _Suite:
 
     def measure(self, metric: Comparison, real: Excerpt, other: Excerpt) -> Tensor:
         sets = share_gaps(self.features(real.values), self.features(other.values))
-        metric.reset()
+        metric = metric.clone()
         metric.update(*sets, places_of(real), places_of(other))
         return metric.parts()
 
     def both(self, metric: Comparison, trial: Trial) -> tuple[Tensor, Tensor]:
-        found = self.measure(metric, trial.real, trial.generated)
-        try:
-            if trial.reference is not None:
-                return found, self.measure(metric, *trial.reference)
-        except NotScorable:
-            pass
-        return found, torch.full_like(found, torch.nan)
+        def reference() -> Tensor:
+            with suppress(NotScorable):
+                if trial.reference is not None:
+                    return self.measure(metric, *trial.reference)
+            return torch.tensor(torch.nan)
+
+        score = partial(self.measure, metric, trial.real, trial.generated)
+        trains = isinstance(metric, metrics.DiscriminativeScore | metrics.PredictiveScore)
+        found, other = side_by_side(score, reference) if trains else (score(), reference())
+        return found, other.expand_as(found)
 
     def by_run(self, metric: Comparison, same_test: bool = False) -> Score:
         trial = self.trial
