@@ -60,7 +60,8 @@ def test_columns_drawn_apart_get_the_correlation_of_their_slopes(floor):
         return (values[:, :8] - values[:, 8:]).mean(1).T.corrcoef()[0, 1].item()
 
     matching.fit(lambda batch: draw(batch.values), windows)
-    assert correlation(real) > 0.4 and abs(correlation(draw(real))) < 0.05
+    assert correlation(real) > 0.4
+    assert abs(correlation(draw(real))) < 0.05
     assert 0.65 < correlation(matching(draw(real))) / correlation(real) < 1.05
 
 
