@@ -1,5 +1,6 @@
 """Runs every metric on the evidence, and again on its reference."""
 
+import copy
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -82,7 +83,7 @@ class _Suite:
 
     def measure(self, metric: Comparison, real: Excerpt, other: Excerpt) -> Tensor:
         sets = share_gaps(self.features(real.values), self.features(other.values))
-        metric = metric.clone()
+        metric = copy.deepcopy(metric)
         metric.update(*sets, places_of(real), places_of(other))
         return metric.parts()
 
