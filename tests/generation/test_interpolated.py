@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tsgen_lightning import Diffusion, Table
 from tsgen_lightning.generation import plan
 
 
@@ -42,3 +43,17 @@ def test_filling_keeps_the_cells_and_the_lines(merged_model, merged):
     assert bends(filled) == {0}
     assert filled.outside[7] == pytest.approx(merged.outside[7], abs=2e-4)
     assert filled.outside[gaps.outside.notna()].equals(gaps.outside.dropna())
+
+
+def test_without_times_windows_bend_anywhere_unless_a_start_is_given():
+    steps = np.arange(3000)
+    readings = np.random.default_rng(0).normal(0, 9, 751)
+    frame = pd.DataFrame({"x": np.interp(steps, 4 * np.arange(751), readings).round(3)})
+    model = Diffusion(Table(frame, window=16).spec)
+
+    def phases(**options):
+        paths = model.generate(samples=8, length=40, **options).x.to_numpy().reshape(8, -1)
+        return [set((np.flatnonzero(abs(np.diff(path, 2)) > 0.01) + 1) % 4) for path in paths]
+
+    assert phases() == 2 * [{0}, {3}, {2}, {1}]
+    assert phases(start=0) == 8 * [{0}]

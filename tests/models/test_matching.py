@@ -74,6 +74,14 @@ def test_a_stray_tail_does_not_move_a_step_at_which_all_windows_are_alike():
     assert look_up(table[None], ours[:, :1]).abs().max() < 0.01
 
 
+def test_a_bias_in_the_first_step_is_taken_out():
+    def draw(values):
+        return torch.randn_like(values) + 0.3 * (torch.arange(WINDOW) == 0)[:, None]
+
+    real, _, mapped = matched(np.random.default_rng(0).normal(size=40_000), draw)
+    torch.testing.assert_close(mapped.mean(0), real.mean(0), atol=0.04, rtol=0)
+
+
 def test_a_sensor_that_one_series_lacks_does_not_move_the_levels_of_the_others():
     random, high = np.random.default_rng(0), np.arange(20_000) >= 10_000
     frame = pd.DataFrame({"id": high * 1, "x": random.normal(2 * high), "y": random.normal(high)})

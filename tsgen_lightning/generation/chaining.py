@@ -72,7 +72,7 @@ class Chaining(Plan):
         series, summaries = runs.series[run], None
         if spec.summaries and (runs.lengths == spec.window).all():
             summaries = numbers_of(spec.summaries, request.series.take(series[:: spec.window]), "")
-        numbers = self._decode(run, position, drawn, summaries=summaries)
+        numbers = self._decode(sample, run, position, drawn, summaries=summaries)
         sample, run, position, numbers = (x[kept] for x in (sample, run, position, numbers))
         if request.source_rows is not None:
             asked = request.source_rows[runs.offsets[run] + position] >= 0

@@ -92,7 +92,7 @@ class Filling(Plan):
             on, position = written.locate(places)
             rows = runs.offsets[run[on]] + position
             drawn = state[paths.offsets[on] + position]
-            numbers = self._decode(run[on], position, drawn, given=self.given[rows])
+            numbers = self._decode(sample[on], run[on], position, drawn, given=self.given[rows])
             on, position, rows, numbers = (x[inner] for x in (on, position, rows, numbers))
             others = self.others.take(rows)
             yield self._frame(sample[on], run[on], position, numbers, self.columns, others)

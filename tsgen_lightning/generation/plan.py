@@ -107,18 +107,30 @@ class Plan:
             yield places, slice(before, before + block)
 
     def _decode(
-        self, run: np.ndarray, position: np.ndarray, features: np.ndarray, **known: Any
+        self,
+        sample: np.ndarray,
+        run: np.ndarray,
+        position: np.ndarray,
+        features: np.ndarray,
+        **known: Any,
     ) -> np.ndarray:
         """Rows in the user's units. `known` goes to `SeriesSpec.decode`."""
         static, runs = self.request.static, self.request.runs
-        timeline, rows = self._timeline(run, position), Rows(runs.first[run] + position, position)
+        timeline = self._timeline(run, position, sample)
+        rows = Rows(self._steps(run, position, sample), position)
         return self.spec.decode(features, static, timeline, runs.series[run], rows=rows, **known)
 
-    def _timeline(self, run: np.ndarray, position: np.ndarray) -> np.ndarray:
+    def _steps(self, run: np.ndarray, position: np.ndarray, sample: np.ndarray | int) -> np.ndarray:
+        return self.request.runs.first[run] + position + sample % self.request.beginnings
+
+    def _timeline(
+        self, run: np.ndarray, position: np.ndarray, sample: np.ndarray | int = 0
+    ) -> np.ndarray:
         """Per-step conditions at positions in runs. Past a run's end, covariates stay level."""
         runs = self.request.runs
         places = np.minimum(runs.offsets[run] + position, runs.offsets[run + 1] - 1)
-        return self.spec.timeline(runs.first[run] + position, self.request.covariates_at(places))
+        steps = self._steps(run, position, sample)
+        return self.spec.timeline(steps, self.request.covariates_at(places))
 
     def _draw(
         self,
@@ -129,7 +141,8 @@ class Plan:
         history: np.ndarray,
     ) -> np.ndarray:
         """Complete windows that are NaN where unknown, and begin at `start` in their runs."""
-        timeline = self._timeline(run[:, None], start[:, None] + np.arange(self.spec.window))
+        position = start[:, None] + np.arange(self.spec.window)
+        timeline = self._timeline(run[:, None], position, sample[:, None])
         blank = np.isnan(known)
         static = self.request.static[self.request.runs.series[run]]
         dynamic = timeline[..., : self.spec.shape.dynamic]

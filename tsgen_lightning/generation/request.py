@@ -36,6 +36,8 @@ class Request:
     """For each place, its row in `table`, or -1 if it is not written; None if all are."""
     table: pd.DataFrame | None = None
     """The covariates, as they are written."""
+    beginnings: int = 1
+    """Samples take turns among this many consecutive first steps, but are labelled alike."""
 
     @property
     def rows(self) -> int:
@@ -74,7 +76,11 @@ def read_request(
     order = output_order(series, id_name)
     runs = Runs.of_lengths(order, np.full(len(order), first), np.full(len(order), length))
     static = encode_static(spec, series, name_of(conditions))
-    return Request(as_written(spec, series, conditions), id_name, static, runs)
+    # Without times, a window is any of the table's, wherever its interpolated columns bend.
+    anywhere = start is None and not (spec.layout.time or spec.axis.dated or spec.trend)
+    beginnings = max(1, spec.last_step - spec.first_step + 2 - spec.window) if anywhere else 1
+    series = as_written(spec, series, conditions)
+    return Request(series, id_name, static, runs, beginnings=beginnings)
 
 
 def name_of(source: Source | None) -> str:

@@ -45,12 +45,13 @@ _BANDS = (_swings, _jitter)
 
 
 class Matching(nn.Module):
-    """Maps for the size of each band of a window, for its slow shapes, and for its values, in
-    that order. Each holds what to add, so that zeros change nothing."""
+    """Maps for the size of each band of a window, for its slow shapes, for its values and for the
+    mean at each step, in that order. Each holds what to add, so that zeros change nothing."""
 
     to_sizes: Tensor
     to_shapes: Tensor
     to_values: Tensor
+    to_steps: Tensor
     pooling: Tensor
     shapes: Tensor
     """(shape, time): the level, the slope, and the next slowest cosines."""
@@ -62,6 +63,7 @@ class Matching(nn.Module):
         self.register_buffer("to_sizes", torch.zeros(len(_BANDS), features, KNOTS))
         self.register_buffer("to_shapes", torch.zeros(len(shapes), 1 + features, features))
         self.register_buffer("to_values", torch.zeros(features, KNOTS))
+        self.register_buffer("to_steps", torch.zeros(spec.window, features))
         self.register_buffer("pooling", group_means(spec), persistent=False)
         self.register_buffer("shapes", shapes, persistent=False)
 
@@ -70,7 +72,7 @@ class Matching(nn.Module):
         amounts = (self.shapes @ windows).transpose(0, 1)
         added = self.to_shapes[:, :1].baddbmm(amounts, self.to_shapes[:, 1:])
         windows = windows + self.shapes.T @ added.transpose(0, 1)
-        return windows + look_up(self.to_values, self._places(windows))
+        return windows + look_up(self.to_values, self._places(windows)) + self.to_steps
 
     def _resized(self, windows: Tensor, bands: int = len(_BANDS)) -> Tensor:
         for band, table in zip(_BANDS[:bands], self.to_sizes, strict=False):
@@ -89,7 +91,7 @@ class Matching(nn.Module):
     def fit(self, draw: Callable[[Batch], Tensor], windows: Windows) -> None:
         """`draw` gives fresh windows for a batch's conditions, and may apply this module."""
         spec, device = windows.spec, self.pooling.device
-        for table in (self.to_sizes, self.to_shapes, self.to_values):
+        for table in (self.to_sizes, self.to_shapes, self.to_values, self.to_steps):
             table.zero_()
         if spec.rows < FEWEST * spec.window:
             return
@@ -100,9 +102,12 @@ class Matching(nn.Module):
         parts = zip(*(part.split(256) for part in real), strict=True)
         drawn = torch.cat([draw(Batch(*part)) for part in parts])
 
+        def written() -> Tensor:
+            """The draws as a user gets them, since rounding and interpolation change them too."""
+            return torch.from_numpy(windows.as_written(chosen, self(drawn).cpu().numpy()))
+
         if spec.window >= 8:
-            free = resizable(real.values) & self._alone
-            self._fit_sizes(drawn, real, free, lambda x: windows.as_written(chosen, x))
+            self._fit_sizes(drawn, real, resizable(real.values) & self._alone, written)
         smooth, ranked, category = (
             torch.from_numpy(features_of_kind(spec.columns, kind)).to(device)
             for kind in (Continuous, Ranked, Category)
@@ -112,15 +117,16 @@ class Matching(nn.Module):
         pinned |= real.observed.float().mean((0, 1)) < 0.9
         self._fit_shapes(self._resized(drawn), real, self._alone & ~pinned & ~category)
         self._fit_values(self(drawn), real, (smooth | ranked) & ~pinned, smooth & self._alone)
+        gaps = (real.values - written().to(device)).where(real.observed, torch.nan).nanmean(0)
+        self.to_steps.copy_(gaps.nan_to_num() * (smooth & self._alone & ~pinned))
 
     def _fit_sizes(
-        self, drawn: Tensor, real: Batch, free: Tensor, written: Callable[[np.ndarray], np.ndarray]
+        self, drawn: Tensor, real: Batch, free: Tensor, written: Callable[[], Tensor]
     ) -> None:
-        """Rounding and interpolation change the sizes too, so they are taken as `written`."""
         values = real.values.where(real.observed, torch.nan).cpu()
         for number, band in 2 * [*enumerate(_BANDS)]:
             raw = _size(band(self._resized(drawn, number)))
-            seen = _size(band(torch.from_numpy(written(self._resized(drawn).cpu().numpy()))))
+            seen = _size(band(written()))
             wanted = _size(band(values))
             # Rounding can leave no variation at all, which no factor would explain.
             floor = wanted.nanmedian(0).values - 1.5
