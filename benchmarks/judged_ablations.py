@@ -1,0 +1,78 @@
+"""What each part around the network is worth: the scores of draws after a short run without it.
+
+These parts change what the loss means, so ablations.py cannot compare them.
+"""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from bare_fit import bare_fit
+
+from tsgen_lightning import Diffusion, Table, score
+from tsgen_lightning.diffusion.fitted import Fitted
+from tsgen_lightning.tables import fitting, inference
+
+WINDOWS = 8000
+SCORES = ["discriminative_literature", "tree", "texture", "correlation"]
+OPTIONS: dict[str, dict[str, Any]] = {
+    "colour": {"noise": Fitted(power=0)},
+    "codecs": {"scaling": "standard"},
+}
+PARTS = (*OPTIONS, "marks", "groups")
+MAPS = ("sizes", "shapes", "values", "steps")
+
+
+def trained_without(part: str, table: str, steps: int) -> Diffusion:
+    with ExitStack() as stack:
+        if part == "marks":
+            stack.enter_context(patch.object(fitting, "find_knots", return_value=[]))
+            stack.enter_context(patch.object(inference, "find_favourites", return_value=[]))
+        if part == "groups":
+            stack.enter_context(patch.object(fitting, "find_groups", _each_alone))
+        data = Table(table, window=24, split="none")
+        model = Diffusion(data.spec, **OPTIONS.get(part, {}))
+    bare_fit(model, data, steps)
+    return model
+
+
+def _each_alone(features: np.ndarray, *_: Any, **__: Any) -> list[list[int]]:
+    return [[feature] for feature in range(features.shape[1])]
+
+
+@contextmanager
+def maps_off(model: Diffusion, names: tuple[str, ...]) -> Iterator[None]:
+    """The other maps stay as they were fitted."""
+    assert model.matching is not None
+    zeros = {f"to_{name}": 0 * getattr(model.matching, f"to_{name}") for name in names}
+    with patch.dict(model.matching._buffers, zeros):
+        yield
+
+
+def show(part: str, model: Diffusion, table: str) -> None:
+    drawn = model.generate(samples=WINDOWS)
+    found = score(table, drawn, metrics=SCORES, windows=WINDOWS, report=False, quiet=True)
+    print(f"Without {part}:", *(f"{name} {found[name]:.3f}" for name in SCORES), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", help="One series with no time column.")
+    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--without", nargs="*", choices=PARTS, default=PARTS)
+    parser.add_argument("--maps", nargs="*", choices=MAPS, default=MAPS, help="To switch off.")
+    options = parser.parse_args()
+    model = trained_without("nothing", options.table, options.steps)
+    show("nothing", model, options.table)
+    for part, names in [("matching", MAPS), *((name, (name,)) for name in options.maps)]:
+        with maps_off(model, names):
+            show(part, model, options.table)
+    for part in options.without:
+        show(part, trained_without(part, options.table, options.steps), options.table)
+
+
+if __name__ == "__main__":
+    main()
