@@ -1,5 +1,6 @@
 """Checkpoints of every format must go on giving the table that is stored beside them."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -26,3 +27,21 @@ def test_a_stored_checkpoint_still_generates_the_same_table(version, name):
     pd.testing.assert_frame_equal(table.drop(columns=values), expected.drop(columns=values))
     # Another processor may round the odd cell the other way.
     assert np.isclose(table[values], expected[values]).mean() > 0.97
+
+
+@pytest.mark.parametrize(
+    ("task", "given", "result"),
+    [("generate", "conditions", "generated"), ("fill", "gaps", "filled")],
+)
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("*/*/*.ckpt")), ids=lambda p: "/".join(p.parts[-3:])
+)
+def test_every_kind_of_column_and_fit_is_still_drawn_as_it_was(path, task, given, result):
+    table = getattr(tsgen.load(path), task)(path.with_name(f"{given}.csv"), samples=2, seed=1)
+    table = pd.read_csv(io.StringIO(table.to_csv(index=False)))
+    expected = pd.read_csv(path.with_suffix(f".{result}.csv"))
+    assert table.dtypes.equals(expected.dtypes)
+    for name, cells in table.items():
+        numeric = cells.dtype.kind in "if"
+        same = np.isclose(cells, expected[name], 1e-4) if numeric else cells == expected[name]
+        assert same.mean() > 0.9, name

@@ -1,0 +1,103 @@
+# Written by `tsgen fit`.
+run: runs/sites
+seed_everything: 0
+save_every: 60.0
+ckpt_path: null
+imports: null
+data:
+  class_path: tsgen_lightning.datamodules.table.Table
+  init_args:
+    path: /data/example/hourly.csv
+    time: time
+    id: station
+    values: null
+    metadata: /data/example/stations.csv
+    static: null
+    covariates: null
+    calendar: null
+    trend: false
+    statistics: null
+    window: 8
+    categorical: null
+    circular: null
+    bounds: null
+    order: null
+    missing: null
+    timezone: null
+    time_format: null
+    resample: null
+    decimal: null
+    sheet: null
+    series_per_row: false
+    split: blocks
+    batch_size: 16
+    test_windows: 2000
+model:
+  class_path: tsgen_lightning.models.diffusion.Diffusion
+  init_args:
+    network:
+      class_path: tsgen_lightning.networks.mixer.Mixer
+      init_args:
+        width: 8
+        depth: 1
+        patch: null
+        outline: null
+    noise: null
+    schedule: null
+    sampler: null
+    scaling: fitted
+    optimizer: muon
+    learning_rate: 0.0025
+    blur: true
+    guard: true
+evaluation:
+  output: null
+  metrics: null
+  literature: false
+  draws: null
+  judge_steps: null
+  report: true
+  seed: 0
+  quiet: false
+trainer:
+  accelerator: cpu
+  strategy: auto
+  devices: 1
+  num_nodes: 1
+  precision: null
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: null
+  min_epochs: null
+  max_steps: 240
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: null
+  num_sanity_val_steps: 0
+  log_every_n_steps: null
+  enable_checkpointing: false
+  enable_progress_bar: null
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: false
+  model_registry: null
