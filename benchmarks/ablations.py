@@ -1,6 +1,6 @@
 """What each part of the default network is worth: the loss after a short run without it.
 
-All runs see the same batches and noise, so they can be told apart far more finely than by a judge.
+All runs see the same batches and noise, so they can be told apart more finely than by a score.
 """
 
 import argparse
@@ -15,11 +15,11 @@ from bare_fit import bare_fit
 
 from tsgen_lightning import Diffusion, Table
 from tsgen_lightning.diffusion.blocks import Blocks
-from tsgen_lightning.models import muon
 from tsgen_lightning.networks.mixer import Mixer
 from tsgen_lightning.seeding import generator
+from tsgen_lightning.training import muon
 
-PARTS = ("nothing", "lag", "pair", "tanh", "gates", "outline", "surprises", "decay", "muon")
+PARTS = ("nothing", "lag", "pair", "tanh", "gates", "outline", "innovations", "decay", "muon")
 
 
 @contextmanager
@@ -29,22 +29,21 @@ def model_without(part: str, data: Table) -> Iterator[Diffusion]:
         Mixer(outline=0 if part == "outline" else None),
         optimizer="adam" if part == "muon" else "muon",
     )
-    for network in (model.learner, model.average, model.network):
-        for name, weight in network.named_parameters():
-            if name.endswith(f"by_{part}"):
-                weight.requires_grad_(False).zero_()
-        if part in ("tanh", "gates"):
-            head: Any = network.head
-            head.register_forward_hook(_first_outputs(2 if part == "tanh" else 1, data))
+    for name, weight in model.network.named_parameters():
+        if name.endswith(f"by_{part}"):
+            weight.requires_grad_(False).zero_()
+    if part in ("tanh", "gates"):
+        head: Any = model.network.head
+        head.register_forward_hook(_first_outputs(2 if part == "tanh" else 1, data))
 
     posterior = Blocks.posterior
 
     def plain(blocks: Blocks, mask: torch.Tensor) -> Any:
         found = posterior(blocks, mask)
-        return found._replace(surprises=found.basis)
+        return found._replace(innovations=found.basis)
 
     with (
-        patch.object(Blocks, "posterior", plain if part == "surprises" else posterior),
+        patch.object(Blocks, "posterior", plain if part == "innovations" else posterior),
         patch.object(muon, "_DECAY", 0.0 if part == "decay" else muon._DECAY),
     ):
         yield model
@@ -59,10 +58,10 @@ def _first_outputs(count: int, data: Table) -> Callable[..., torch.Tensor]:
 def final_loss(model: Diffusion, data: Table, steps: int) -> float:
     """On validation windows, without known cells and with half of them in turn."""
     bare_fit(model, data, steps)
-    windows, random = data.windows("val"), generator("ablations")
+    windows, random = data.dataset.windows("val"), generator("ablations")
     batch = windows.batch(torch.from_numpy(windows.spaced(512)))
     with torch.no_grad():
-        return fmean(model.loss(model.network, batch, turn % 2, random).item() for turn in range(8))
+        return fmean(model.loss(batch, turn % 2, random).item() for turn in range(8))
 
 
 def main() -> None:
@@ -75,7 +74,7 @@ def main() -> None:
     data = Table(options.table, time=options.time, window=24, calendar=[])
     for part in options.without:
         with model_without(part, data) as model:
-            model.matching = None  # it does not change the loss, and takes time
+            model.quantile_mapping = None  # it does not change the loss, and takes time
             print(f"Without {part}: {final_loss(model, data, options.steps):.4f}", flush=True)
 
 

@@ -16,8 +16,11 @@ from bare_fit import bare_fit
 from torch.utils.flop_counter import FlopCounterMode
 
 from tsgen_lightning import Diffusion, Table
+from tsgen_lightning.batch import usual_batch_size
+from tsgen_lightning.generation.request import read_request
+from tsgen_lightning.generation.rollout import Rollout
+from tsgen_lightning.internals.torch_ops import training_dtype
 from tsgen_lightning.networks.dense import Dense
-from tsgen_lightning.networks.precision import training_dtype
 from tsgen_lightning.seeding import KeyedNoise
 
 WINDOWS = 1024
@@ -46,7 +49,7 @@ def seconds(work: Callable[[], Any], repeats: int = 15) -> float:
 
 def network_and_optimiser(model: Diffusion, size: int) -> Callable[[], None]:
     """A training step without data, noise, loss, logging or Lightning."""
-    network, device = model.learner, model.device
+    network, device = model.network, model.device
     shape: Any = network.shape
     optimizer = model.configure_optimizers()
     static, dynamic, inputs = (
@@ -78,11 +81,14 @@ def main() -> None:
     model.to(options.device)
 
     step = torch.tensor(clock.times, dtype=torch.float64)[STEPS // 2 :].diff().median().item()
-    core = seconds(network_and_optimiser(model, data.per_batch), 200)
+    core = seconds(network_and_optimiser(model, usual_batch_size(data.spec.window)), 200)
     print(f"Training step: {step * 1e3:.1f} ms, {core / step:.0%} of it network and optimiser")
 
-    size = min(WINDOWS, model.plan_generate().batch_size)
-    batch = data.windows("train").batch(torch.arange(size)).to(model.device)
+    size = min(
+        WINDOWS,
+        Rollout(model, read_request(data.spec, None, None, None, None), 1, 0, None).batch_size,
+    )
+    batch = data.dataset.windows("train").batch(torch.arange(size)).to(model.device)
     batch = batch._replace(observed=torch.zeros_like(batch.observed))
     layer = Dense(2048, 2048).to(model.device)
     with torch.inference_mode():

@@ -14,7 +14,7 @@ from bare_fit import bare_fit
 
 from tsgen_lightning import Diffusion, Table, score
 from tsgen_lightning.diffusion.fitted import Fitted
-from tsgen_lightning.tables import fitting, inference
+from tsgen_lightning.encoding import fitting, inference
 
 WINDOWS = 8000
 SCORES = ["discriminative_literature", "tree", "texture", "correlation"]
@@ -30,7 +30,7 @@ def trained_without(part: str, table: str, steps: int) -> Diffusion:
     with ExitStack() as stack:
         if part == "marks":
             stack.enter_context(patch.object(fitting, "find_knots", return_value=[]))
-            stack.enter_context(patch.object(inference, "find_favourites", return_value=[]))
+            stack.enter_context(patch.object(inference, "find_heaps", return_value=[]))
         if part == "groups":
             stack.enter_context(patch.object(fitting, "find_groups", _each_alone))
         data = Table(table, window=24, split="none")
@@ -46,9 +46,9 @@ def _each_alone(features: np.ndarray, *_: Any, **__: Any) -> list[list[int]]:
 @contextmanager
 def maps_off(model: Diffusion, names: tuple[str, ...]) -> Iterator[None]:
     """The other maps stay as they were fitted."""
-    assert model.matching is not None
-    zeros = {f"to_{name}": 0 * getattr(model.matching, f"to_{name}") for name in names}
-    with patch.dict(model.matching._buffers, zeros):
+    assert model.quantile_mapping is not None
+    zeros = {f"to_{name}": 0 * getattr(model.quantile_mapping, f"to_{name}") for name in names}
+    with patch.dict(model.quantile_mapping._buffers, zeros):
         yield
 
 

@@ -14,7 +14,7 @@ from tsgen_lightning import checkpoint
 from tsgen_lightning.datamodules import MeteoSwiss
 from tsgen_lightning.datamodules.meteoswiss import FIRST_YEAR
 from tsgen_lightning.report.drawing import GENERATED, REAL
-from tsgen_lightning.tables.clock import DAY
+from tsgen_lightning.timeaxis.dates import DAY
 
 LAST_YEAR = 2050
 SAMPLES = 20
@@ -49,7 +49,7 @@ def statistics(root: Path, docs: Path, column: str = "temperature") -> str:
     runs = [run for model in DIFFUSIONS if (run := Run(root, model, "statistics")).ckpt.exists()]
     if not runs:
         return f"Figure: {NOT_RUN}."
-    real = runs[0].data().excerpt("test")
+    real = runs[0].data().dataset.excerpt("test")
     values = real.values[..., real.names.index(column)]
     whole = np.flatnonzero(~np.isnan(values).any(1))
     coldest_first = whole[values[whole].mean(1).argsort()]
@@ -102,7 +102,7 @@ def _record(run: Run) -> tuple[pd.Series, range]:
     data.split = "none"
     if isinstance(data, MeteoSwiss):
         data.years = None if data.path else (FIRST_YEAR, datetime.now(UTC).year - 1)
-    real = data.frame("train").set_index(data.spec.axis.name)[data.spec.names[0]].dropna()
+    real = data.dataset.frame("train").set_index(data.spec.axis.name)[data.spec.names[0]].dropna()
     counts = real.groupby(real.index.year).size()
     whole = counts.index[counts >= 0.9 * counts.median()]
     first, last = years or (whole.min(), whole.max())
@@ -116,7 +116,7 @@ def _scenario(run: Run, by_year: Axes, typical: Axes) -> list[str]:
     first, last = axis.step_at(f"{trained[0]}-01-01"), axis.step_at(f"{LAST_YEAR}-12-31", end=True)
     times = pd.DatetimeIndex(axis.times(np.arange(first, last + 1)))
     hourly = (axis.seconds or DAY) < DAY
-    if hourly:  # typical days, which are drawn side by side and not in one long chain
+    if hourly:  # typical days, which are drawn side by side and not in one long rollout
         times = times[times.day_of_year.isin(TYPICAL_DAYS)]
     table = model.generate(pd.DataFrame({axis.name: times}), samples=SAMPLES)
     drawn = table.set_index(axis.name)[name]

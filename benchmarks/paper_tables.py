@@ -5,7 +5,7 @@ from statistics import fmean
 
 from paper_runs import DATASETS, DIFFUSIONS, MODELS, NOT_RUN, Run, table
 
-from tsgen_lightning.tables.statistics import STATISTICS
+from tsgen_lightning.encoding.summaries import STATISTICS
 
 TABLE_1 = {  # DS, PS
     ("stocks", "tsdiff"): ("0.173 ± 0.002", "0.002"),
@@ -87,7 +87,7 @@ def ranking(root: Path) -> str:
 def literature(root: Path) -> str:
     runs = [Run(root, model, "stocks") for model in MODELS]
     cells = [run.cell("discriminative_literature", plus="std") for run in runs]
-    return table(["Stocks", *MODELS.values()], [["DS, the literature's judge", *cells]])
+    return table(["Stocks", *MODELS.values()], [["DS, the literature's discriminator", *cells]])
 
 
 def statistics(root: Path) -> str:

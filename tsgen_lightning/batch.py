@@ -27,23 +27,21 @@ class Batch(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """The sizes that a network is built for."""
+    """The sizes that a model is built for."""
 
     time: int
     features: int
     static: int
     dynamic: int
+    overlap: int
+    """The steps that each window of a rollout takes over from the one before."""
+    spans: int
+    """Of `Batch.history`."""
 
 
-HISTORY_SPANS = (2, 8)
-"""How far `Batch.history` looks back, in windows."""
-
-
-def overlap(window: int) -> int:
-    """The steps that each window of a chain takes over from the one before."""
-    return window // 2
+LARGEST_BATCH = 128
 
 
 def usual_batch_size(window: int) -> int:
     """Long windows come fewer at a time: more steps then teach more than larger ones would."""
-    return min(max(6144 // window, 16), 128)
+    return min(max(6144 // window, 16), LARGEST_BATCH)

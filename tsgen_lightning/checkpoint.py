@@ -3,17 +3,20 @@
 import io
 import pickle
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from tsgen_lightning.atomic import replacing
+from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.formats import FORMAT, migrate
 from tsgen_lightning.models import diffusion, timegan  # noqa: F401  (rebuild finds imported parts)
-from tsgen_lightning.models.base import FORMAT, SeriesModel
+from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.parts import rebuild
-from tsgen_lightning.tables.spec import SeriesSpec
 
 Checkpoint = dict[str, Any]
 
@@ -24,7 +27,8 @@ def load(path: str | Path) -> SeriesModel:
 
 
 def read(path: str | Path) -> Checkpoint:
-    """The contents of a local checkpoint, which may be tensors and plain values only."""
+    """The contents of a local checkpoint, which may be tensors and plain values only, in the
+    present format."""
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder. Name a checkpoint: {Path(path, 'model.ckpt')}")
     if not Path(path).exists():
@@ -52,23 +56,30 @@ def read(path: str | Path) -> Checkpoint:
             f"{path} has checkpoint format {header['format']}, and this version reads up to "
             f"{FORMAT}. Upgrade tsgen-lightning."
         )
+    with _described(path):
+        migrate(checkpoint)
     return checkpoint
 
 
 def restore(checkpoint: Checkpoint, source: str | Path) -> SeriesModel:
     """The model that `read` found in `source`."""
     header = checkpoint["tsgen"]
-    try:
-        with torch.random.fork_rng(devices=[]):  # initial weights must not use up the caller's seed
-            model = rebuild(header["model"], {"spec": SeriesSpec.from_dict(header["spec"])})
+    with _described(source), torch.random.fork_rng(devices=[]):  # keeps the caller's seed
+        model = rebuild(header["model"], {"spec": SeriesSpec.from_dict(header["spec"])})
         model.load_state_dict(checkpoint["state_dict"])
+    return model.eval()
+
+
+@contextmanager
+def _described(source: str | Path) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(
             f"{source} is damaged: its weights and its description of the model do not match."
         ) from error
-    return model.eval()
 
 
 def write(checkpoint: Checkpoint, path: str | Path) -> None:

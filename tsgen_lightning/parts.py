@@ -15,7 +15,7 @@ class Part:
         names = inspect.signature(type(self)).parameters
         arguments = {name: getattr(self, name) for name in names if name != "spec"}
         return {
-            "class_path": _path(type(self)),
+            "class_path": stored_name(type(self)),
             "init_args": {
                 name: value.describe() if isinstance(value, Part) else value
                 for name, value in arguments.items()
@@ -25,19 +25,24 @@ class Part:
 
 def rebuild(description: dict[str, Any], given: dict[str, Any] | None = None) -> Any:
     """Invert `describe`. Only parts that are already imported are found: nothing else runs."""
-    known = {_path(part): part for part in _descendants(Part)}
-    path = description["class_path"]
-    if path not in known:
+    if (part := find_class(path := description["class_path"], Part)) is None:
         raise InputError(f"The model uses {path}, which is not imported. Import it first.")
     arguments = {
         name: rebuild(value) if isinstance(value, dict) and "class_path" in value else value
         for name, value in description["init_args"].items()
     }
-    return known[path](**arguments, **(given or {}))
+    return part(**arguments, **(given or {}))
 
 
-def _path(part: type) -> str:
-    return f"{part.__module__}.{part.__qualname__}"
+def stored_name(part: type) -> str:
+    """Our own classes go by their names, so that their modules may move; a user's by its path."""
+    own = part.__module__.startswith(f"{__package__}.")
+    return part.__name__ if own else f"{part.__module__}.{part.__qualname__}"
+
+
+def find_class(name: str, base: type) -> type | None:
+    """The imported class with this `stored_name`: `base`, or the newest that derives from it."""
+    return {stored_name(part): part for part in (base, *_descendants(base))}.get(name)
 
 
 def _descendants(base: type) -> Iterator[type]:

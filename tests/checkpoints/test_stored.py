@@ -1,14 +1,18 @@
 """Checkpoints of every format must go on giving the table that is stored beside them."""
 
 import io
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
-import tsgen_lightning as tsgen
-from tsgen_lightning.models.base import FORMAT
+from tsgen_lightning import load
+from tsgen_lightning.datamodules.table import Table
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.formats import FORMAT
 
 HERE = Path(__file__).parent
 SITE = pd.DataFrame({"station": ["X"], "latitude": [46.5], "altitude": [900]})
@@ -16,11 +20,10 @@ SITE = pd.DataFrame({"station": ["X"], "latitude": [46.5], "altitude": [900]})
 
 @pytest.mark.filterwarnings("ignore:TimeGAN ignores")
 @pytest.mark.parametrize("name", ["diffusion", "tsdiff", "timegan"])
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_stored_checkpoint_still_generates_the_same_table(version, name):
-    stored = HERE / f"format_{version}" / name
+def test_a_stored_checkpoint_still_generates_the_same_table(name):
+    stored = HERE / "format_1" / name
     expected = pd.read_csv(stored.with_suffix(".csv"), parse_dates=["time"])
-    model = tsgen.load(stored.with_suffix(".ckpt"))
+    model = load(stored.with_suffix(".ckpt"))
     table = model.generate(SITE, "2021-04-01", len(expected) // 2, samples=2, seed=1)
 
     values = ["temperature", "rain", "humidity", "wind_direction"]
@@ -37,7 +40,7 @@ def test_a_stored_checkpoint_still_generates_the_same_table(version, name):
     "path", sorted(HERE.glob("*/*/*.ckpt")), ids=lambda p: "/".join(p.parts[-3:])
 )
 def test_every_kind_of_column_and_fit_is_still_drawn_as_it_was(path, task, given, result):
-    table = getattr(tsgen.load(path), task)(path.with_name(f"{given}.csv"), samples=2, seed=1)
+    table = getattr(load(path), task)(path.with_name(f"{given}.csv"), samples=2, seed=1)
     table = pd.read_csv(io.StringIO(table.to_csv(index=False)))
     expected = pd.read_csv(path.with_suffix(f".{result}.csv"))
     assert table.dtypes.equals(expected.dtypes)
@@ -45,3 +48,41 @@ def test_every_kind_of_column_and_fit_is_still_drawn_as_it_was(path, task, given
         numeric = cells.dtype.kind in "if"
         same = np.isclose(cells, expected[name], 1e-4) if numeric else cells == expected[name]
         assert same.mean() > 0.9, name
+
+
+@pytest.fixture
+def stored_run(monkeypatch):
+    """A copy of the stored run, and the flags that point it to its data."""
+    monkeypatch.setattr("tsgen_lightning.models.diffusion.training_dtype", lambda _: torch.float32)
+    shutil.copytree(HERE / "format_1/sites", "run")
+    return "--data.path run/hourly.csv --data.metadata run/stations.csv"
+
+
+def test_a_stored_run_is_finished_is_tested_and_its_config_runs(tsgen, stored_run):
+    fit = f"fit --config run/config.yaml {stored_run}"
+    assert "finished already" in tsgen(fit, "--run run").out
+    result = tsgen("test --run run --evaluation.metrics crps --evaluation.report false", stored_run)
+    assert ("crps" in result.out, result.err) == (True, "")
+    assert "Finished at step 3" in tsgen(fit, "--run new --trainer.max_steps 3").out
+    assert "tsgen_lightning" not in Path("new/config.yaml").read_text()
+    assert b"tsgen_lightning" not in Path("new/last.ckpt").read_bytes()
+
+
+def test_an_unfinished_run_resumes_and_ends_where_it_would_have(tsgen, stored_run):
+    finished = load(Path("run/model.ckpt").rename("finished.ckpt"))
+    assert "from step 130" in tsgen("fit --config run/config.yaml --run run", stored_run).out
+    assert torch.load("run/model.ckpt")["tsgen"]["format"] == FORMAT
+    weights = (model.network.state_dict() for model in (load("run/model.ckpt"), finished))
+    torch.testing.assert_close(*weights, atol=2e-3, rtol=0)
+
+
+def test_a_trainer_takes_a_stored_checkpoint_but_not_for_another_model(quiet_trainer):
+    folder, trainer = HERE / "format_1/sites", quiet_trainer(limit_test_batches=1)
+    data = Table(
+        folder / "hourly.csv", "time", "station", metadata=folder / "stations.csv", window=8
+    )
+    model = load(folder / "last.ckpt")
+    trainer.test(model, data, ckpt_path=folder / "model.ckpt", verbose=False)
+    torch.testing.assert_close(model.state_dict(), load(folder / "model.ckpt").state_dict())
+    with pytest.raises(InputError, match="encodes its columns otherwise"):
+        trainer.test(model, data, ckpt_path=HERE / "format_1/diffusion.ckpt")

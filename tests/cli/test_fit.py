@@ -5,6 +5,7 @@ import filelock
 import pytest
 import torch
 import yaml
+from lightning.pytorch.callbacks import Timer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tsgen_lightning import Diffusion, load
@@ -82,9 +83,20 @@ def test_a_users_callbacks_join_the_usual_ones_and_there_are_five_validations(ts
     assert seen["validations"] == [200, 400, 600, 800, 1000]
 
 
-def test_time_alone_sets_the_budget(tsgen, fit):
-    tsgen(fit, "--run run --trainer.max_time", ["{seconds: 1}"])
-    assert torch.load("run/model.ckpt")["global_step"] > 0
+def test_time_alone_sets_the_budget_and_the_rate_follows_it(tsgen, fit, monkeypatch):
+    monkeypatch.setattr(Diffusion, "default_steps", lambda _: 20)
+    monkeypatch.setattr(Timer, "time_elapsed", lambda self, *_: steps[0] / 5)
+    steps, loss = [0], Diffusion.training_step
+
+    def counted(model, batch, index):
+        steps[0] += 1
+        return loss(model, batch, index)
+
+    monkeypatch.setattr(Diffusion, "training_step", counted)
+    tsgen(fit, "--run run --trainer.max_time", ["{seconds: 10}"])
+    saved = torch.load("run/last.ckpt")
+    assert saved["global_step"] == 50
+    assert 0 < saved["optimizer_states"][0]["param_groups"][0]["lr"] < 1e-4
 
 
 def test_one_class_does_not_inherit_the_defaults_of_another(tsgen):
@@ -108,10 +120,10 @@ def test_lists_need_no_brackets(tsgen):
     [
         ("--data.path absent.csv", ["absent.csv"]),
         ("--data.time when", ["hourly.csv", "when"]),
-        ("--data.window many", ["--data.window takes a whole number, not many"]),
-        ("--data.windw 3", ["Table has no option 'windw'"]),
-        ("--data.split half", ["--data.split", "'blocks'", "half"]),
-        ("--model Oracle", ["no class named Oracle"]),
+        ("--data.window many", ["window", "int", "many"]),
+        ("--data.windw 3", ["windw", "not accepted"]),
+        ("--data.split half", ["split", "'blocks'", "half"]),
+        ("--model Oracle", ["model", "Oracle"]),
         ("--colour red", ["--colour red"]),
         ("--config absent.yaml", ["absent.yaml"]),
         ("--config broken.yaml", ["broken.yaml", "line 2"]),

@@ -7,8 +7,9 @@ import torch
 from rich.console import Console
 
 from tsgen_lightning import Table
+from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.tables.spec import SeriesSpec
+from tsgen_lightning.models.diffusion import Diffusion
 
 SPLITS = ["blocks", "days", "series", "tail"]
 PARTS = ["train", "val", "test"]
@@ -25,7 +26,7 @@ def summary(data):
 
 
 def rows_of(data, part, weather):
-    wanted = pd.MultiIndex.from_frame(data.frame(part)[["station", "time"]])
+    wanted = pd.MultiIndex.from_frame(data.dataset.frame(part)[["station", "time"]])
     return weather.index[pd.MultiIndex.from_frame(weather[["station", "time"]]).isin(wanted)]
 
 
@@ -35,7 +36,7 @@ def test_windows_stay_inside_one_series_and_one_part(weather, split):
     data = table(numbered, values=["row"], split=split)
     seen = []
     for part in PARTS:
-        windows = data.excerpt(part, 10**6).values[..., 0]
+        windows = data.dataset.excerpt(part, 10**6).values[..., 0]
         first, last = np.nanmin(windows, 1), np.nanmax(windows, 1)
         assert (last - first < 12).all()
         assert (first // 960 == last // 960).all()
@@ -59,9 +60,11 @@ def test_days_are_whole_and_hold_a_window_whatever_the_step():
     for times in hours[hours.hour < 6], pd.date_range("1950", periods=600, freq="MS"):
         frame = pd.DataFrame({"time": times, "x": np.sin(np.arange(len(times)))})
         data = table(frame, id=None, split="days")
-        assert data.holds_out("test")
-        assert not np.isnan(data.excerpt("test").values).any()
-        assert set(data.frame("test").time.dt.date).isdisjoint(data.frame("train").time.dt.date)
+        assert data.dataset.holds_out("test")
+        assert not np.isnan(data.dataset.excerpt("test").values).any()
+        assert set(data.dataset.frame("test").time.dt.date).isdisjoint(
+            data.dataset.frame("train").time.dt.date
+        )
 
 
 @pytest.mark.parametrize("part", PARTS)
@@ -70,7 +73,7 @@ def test_one_outlier_spoils_nothing_wherever_it_lies(weather, part):
     weather.loc[rows_of(clean, part, weather)[30], "temperature"] = 1e9
     data = table(weather)
     assert data.spec.columns[0].deviation == pytest.approx(clean.spec.columns[0].deviation, 0.01)
-    assert data.windows(part).tensors["values"].abs().max() < 10
+    assert data.dataset.windows(part).tensors["values"].abs().max() < 10
     assert "1 stray value, such as 1e+09" in summary(data)
 
 
@@ -79,7 +82,7 @@ def test_no_part_is_all_blank(weather, split):
     frame = weather[["station", "time", "temperature"]].assign(unit=1)
     frame.loc[rows_of(table(frame, split=split), "val", frame), "temperature"] = np.nan
     data = table(frame, split=split)
-    assert data.holds_out("val")
+    assert data.dataset.holds_out("val")
     assert next(iter(data.val_dataloader())).observed.any()
 
 
@@ -89,14 +92,14 @@ def test_one_clean_stretch_does_not_push_out_the_patchy_rest():
         (random.random(3000) < 0.5) | (np.arange(3000) < 30), random.random(3000), None
     )
     data = Table(pd.DataFrame({"x": values.astype(float)}), window=24, split="none")
-    assert len(data.windows("train")) > 2000
+    assert len(data.dataset.windows("train")) > 2000
 
 
 def test_thousands_of_short_series_are_used_through_the_mask():
     random = np.random.default_rng(0)
     ids = np.repeat(np.arange(3000), random.integers(1, 20, 3000))
     data = Table(pd.DataFrame({"id": ids, "x": random.random(len(ids))}), id="id", window=16)
-    series = [set(data.excerpt(part, 10**6).series) for part in PARTS]
+    series = [set(data.dataset.excerpt(part, 10**6).series) for part in PARTS]
     assert sum(map(len, series)) == len(set.union(*series)) == 3000
     batch = next(iter(data.train_dataloader()))
     assert batch.values.isfinite().all()
@@ -110,7 +113,7 @@ def test_padding_and_gaps_do_not_make_the_typical_window_smooth():
     patchy = pd.DataFrame(random.normal(size=(4000, 2)), columns=["x", "y"])
     patchy.loc[patchy.index % 1000 > 300, "y"] = np.nan
     for data in short, Table(patchy, window=24):
-        values, _ = data.windows("train").typical()
+        values, _ = data.dataset.windows("train").typical()
         assert values.diff(dim=1).std(0).min() > 1.2
 
 
@@ -120,7 +123,7 @@ def test_a_gap_of_years_costs_no_memory_and_gives_no_season(weather):
         time=frame.time.mask(frame.time > "2021-03-12", frame.time + pd.DateOffset(years=90))
     )
     data = table(frame)
-    assert data.windows("train").runs.size < len(frame)
+    assert data.dataset.windows("train").segments.size < len(frame)
     assert "day_of_year" not in data.spec.calendar
 
 
@@ -216,4 +219,21 @@ def test_long_windows_come_fewer_at_a_time_and_are_not_tested_over_and_over(
     frame = pd.DataFrame({"value": np.random.default_rng(0).normal(size=4000)})
     data = Table(frame, window=window, split="none")
     assert len(next(iter(data.train_dataloader())).values) == per_batch
-    assert len(data.chosen("test")) == tested
+    assert len(data.dataset.chosen("test")) == tested
+
+
+@pytest.mark.parametrize(
+    "before", [lambda _: None, summary, lambda data: data.dataset.frame("val")]
+)
+def test_a_model_of_another_period_sees_the_true_times_whatever_was_asked_before(
+    weather, quiet_trainer, before
+):
+    model = Diffusion(table(weather).spec)
+    later = weather.assign(time=weather.time + pd.Timedelta(days=365, hours=12))
+    data = table(later, split="none", test_windows=4)
+    before(data)
+    quiet_trainer().test(model, data, verbose=False)
+    for dataset in data.dataset_for(model.spec), data.dataset:
+        excerpt = dataset.excerpt("train")
+        assert excerpt.axis.times(excerpt.start)[0] == pd.Timestamp("2022-03-01 12:00")
+    assert data.spec == table(later, split="none").spec

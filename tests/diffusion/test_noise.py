@@ -22,9 +22,9 @@ def draw(noise, values, known):
     return space.values(space.white(normal(values.shape[2], key=1)))
 
 
-def fitted(data, groups, wandering=False):
+def fitted(data, groups, unit_root=False):
     noise = Fitted()
-    noise.build(Shape(TIME, data.shape[2], 0, 0), groups, [wandering] * data.shape[2])
+    noise.build(Shape(TIME, data.shape[2], 0, 0, TIME // 2, 2), groups, [unit_root] * data.shape[2])
     noise.fit(data, normal(data.shape[2], key=2)[:, :2])
     return noise
 
@@ -38,7 +38,7 @@ def fitted(data, groups, wandering=False):
     ],
 )
 def test_kernel_noise_has_its_covariance_and_independent_features(noise, covariance):
-    noise.build(Shape(TIME, 2, 0, 0), [[0], [1]], [False, False])
+    noise.build(Shape(TIME, 2, 0, 0, TIME // 2, 2), [[0], [1]], [False, False])
     drawn = draw(noise, torch.zeros(1, TIME, 2), torch.zeros(TIME, 2, dtype=torch.bool))
     expected = torch.block_diag(covariance, covariance)
     torch.testing.assert_close(drawn.mT.flatten(1).T.cov(), expected, atol=0.04, rtol=0)
@@ -74,7 +74,7 @@ def test_unknown_cells_do_not_reach_the_network():
     values, history = normal(2)[:5], normal(2)[:5, :2]
     first = noise.given(values, history, known)
     second = noise.given(values + 9.0 * ~known, history + 1, known)
-    assert torch.equal(first.hints, second.hints)
+    assert torch.equal(first.mask_conditioning, second.mask_conditioning)
     assert torch.equal(first.mean, second.mean)
 
 
@@ -86,15 +86,17 @@ def test_a_group_stays_together_around_a_feature_that_is_not_in_it():
     assert (drawn[..., 1] - drawn[..., 0]).std() == pytest.approx(2**0.5, rel=0.05)
 
 
-def test_a_wandering_feature_continues_alike_from_any_level():
-    noise = fitted(normal(1)[:, :1] + 0.05 * normal(1, key=3).cumsum(1), [[0]], wandering=True)
+def test_a_unit_root_feature_continues_alike_from_any_level():
+    noise = fitted(normal(1)[:, :1] + 0.05 * normal(1, key=3).cumsum(1), [[0]], unit_root=True)
     known = (torch.arange(TIME) < 6)[:, None]
     near, far = (draw(noise, torch.full((1, TIME, 1), level), known) for level in (0.0, 30.0))
     torch.testing.assert_close(far - 30, near, atol=0.01, rtol=0)
 
 
 def test_training_comes_round_to_every_kind_of_mask():
-    masks = torch.stack([training_mask(TIME, (1, 2), turn, 16) for turn in range(64)])
+    masks = torch.stack(
+        [training_mask(Shape(TIME, 3, 0, 0, TIME // 2, 2), (1, 2), turn, 16) for turn in range(64)]
+    )
     assert (~masks.flatten(1).any(1)).float().mean() == 0.5
     assert masks[1].all(1).tolist() == [True] * 6 + [False] * 6
     assert len(masks.unique(dim=0)) > 10

@@ -4,6 +4,9 @@ import pytest
 
 from tsgen_lightning import Table, TimeGAN
 from tsgen_lightning.errors import InputError, InputWarning
+from tsgen_lightning.generation.request import read_request
+from tsgen_lightning.generation.rollout import Rollout
+from tsgen_lightning.io import delimited
 
 pytestmark = pytest.mark.filterwarnings("error::tsgen_lightning.errors.InputWarning")
 VALUES = ["temperature", "rain", "humidity", "wind_direction"]
@@ -47,7 +50,7 @@ def test_start_end_and_their_defaults(model, stations):
 def test_values_depend_on_the_seed_and_on_nothing_else(model, stations):
     out = model.generate(stations, length=30, samples=2)
     assert_same(out, model.generate(stations, length=30, samples=2, batch_size=5))
-    plan, steps = model.plan_generate(stations, length=30, samples=2), []
+    plan, steps = Rollout(model, read_request(model.spec, stations, None, 30, None), 2, 0, None), []
     shares = [frame for part in range(13) for frame in plan.frames(part, 13, steps.append)]
     assert_same(out, pd.concat(shares))
     assert sum(steps) == plan.steps
@@ -61,11 +64,11 @@ def test_values_depend_on_the_seed_and_on_nothing_else(model, stations):
 
 def test_output_that_waits_on_disk_is_the_same(model, stations, monkeypatch):
     out = model.generate(stations, length=70)
-    monkeypatch.setattr("tsgen_lightning.generation.chaining.FRAME_CELLS", 500)
+    monkeypatch.setattr("tsgen_lightning.generation.rollout.BLOCK_CELLS", 500)
     assert_same(out, model.generate(stations, length=70))
 
 
-def test_a_chain_has_no_seams_and_follows_the_conditions(model, stations):
+def test_a_rollout_has_no_seams_and_follows_the_conditions(model, stations):
     out = model.generate(stations.iloc[[0, -1]], length=240, samples=20)
     paths = out.temperature.to_numpy().reshape(20, 2, -1)
     steps = np.abs(np.diff(paths - paths.mean(0))).mean((0, 1))
@@ -259,3 +262,13 @@ def test_timegan_refuses_what_it_cannot_do(weather):
         model.generate(length=9)
     with pytest.raises(InputError, match="TimeGAN cannot fill"):
         model.fill(weather)
+
+
+@pytest.mark.parametrize("per_step", [False, True])
+def test_a_conditions_file_is_read_once(model, stations, tmp_path, monkeypatch, per_step):
+    rows = stations.assign(time="2030-01-01 05:00") if per_step else stations
+    rows.to_csv(path := tmp_path / "sites.csv", index=False)
+    reads, read = [], delimited.read_text
+    monkeypatch.setattr(delimited, "read_text", lambda path: reads.append(path) or read(path))
+    assert set(model.generate(path).station) == set(stations.station)
+    assert reads == [path]

@@ -33,7 +33,7 @@ def test_an_interpolated_column_bends_only_on_the_hour(merged_model):
 
 def test_how_the_output_is_cut_into_blocks_changes_nothing(merged_model, monkeypatch):
     whole = merged_model.generate(length=75, samples=3)
-    monkeypatch.setattr(plan, "FRAME_CELLS", 1)
+    monkeypatch.setattr(plan, "BLOCK_CELLS", 1)
     pd.testing.assert_frame_equal(merged_model.generate(length=75, samples=3), whole)
 
 

@@ -3,17 +3,17 @@ import torch
 
 from tsgen_lightning import metrics
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.metrics.acd import autocorrelation, autocorrelation_difference
 from tsgen_lightning.metrics.adherence import adherence
-from tsgen_lightning.metrics.correlation import correlation_gap
-from tsgen_lightning.metrics.diversity import diversity
-from tsgen_lightning.metrics.draws import Draws
-from tsgen_lightning.metrics.mdd import marginal_difference
-from tsgen_lightning.metrics.persistence import persistence_gap
+from tsgen_lightning.metrics.collector import Draws
+from tsgen_lightning.metrics.copies import diversity
+from tsgen_lightning.metrics.dynamics import (
+    autocorrelation,
+    autocorrelation_difference,
+    persistence_gap,
+    texture_gap,
+)
 from tsgen_lightning.metrics.statistics import statistic_error
-from tsgen_lightning.metrics.tails import tail_gap
-from tsgen_lightning.metrics.texture import texture_gap
-from tsgen_lightning.metrics.zeros import zero_gap
+from tsgen_lightning.metrics.values import correlation_gap, marginal_difference, tail_gap, zero_gap
 
 GAPS = [
     metrics.MarginalDifference,
@@ -63,7 +63,7 @@ def test_autocorrelation_follows_its_definition_up_to_64_lags(process):
     torch.testing.assert_close(autocorrelation(window)[:, 0], torch.stack(expected))
 
 
-def test_acd_sees_shuffled_time_under_a_wandering_level_and_ignores_a_shift(process, shuffled):
+def test_acd_sees_shuffled_time_under_a_unit_root_level_and_ignores_a_shift(process, shuffled):
     real = process() + 100 * process(time=1, seed=2)
     assert autocorrelation_difference(real, process(seed=1) + 9).max() < 0.1
     assert autocorrelation_difference(real, shuffled(real)).min() > 0.6
@@ -102,7 +102,7 @@ def test_diversity_is_one_for_a_fresh_sample_and_near_zero_after_a_collapse(proc
     assert diversity(real, fresh[:5].repeat(60, 1, 1) + fresh / 100) < 0.05
 
 
-def test_persistence_tells_a_chain_from_windows_drawn_apart(process):
+def test_persistence_tells_a_rollout_from_windows_drawn_apart(process):
     real, fresh = (process(200, 48, seed=seed, memory=0.98) for seed in (0, 1))
     apart = process(800, 12, seed=2, memory=0.98).reshape(200, 48, 2)
     assert persistence_gap(real, fresh, 12).max() < 0.12

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tsgen_lightning.metrics import CRPS, Coverage, MeanAbsoluteError, Spread
-from tsgen_lightning.metrics.base import NotScorable
+from tsgen_lightning.metrics.collector import NotScorable
 from tsgen_lightning.metrics.ensemble import Ruler
 
 

@@ -2,18 +2,20 @@ import pytest
 import torch
 
 from tsgen_lightning import metrics
-from tsgen_lightning.metrics.base import NotScorable
-from tsgen_lightning.metrics.cps import condition_errors
-from tsgen_lightning.metrics.discriminative import discriminative_score, literature_score
-from tsgen_lightning.metrics.places import as_places, overlap, touches
-from tsgen_lightning.metrics.predictive import predictive_score
-from tsgen_lightning.metrics.training import blocked_splits
-from tsgen_lightning.metrics.tree import tree_score
-from tsgen_lightning.networks.judge import Judges
+from tsgen_lightning.metrics.collector import NotScorable
+from tsgen_lightning.metrics.discriminative import (
+    discriminative_score,
+    literature_score,
+    tree_score,
+)
+from tsgen_lightning.metrics.grus import blocked_splits
+from tsgen_lightning.metrics.places import as_places, share_rows, touches
+from tsgen_lightning.metrics.predictive import condition_errors, predictive_score
+from tsgen_lightning.networks.scoring import ScoringGRUs
 
 
 def test_each_batched_judge_is_an_ordinary_gru():
-    judges = Judges(3, 2, 1, 5, 2, torch.Generator().manual_seed(0))
+    judges = ScoringGRUs(3, 2, 1, 5, 2, torch.Generator().manual_seed(0))
     windows = torch.randn(3, 4, 6, 2, generator=torch.Generator().manual_seed(1))
     for run in range(3):
         gru, weights = torch.nn.GRU(2, 5, 2, batch_first=True), {}
@@ -59,7 +61,7 @@ def test_no_tested_window_shares_a_row_with_a_training_window():
     for pair in splits:
         train, test = (torch.cat([places[split[part]] for split in pair]) for part in (0, 1))
         assert len(train) > len(test)
-        assert not overlap(train, test, 12).any()
+        assert not share_rows(train, test, 12).any()
     assert torch.cat([real.test for real, _ in splits]).sort().values.equal(torch.arange(900))
 
 
@@ -67,7 +69,7 @@ def test_touching_is_overlapping_with_any():
     random = torch.Generator().manual_seed(0)
     some, others = (torch.randint(-4, 4, (n, 2), generator=random) * 3 for n in (200, 9))
     for time in (1, 3, 4, 6, 7):
-        assert touches(some, others, time).equal(overlap(some, others, time).any(1))
+        assert touches(some, others, time).equal(share_rows(some, others, time).any(1))
 
 
 def test_overlapping_windows_of_a_short_series_are_too_few_to_judge(process):

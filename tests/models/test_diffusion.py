@@ -8,13 +8,9 @@ import tsgen_lightning as tsgen
 from tsgen_lightning.diffusion.kernels import GaussianProcess
 from tsgen_lightning.diffusion.samplers import Ancestral
 from tsgen_lightning.diffusion.schedules import Discrete
-from tsgen_lightning.metrics.copies import copy_share
-from tsgen_lightning.models.calibration import calibrate
-from tsgen_lightning.models.guard import Check, Guard
-from tsgen_lightning.models.muon import Muon
-from tsgen_lightning.networks.dense import Dense
 from tsgen_lightning.networks.gru import GRU
 from tsgen_lightning.networks.mixer import Mixer
+from tsgen_lightning.training.variance_inflation import fit_inflation
 
 
 def persistent(rows, memory=0.9, seed=0):
@@ -49,13 +45,13 @@ def test_a_new_site_gets_its_climate_its_day_and_its_dry_hours(trained, weather)
 
 
 def test_a_known_site_is_shown_as_it_is_and_a_remote_one_nearer_the_centre(trained):
-    sites = trained.blurring.sites
+    sites = trained.augmentation.sites
     remote = sites.amax(0, keepdim=True) + 1
-    shown = trained.blurring.for_drawing(torch.cat([sites, remote]))[:, :2]
+    shown = trained.augmentation.for_drawing(torch.cat([sites, remote]))[:, :2]
     torch.testing.assert_close(shown, torch.cat([sites, (remote + sites.mean(0)) / 2]))
 
 
-def test_a_chain_has_no_seams(trained, stations):
+def test_a_rollout_has_no_seams(trained, stations):
     drawn = trained.generate(stations, length=601, samples=5).temperature.to_numpy()
     steps = np.abs(np.diff(drawn.reshape(-1, 601))).reshape(-1, 6).mean(0)
     assert steps.max() < 1.15 * steps.min()
@@ -92,35 +88,7 @@ def test_tsdiff_learns_a_level_from_its_condition_and_can_continue(quiet_trainer
     assert drawn.groupby("kind").value.median().tolist() == pytest.approx([14, 10], abs=0.7)
 
 
-def test_training_on_little_data_stops_before_it_copies(quiet_trainer):
-    series = np.random.default_rng(0).normal(size=(12, 16, 2))
-    table = pd.DataFrame(series.reshape(-1, 2), columns=["a", "b"]).assign(id=np.arange(192) // 16)
-    data = tsgen.Table(table, id="id", window=16, split="none", batch_size=64)
-
-    def copies(guard, steps):
-        model = tsgen.Diffusion(data.spec, guard=guard)
-        trainer = quiet_trainer(max_steps=steps, limit_val_batches=0)
-        trainer.fit(model, data)
-        drawn = model.generate(samples=500)[["a", "b"]].to_numpy().reshape(-1, 16, 2)
-        places = torch.arange(12), torch.zeros(12, dtype=torch.long)
-        return copy_share(torch.tensor(series), torch.tensor(drawn), *places), trainer.global_step
-
-    assert copies(guard=False, steps=400)[0] > 0.2
-    with pytest.warns(tsgen.InputWarning, match="too little data.*copy"):
-        share, steps = copies(guard=True, steps=-1)
-    assert share <= 0.01
-    assert steps < 600
-
-
-def test_the_guard_keeps_the_last_weights_that_are_near_the_best():
-    guard = Guard()
-    losses = [1.0, 0.8, 0.81, 0.9, 0.82, 0.9, 1.0, 1.1]
-    passed = [guard.passes(Check(loss, 0.0), step) for step, loss in enumerate(losses, 1)]
-    assert passed == [True, True, True, False, True, False, False, False]
-    assert (guard.kept_step, guard.gives_up) == (5, True)
-
-
-def test_calibration_widens_chains_that_are_too_calm(quiet_trainer):
+def test_calibration_widens_rollouts_that_are_too_calm(quiet_trainer):
     data = tsgen.Table(pd.DataFrame({"value": persistent(20_000)}), window=12, split="none")
     model = tsgen.Diffusion(data.spec, Mixer(width=8, depth=1))
     quiet_trainer(max_steps=1, limit_val_batches=0).fit(model, data)
@@ -129,8 +97,8 @@ def test_calibration_widens_chains_that_are_too_calm(quiet_trainer):
         return model.draw(batch, lambda *shape: 0.85 * noise(*shape))
 
     with torch.no_grad():
-        calibrate(calm, model.noise.gains, data.windows("train"))
-    assert model.noise.gains[:, 0].tolist() == pytest.approx([1 / 0.85, 1, 0], abs=0.05)
+        fit_inflation(calm, model.noise.inflation, data.dataset.windows("train"))
+    assert model.noise.inflation[:, 0].tolist() == pytest.approx([1 / 0.85, 1, 0], abs=0.05)
 
 
 def test_a_loss_that_turns_nan_stops_the_run(quiet_trainer):
@@ -140,58 +108,7 @@ def test_a_loss_that_turns_nan_stops_the_run(quiet_trainer):
         quiet_trainer(max_steps=200, limit_val_batches=0).fit(model, data)
 
 
-@pytest.mark.parametrize(("budget", "steps"), [({}, 7), ({"max_epochs": 2}, 10)])
-def test_the_rate_falls_to_zero_at_the_end_of_any_budget(quiet_trainer, monkeypatch, budget, steps):
-    monkeypatch.setattr(tsgen.Diffusion, "default_steps", lambda _: 7)
-    data = tsgen.Table(pd.DataFrame({"value": persistent(500)}), window=8)
-    model = tsgen.Diffusion(data.spec, Mixer(width=8), guard=False)
-    trainer = quiet_trainer(limit_train_batches=5, **budget)
-    trainer.fit(model, data)
-    assert trainer.global_step == steps
-    assert trainer.optimizers[0].param_groups[0]["lr"] < 0.21 * model.learning_rate
-
-
-def test_muon_takes_an_orthogonal_step_of_any_shape():
-    torch.manual_seed(0)
-    matrices = [torch.zeros(shape, requires_grad=True) for shape in ((8, 32), (32, 8))]
-    optimizer = Muon(matrices, [torch.zeros(1, requires_grad=True)], 32**-0.5, torch.float32)
-    gradients = [torch.randn_like(matrix) for matrix in matrices]
-    for matrix, gradient in zip(matrices, gradients, strict=True):
-        matrix.grad = gradient
-    optimizer.step()
-    for matrix, gradient in zip(matrices, gradients, strict=True):
-        assert (torch.linalg.svdvals(matrix) - 1).abs().max() < 0.35
-        assert (matrix * gradient).sum() < 0
-
-
-def test_muon_takes_no_longer_a_step_when_the_gradient_has_one_direction():
-    matrix = torch.zeros(64, 64, requires_grad=True)
-    optimizer = Muon([matrix], [torch.zeros(1, requires_grad=True)], 64**-0.5, torch.float32)
-    matrix.grad = torch.outer(*torch.randn(2, 64, generator=torch.Generator().manual_seed(0)))
-    optimizer.step()
-    assert 0.6 < torch.linalg.svdvals(matrix)[0] < 1.3
-
-
-def test_a_wide_table_gets_an_outline_that_ties_its_levels_together(quiet_trainer):
-    random = np.random.default_rng(0)
-    shared = persistent(3000, 0.98)[:, None]
-    frame = pd.DataFrame(shared + 0.5 * random.normal(size=(3000, 12))).add_prefix("sensor_")
-    data = tsgen.Table(frame, window=8, split="none", batch_size=32)
-    model = tsgen.Diffusion(data.spec, Mixer(width=16, depth=1), guard=False)
-    quiet_trainer(max_steps=150, limit_val_batches=0).fit(model, data)
-    assert model.network.outline == 192
-    levels = model.generate(samples=500).groupby("sample")[list(frame)].mean()
-    assert levels.corr().min(axis=None) > 0.8
-
-
-def test_the_fast_linear_kernel_agrees_with_the_plain_one():
-    layer, inputs = Dense(12, 5), torch.randn(3, 12, 7).mT
-    with torch.no_grad():
-        fast = layer(inputs)
-    torch.testing.assert_close(fast, layer(inputs))
-
-
-def test_a_barely_trained_tsdiff_stays_finite_along_a_chain(quiet_trainer):
+def test_a_barely_trained_tsdiff_stays_finite_along_a_rollout(quiet_trainer):
     data = tsgen.Table(pd.DataFrame({"value": persistent(500)}), window=6)
     model = tsgen.Diffusion(data.spec, GRU(width=4, depth=1), GaussianProcess(), scaling="standard")
     quiet_trainer(max_steps=1, limit_val_batches=0).fit(model, data)

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.metrics.places import as_places, overlap
-from tsgen_lightning.report.matching import match
+from tsgen_lightning.evaluation.pair import read_pair
+from tsgen_lightning.evaluation.pairing import match
+from tsgen_lightning.evaluation.sliding import SlidingWindows, places_of
+from tsgen_lightning.io.layout import Layout
+from tsgen_lightning.metrics.places import as_places, share_rows
 from tsgen_lightning.report.score import score
-from tsgen_lightning.report.tables import read_pair
-from tsgen_lightning.report.windows import Windows, places_of
-from tsgen_lightning.tables.layout import Layout
 
 QUICK = {"metrics": ["mdd", "acd", "copies"], "report": False, "quiet": True}
 
@@ -23,7 +23,9 @@ def trial_of(real, synthetic):
 
 def test_windows_bridge_short_gaps_but_not_long_ones_or_series():
     steps = np.array([0, 1, 3, 4, 50, 51, 52, 53, 0, 1, 2])
-    windows = Windows(steps[:, None].astype(float), (np.arange(11) > 7).astype(int), steps, 4)
+    windows = SlidingWindows(
+        steps[:, None].astype(float), (np.arange(11) > 7).astype(int), steps, 4
+    )
     assert windows.places.tolist() == [[0, 0], [0, 1], [0, 50]]
     np.testing.assert_array_equal(windows[torch.tensor([1])].flatten(), [1, np.nan, 3, 4])
     assert windows.find(as_places([0, 1], [50, 0])).tolist() == [2, -1]
@@ -32,7 +34,7 @@ def test_windows_bridge_short_gaps_but_not_long_ones_or_series():
 def test_the_reference_has_the_same_size_and_its_halves_share_no_row(climate):
     trial = trial_of(climate(), climate(seed=1))
     assert len({part.values.shape for part in (trial.real, trial.generated, *trial.reference)}) == 1
-    assert not overlap(*map(places_of, trial.reference), 24).any()
+    assert not share_rows(*map(places_of, trial.reference), 24).any()
 
 
 def test_whole_synthetic_days_meet_real_days_of_the_same_site(climate):

@@ -4,28 +4,34 @@ from typing import Any
 
 import lightning as L
 import numpy as np
+import torch
 from lightning.pytorch.loggers import TensorBoardLogger
 
-from tsgen_lightning.datamodules.table import Table
-from tsgen_lightning.errors import InputError
-from tsgen_lightning.metrics.draws import Draws
-from tsgen_lightning.report.windows import take
-from tsgen_lightning.tables.excerpt import Excerpt
-from tsgen_lightning.tables.splits import Part
+from tsgen_lightning.batch import Batch
+from tsgen_lightning.datamodules.excerpt import Excerpt
+from tsgen_lightning.datamodules.splits import Subset
+from tsgen_lightning.evaluation.sliding import take
+from tsgen_lightning.metrics.collector import Draws
+from tsgen_lightning.training.wiring import dataset_of
 
 
-def table_of(trainer: L.Trainer) -> Table:
-    data = getattr(trainer, "datamodule", None)
-    if not isinstance(data, Table):
-        raise InputError("Scores need the real windows: give the Trainer a Table as `datamodule`.")
-    return data
+class Collecting(L.Callback):
+    """Gathers what the model draws for the windows of `subset`, in the user's units."""
 
+    def __init__(self, subset: Subset) -> None:
+        self._subset, self._draws = subset, Draws()
 
-def collected(trainer: L.Trainer, draws: Draws, part: Part) -> tuple[Excerpt, np.ndarray]:
-    """The real windows that were drawn for, and their draws. Call it on every rank."""
-    keys, values = draws.compute()
-    draws.reset()
-    return take(table_of(trainer).excerpt(part), keys.reshape(-1)), values.numpy()
+    def collect(self, trainer: L.Trainer, outputs: Any, batch: Batch) -> None:
+        data, drawn = dataset_of(trainer), outputs["draws"].float().cpu().numpy()
+        chosen = data.chosen(self._subset)[batch.key.cpu().numpy()]
+        decoded = data.windows(self._subset).decode(chosen, drawn)
+        self._draws.update(batch.key, torch.from_numpy(decoded).contiguous())
+
+    def collected(self, trainer: L.Trainer) -> tuple[Excerpt, np.ndarray]:
+        """The real windows that were drawn for, and their draws. Call it on every rank."""
+        keys, values = self._draws.compute()
+        self._draws.reset()
+        return take(dataset_of(trainer).excerpt(self._subset), keys.reshape(-1)), values.numpy()
 
 
 def board_of(trainer: L.Trainer) -> Any:

@@ -5,15 +5,14 @@ from typing import Any
 
 import lightning as L
 
-from tsgen_lightning.batch import Batch
-from tsgen_lightning.callbacks.collecting import board_of, collected, table_of
-from tsgen_lightning.metrics.draws import Draws
-from tsgen_lightning.report.catalogue import ENSEMBLE, SCORES, choose, require_positive
+from tsgen_lightning.callbacks.collecting import Collecting, board_of
+from tsgen_lightning.evaluation.catalogue import ENSEMBLE, SCORES, choose, require_positive
+from tsgen_lightning.evaluation.sampled import sampled_evidence
 from tsgen_lightning.report.evaluate import check_folder, evaluate
-from tsgen_lightning.report.sampled import sampled_evidence
+from tsgen_lightning.training.wiring import dataset_of
 
 
-class Evaluation(L.Callback):
+class Evaluation(Collecting):
     """Scores the windows that a model draws in `test`. Afterwards `summary` holds metrics.json.
 
     Args:
@@ -23,7 +22,7 @@ class Evaluation(L.Callback):
         draws: Draws of each window. Default: 8, or 1 if no chosen score needs more.
         judge_steps: Training steps of each GRU, in place of the defaults.
         report: Whether to draw the report and figures.
-        seed: Decides which reference windows are taken, and how the judges start.
+        seed: Decides which reference windows are taken, and how the GRUs start.
         quiet: Print nothing.
     """
 
@@ -43,34 +42,26 @@ class Evaluation(L.Callback):
         self.output, self.draws, self.judge_steps = output, draws, judge_steps
         self.report, self.seed, self.quiet = report, seed, quiet
         self.summary: dict[str, Any] = {}
-        self._draws = Draws()
+        super().__init__("test")
 
     def on_test_start(self, trainer: L.Trainer, pl_module: Any) -> None:
-        table_of(trainer)
+        dataset_of(trainer)
         self._folder = check_folder(self.output or trainer.default_root_dir)
         self._usual_draws = pl_module.test_draws
         needs_many = any(name in ENSEMBLE for name in self.names)
         pl_module.test_draws = self.draws or (self._usual_draws if needs_many else 1)
         self._draws.reset()
 
-    def on_test_batch_end(
-        self,
-        trainer: L.Trainer,
-        pl_module: L.LightningModule,
-        outputs: Any,
-        batch: Batch,
-        batch_idx: int,
-        dataloader_idx: int = 0,
-    ) -> None:
-        self._draws.update(batch.key, outputs["draws"])
+    def on_test_batch_end(self, trainer: L.Trainer, *results: Any) -> None:
+        self.collect(trainer, *results[1:3])
 
-    def on_test_epoch_end(self, trainer: L.Trainer, pl_module: Any) -> None:
+    def on_test_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         pl_module.test_draws = self._usual_draws
-        real, draws = collected(trainer, self._draws, "test")
+        real, draws = self.collected(trainer)
         if trainer.is_global_zero:
             long = "persistence" in self.names
             self.summary = evaluate(
-                sampled_evidence(pl_module, table_of(trainer), real, draws, long, self.seed),
+                sampled_evidence(pl_module, trainer.datamodule, real, draws, long, self.seed),
                 self.names,
                 self._folder,
                 self.judge_steps,

@@ -4,42 +4,32 @@ from typing import Any
 
 import lightning as L
 
-from tsgen_lightning.batch import Batch
-from tsgen_lightning.callbacks.collecting import board_of, collected
-from tsgen_lightning.metrics.acd import autocorrelation_difference
-from tsgen_lightning.metrics.cells import share_gaps
-from tsgen_lightning.metrics.draws import Draws
-from tsgen_lightning.metrics.mdd import marginal_difference
-from tsgen_lightning.report.evidence import drawn_for
-from tsgen_lightning.report.features import Features
+from tsgen_lightning.callbacks.collecting import Collecting, board_of
+from tsgen_lightning.evaluation.evidence import drawn_for
+from tsgen_lightning.evaluation.features import Features
+from tsgen_lightning.metrics.dynamics import autocorrelation_difference
+from tsgen_lightning.metrics.missing import share_gaps
+from tsgen_lightning.metrics.values import marginal_difference
 
 _PLOTTED = 8
 
 
-class Monitor(L.Callback):
+class Monitor(Collecting):
     """After each validation, logs `val/mdd` and `val/acd`, and plots real against generated."""
 
     def __init__(self) -> None:
-        self._draws = Draws()
+        super().__init__("val")
 
     def on_validation_epoch_start(self, trainer: L.Trainer, pl_module: L.LightningModule) -> None:
         self._draws.reset()
 
-    def on_validation_batch_end(
-        self,
-        trainer: L.Trainer,
-        pl_module: L.LightningModule,
-        outputs: Any,
-        batch: Batch,
-        batch_idx: int,
-        dataloader_idx: int = 0,
-    ) -> None:
-        self._draws.update(batch.key, outputs["draws"])
+    def on_validation_batch_end(self, trainer: L.Trainer, *results: Any) -> None:
+        self.collect(trainer, *results[1:3])
 
     def on_validation_epoch_end(self, trainer: L.Trainer, pl_module: L.LightningModule) -> None:
         if trainer.sanity_checking:
             return
-        real, draws = collected(trainer, self._draws, "val")
+        real, draws = self.collected(trainer)
         features = Features(real)
         sets = share_gaps(features(real.values), features(draws[:, 0]))
         for name, measure in (("mdd", marginal_difference), ("acd", autocorrelation_difference)):

@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Sequence
 
-from tsgen_lightning.cli import messages, signals
+from tsgen_lightning.cli import messages
+from tsgen_lightning.run import signals
 
 
 def main(args: Sequence[str] | None = None) -> None:

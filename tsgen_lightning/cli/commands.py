@@ -1,17 +1,26 @@
 """The LightningCLI: parses one command's options, and hands them to the code that does the work."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import lightning as L
-from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.cli import LightningArgumentParser
 
-from tsgen_lightning.cli import options, output
-from tsgen_lightning.cli import trainer as trainers
+from tsgen_lightning.cli import options
 from tsgen_lightning.cli.parser import Parser
-from tsgen_lightning.cli.stored import Preview, SameData, Stored
+from tsgen_lightning.cli.preview import Preview
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.generation.filling import Filling
+from tsgen_lightning.generation.incomplete import read_incomplete
+from tsgen_lightning.generation.plan import Plan
+from tsgen_lightning.generation.request import read_request
+from tsgen_lightning.generation.rollout import Rollout
+from tsgen_lightning.internals.lightning_hooks import BareCLI, supervising
+from tsgen_lightning.run import output
+from tsgen_lightning.run import trainer as trainers
+from tsgen_lightning.run.stored import SameData, Stored
 
 COMMANDS = {
     "fit": "Train a model on a table, or resume an unfinished run.",
@@ -23,7 +32,7 @@ COMMANDS = {
 }
 
 
-class CommandLine(LightningCLI):
+class CommandLine(BareCLI):
     """Constructing it runs the command in `arguments`."""
 
     stored: Stored
@@ -43,7 +52,7 @@ class CommandLine(LightningCLI):
         )
 
     def fit(self) -> None:
-        from tsgen_lightning.cli.fit import fit
+        from tsgen_lightning.run.fit import fit
 
         fit(self.options, self.built["data"], self.built["trainer"].as_dict())
 
@@ -57,10 +66,10 @@ class CommandLine(LightningCLI):
         self._evaluate(self.built["evaluation"], self.stored.path.parent)
 
     def generate(self) -> None:
-        self._write("plan_generate", "conditions", "start", "length", "end")
+        self._write(Rollout, read_request, "conditions", "start", "length", "end")
 
     def fill(self) -> None:
-        self._write("plan_fill", "input", "conditions", "horizon")
+        self._write(Filling, read_incomplete, "input", "conditions", "horizon")
 
     def score(self) -> None:
         from tsgen_lightning.report.score import score
@@ -105,22 +114,13 @@ class CommandLine(LightningCLI):
             args = [self.command, *self.flags.completed(self.arguments)]
         self.config = parser.parse_args(args)
 
-    def _parse_ckpt_path(self) -> None:
-        """Lightning lets a checkpoint's options beat the flags. Here they are the defaults."""
-
-    def _set_seed(self) -> None:
-        seed = self._get(self.config, "seed_everything", 0)
-        if not 0 <= seed < 2**32:
-            raise InputError(f"--seed_everything is {seed}, and must be from 0 to {2**32 - 1}.")
-        L.seed_everything(seed, verbose=False)
-
     def instantiate_classes(self) -> None:
         """The model waits for the data's spec, and the Trainer for the run folder."""
         self.options = self.flags.plain(self.config[self.command])
+        if not 0 <= (seed := self.options.get("seed_everything", 0)) < 2**32:
+            raise InputError(f"--seed_everything is {seed}, and must be from 0 to {2**32 - 1}.")
+        L.seed_everything(seed, verbose=False)
         self.built = self.flags.instantiate(self.config[self.command])
-
-    def _run_subcommand(self, subcommand: str) -> None:
-        getattr(self, subcommand)()
 
     def _model(self) -> Any:
         seed = self.options.get("seed_everything", self.stored.model.seed)
@@ -129,16 +129,16 @@ class CommandLine(LightningCLI):
     def _evaluate(self, scorer: L.Callback, folder: Path | None) -> None:
         callbacks = [scorer, SameData(self.stored)]
         trainer = trainers.build(self.built["trainer"].as_dict(), folder, callbacks)
-        with trainers.supervising(trainer):
+        with supervising(trainer):
             run = getattr(trainer, self.command)
             run(self._model(), datamodule=self.built["data"], verbose=self.command == "validate")
             # Python can abort if it exits while gloo's threads still hold the last tensors.
             trainer.strategy.barrier()
 
-    def _write(self, planner: str, *names: str) -> None:
+    def _write(self, kind: Callable[..., Plan], read: Callable[..., Any], *names: str) -> None:
         given = self.options
         trained_on = self.stored.options.get("data", {}).get("init_args", {})
-        output.check(
+        output.check_target(
             given["output"],
             [
                 ("the checkpoint", self.stored.path),
@@ -149,7 +149,7 @@ class CommandLine(LightningCLI):
             ],
         )
         model = self._model()
-        request = [given[name] for name in (*names, "samples", "seed", "batch_size")]
-        plan = getattr(model, planner)(*request)
+        request = read(model.spec, *(given[name] for name in names))
+        plan = kind(model, request, given["samples"], given["seed"], given["batch_size"])
         trainer = trainers.build(self.built["trainer"].as_dict(), None, [])
-        output.write(trainer, model, plan, given["output"])
+        output.write_plan(trainer, model, plan, given["output"])

@@ -1,15 +1,13 @@
 """What reaches the terminal: short errors and warnings, and none of the libraries' chatter."""
 
 import logging
-import os
-import shlex
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from tsgen_lightning.errors import InputError, InputWarning
+from tsgen_lightning.run.console import complain, process_rank
 
 
 @contextmanager
@@ -22,7 +20,7 @@ def brief() -> Iterator[None]:
         def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
             if not issubclass(category, InputWarning):
                 show_others(message, category, *where)
-            elif _rank() == 0 and str(message) not in seen:
+            elif process_rank() == 0 and str(message) not in seen:
                 seen.add(str(message))
                 complain("warning: " + " ".join(str(message).splitlines()))
 
@@ -33,23 +31,6 @@ def brief() -> Iterator[None]:
         except (InputError, OSError, MemoryError) as error:
             complain(f"error: {_explain(error)}")
             raise SystemExit(1) from error
-
-
-def complain(text: str) -> None:
-    rank = _rank()
-    name = f"tsgen (rank {rank})" if rank else "tsgen"
-    sys.stderr.write(f"{name}: {text}\n")  # in one piece, so that ranks do not mix their lines
-    sys.stderr.flush()
-
-
-def say(text: str) -> None:
-    if _rank() == 0:
-        print(text, flush=True)
-
-
-def command(*words: object) -> str:
-    """A `tsgen` command that can be pasted into a shell."""
-    return shlex.join(["tsgen", *map(str, words)])
 
 
 def quieten_lightning() -> None:
@@ -69,9 +50,3 @@ def _explain(error: Exception) -> str:
         name = error.filename2 or error.filename
         return f"{name}: {error.strerror}." if name else f"{error.strerror}."
     return str(error)
-
-
-def _rank() -> int:
-    """This process's number, as torchrun, Lightning or SLURM set it."""
-    names = ("RANK", "LOCAL_RANK", "SLURM_PROCID")
-    return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdigit()), 0)

@@ -5,11 +5,11 @@ import inspect
 import lightning as L
 from jsonargparse.typing import PositiveFloat, PositiveInt
 
-from tsgen_lightning.cli import trainer as trainers
 from tsgen_lightning.cli.parser import Parser
-from tsgen_lightning.cli.record import Options
-from tsgen_lightning.cli.stored import Stored
 from tsgen_lightning.models.base import SeriesModel
+from tsgen_lightning.run import trainer as trainers
+from tsgen_lightning.run.record import Options
+from tsgen_lightning.run.stored import Stored
 
 USUAL_PARTS = {
     "network": "Mixer",

@@ -12,19 +12,9 @@ from jsonargparse import Namespace
 from jsonargparse.typing import register_type
 from lightning.pytorch.cli import LightningArgumentParser
 
-from tsgen_lightning.cli.record import Options
 from tsgen_lightning.errors import InputError
-
-_KINDS = {
-    "int": "a whole number",
-    "PositiveInt": "a whole number above 0",
-    "float": "a number",
-    "PositiveFloat": "a number above 0",
-    "bool": "true or false",
-    "str": "text",
-    "list": "a list such as [a, b]",
-    "dict": "a mapping such as {a: 1}",
-}
+from tsgen_lightning.parts import stored_name
+from tsgen_lightning.run.record import Options
 
 
 def _no_frame(value: object) -> NoReturn:
@@ -69,51 +59,24 @@ class Parser(LightningArgumentParser):
         return result
 
     def plain(self, config: Namespace) -> Options:
-        """Parsed options as plain values, with each class named by the module that defines it."""
+        """Parsed options as plain values, with each class under its `stored_name`."""
         options = json.loads(self.dump(config, format="json", skip_unset=False))
         return {
-            name: _full_paths(value) if name in ("data", "model") else value
+            name: _stored_names(value) if name in ("data", "model") else value
             for name, value in options.items()
         }
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         if self.exit_on_error:
-            raise InputError(_condense(" ".join(message.split())))
+            raise InputError(" ".join(message.split()))
         super().error(message, ex)  # an inner parser's error, on its way to the outer one
 
 
-def _full_paths(options: Any) -> Any:
+def _stored_names(options: Any) -> Any:
     if not (isinstance(options, dict) and "class_path" in options):
         return options
     part = pkgutil.resolve_name(options["class_path"])
     return {
-        "class_path": f"{part.__module__}.{part.__qualname__}",
-        "init_args": {k: _full_paths(v) for k, v in options.get("init_args", {}).items()},
+        "class_path": stored_name(part),
+        "init_args": {k: _stored_names(v) for k, v in options.get("init_args", {}).items()},
     }
-
-
-def _condense(message: str) -> str:
-    """The point of a message that lists every type that was tried. Other messages stay whole."""
-    message = re.sub(r"<class '(?:[\w.]+\.)?(\w+)'>", r"\1", message)
-    flag = "--" + ".".join(re.findall(r'Parser key "([^"]+)"', message))
-    owners = re.findall(r"given class_path '(?:[\w.]+\.)?(\w+)'", message)
-    if found := re.search(r"arguments are required: (.+)", message):
-        return "Missing " + re.sub(r"\b\w+\.", "--", found[1]) + "."
-    if found := re.search(r"unrecognized arguments: (.+)", message):
-        return f"Not understood: {found[1]}. Add --help for the options."
-    if owners and (found := re.search(r"Option '([^']+)' is not accepted", message)):
-        return f"{owners[-1]} has no option {found[1]!r}. See {flag}.help {owners[-1]}."
-    if found := re.search(r"Expected a dot import path string: (\S+)", message):
-        return f"{flag}: there is no class named {found[1]}."
-    value = re.search(
-        r"(?:(?:Got|Given) value|of type \w+): (.*?)(?: - Expected| does not|$)", message
-    )
-    kinds = re.findall(r"(?:Expected an?|Not of type) (?:typing\.)?(Literal\[.*?\]|\w+)", message)
-    wanted = [
-        _KINDS.get(kind) or kind.replace("Literal[", "one of ").rstrip("]")
-        for kind in dict.fromkeys(kinds)
-        if kind in _KINDS or kind.startswith("Literal")
-    ]
-    if flag != "--" and value and wanted:
-        return f"{flag} takes {' or '.join(wanted)}, not {value[1]}."
-    return message

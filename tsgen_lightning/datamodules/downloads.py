@@ -6,10 +6,9 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tsgen_lightning.atomic import replacing
 from tsgen_lightning.errors import InputError
 
-TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS, RETRIES = 30, 2
 
 
 def cache_folder() -> Path:
@@ -45,7 +44,7 @@ class Download:
                 raise InputError(
                     f"Cannot write {target}: {error.strerror}. Set TSGEN_CACHE to another folder."
                 ) from error
-        elif not self._is_intact(target):
+        elif self.sha256 not in (None, hashlib.sha256(target.read_bytes()).hexdigest()):
             raise InputError(
                 f"{target} has the wrong checksum: it is not the file from {self.url}.\n"
                 "Delete it to download it again, or give it as --data.path to use it as it is."
@@ -56,31 +55,20 @@ class Download:
         import pooch
         import requests
 
-        with replacing(target) as draft:
-            try:
-                pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(self.url, draft, None)
-                if self.zipped:
-                    with zipfile.ZipFile(draft) as archive:
-                        content = archive.read(target.name)
-                    draft.write_bytes(content)
-            except requests.HTTPError as error:
-                status = getattr(error.response, "status_code", "an error")
-                raise self._failure(target, f"the server answered {status}") from error
-            except requests.exceptions.ChunkedEncodingError as error:
-                raise self._failure(target, "the transfer was cut off") from error
-            except requests.RequestException as error:
-                raise self._failure(target, "the connection failed") from error
-            except (zipfile.BadZipFile, KeyError) as error:
-                raise self._failure(target, f"it is not a zip of {target.name}") from error
-            if not self._is_intact(draft):
-                raise self._failure(target, "it has the wrong checksum")
+        def download(url: str, draft: str, _: object) -> None:
+            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(url, draft, None)
+            if self.zipped:
+                with zipfile.ZipFile(draft) as archive:
+                    content = archive.read(target.name)
+                Path(draft).write_bytes(content)
 
-    def _is_intact(self, path: Path) -> bool:
-        return self.sha256 in (None, hashlib.sha256(path.read_bytes()).hexdigest())
-
-    def _failure(self, target: Path, reason: str) -> InputError:
-        what = f"the {target.name} inside it" if self.zipped else "it"
-        return InputError(
-            f"Could not download {self.url}: {reason}.\n"
-            f"Get the file another way and save {what} as {target}, or give --data.path."
-        )
+        known = {target.name: self.sha256}
+        cache = pooch.Pooch(target.parent, "", known, {target.name: self.url}, RETRIES)
+        try:
+            cache.fetch(target.name, downloader=download)
+        except (requests.RequestException, zipfile.BadZipFile, KeyError, ValueError) as error:
+            what = f"the {target.name} inside it" if self.zipped else "it"
+            raise InputError(
+                f"Could not download {self.url}: {' '.join(str(error).split())}\n"
+                f"Get the file another way and save {what} as {target}, or give --data.path."
+            ) from error

@@ -12,9 +12,9 @@ import pandas as pd
 from tsgen_lightning.datamodules import swiss_files
 from tsgen_lightning.datamodules.downloads import Download
 from tsgen_lightning.datamodules.preset import Preset
+from tsgen_lightning.datamodules.splits import Split
 from tsgen_lightning.errors import InputError, InputWarning
-from tsgen_lightning.tables.panel import Source
-from tsgen_lightning.tables.splits import Split
+from tsgen_lightning.io.sources import Source
 
 PARAMETERS = {
     "temperature": "tre200h0",
@@ -74,18 +74,8 @@ class MeteoSwiss(Preset):
         batch_size: int | None = None,
         test_windows: int = 2000,
     ) -> None:
-        super().__init__(
-            path=path,
-            values=values,
-            window=window,
-            calendar=calendar,
-            trend=trend,
-            statistics=statistics,
-            bounds=bounds,
-            split=split,
-            batch_size=batch_size,
-            test_windows=test_windows,
-        )
+        super().__init__(path, values, window, calendar, trend, statistics, bounds, None, split)
+        self.batch_size, self.test_windows = batch_size, test_windows
         for code in stations or ():
             if not re.fullmatch("[A-Za-z0-9]+", code):
                 raise InputError(f"{code!r} is not a station code, such as BAS.")

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any, ClassVar
 
+from tsgen_lightning.datamodules.splits import Split
 from tsgen_lightning.datamodules.table import Table
-from tsgen_lightning.tables.splits import Split
 
 
 class Preset(Table):
@@ -42,18 +42,10 @@ class Preset(Table):
         test_windows: int = 2000,
     ) -> None:
         given: dict[str, Any] = {"calendar": calendar, "bounds": bounds}
-        super().__init__(
-            path=path,
-            values=values,
-            window=window,
-            trend=trend,
-            statistics=statistics,
-            order=order,
-            split=split,
-            batch_size=batch_size,
-            test_windows=test_windows,
-            **self.known | {name: value for name, value in given.items() if value is not None},
-        )
+        own = self.known | {name: value for name, value in given.items() if value is not None}
+        super().__init__(path, values=values, window=window, trend=trend, order=order, **own)
+        self.statistics, self.split = statistics, split
+        self.batch_size, self.test_windows = batch_size, test_windows
         if values:
             self.keep_known_for(values)
 

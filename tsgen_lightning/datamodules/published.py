@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from tsgen_lightning.datamodules.downloads import Download
 from tsgen_lightning.datamodules.preset import Preset
-from tsgen_lightning.tables.panel import Source
+from tsgen_lightning.io.sources import Source
 
 
 class Published(Preset):

@@ -8,10 +8,10 @@ import pandas as pd
 
 from tsgen_lightning import limits
 from tsgen_lightning.datamodules.preset import Preset
+from tsgen_lightning.datamodules.splits import Split
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.io.sources import Source
 from tsgen_lightning.seeding import seed_of
-from tsgen_lightning.tables.panel import Source
-from tsgen_lightning.tables.splits import Split
 
 
 class Sine(Preset):
@@ -44,16 +44,8 @@ class Sine(Preset):
         batch_size: int | None = None,
         test_windows: int = 2000,
     ) -> None:
-        super().__init__(
-            path=path,
-            window=window,
-            calendar=calendar,
-            statistics=statistics,
-            bounds=bounds,
-            split=split,
-            batch_size=batch_size,
-            test_windows=test_windows,
-        )
+        super().__init__(path, None, window, calendar, False, statistics, bounds, None, split)
+        self.batch_size, self.test_windows = batch_size, test_windows
         if min(windows, features, window) < 1:
             raise InputError(
                 f"Sine needs at least 1 window, feature and step, "

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.tables.reading import read_table
+from tsgen_lightning.io.reading import read_table
 
 KEYS = ["station", "time"]
 _POSITION = {

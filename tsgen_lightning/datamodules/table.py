@@ -1,7 +1,7 @@
 """The user's table as a LightningDataModule."""
 
-import hashlib
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +11,19 @@ import pandas as pd
 from rich.console import RenderableType
 
 from tsgen_lightning import limits
-from tsgen_lightning.batch import usual_batch_size
+from tsgen_lightning.batch import LARGEST_BATCH, usual_batch_size
+from tsgen_lightning.datamodules.dataset import Dataset
 from tsgen_lightning.datamodules.loaders import OrderedBatches, RandomBatches
+from tsgen_lightning.datamodules.roles import ColumnOptions, is_read_as, read_roles
+from tsgen_lightning.datamodules.splits import SUBSETS, Split, Subset, assign
 from tsgen_lightning.datamodules.summary import summarise
-from tsgen_lightning.datamodules.windows import Windows
+from tsgen_lightning.datamodules.windows import choose_window
+from tsgen_lightning.encoding.fitting import fit_spec
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.tables.clock import DAY
-from tsgen_lightning.tables.column import usable_numbers
-from tsgen_lightning.tables.excerpt import Excerpt
-from tsgen_lightning.tables.fitting import fit_spec
-from tsgen_lightning.tables.panel import Layout, Source
-from tsgen_lightning.tables.roles import Roles, Wishes, read_roles
-from tsgen_lightning.tables.runs import Runs
-from tsgen_lightning.tables.spec import SeriesSpec
-from tsgen_lightning.tables.splits import PARTS, Part, Split, assign
-
-_COVER = 48
-"""The most scored windows that a row lies in, on average. More would only repeat each other."""
-_VALIDATION_WINDOWS = 256
-_FEW_WINDOWS = 60
+from tsgen_lightning.io.layout import Layout
+from tsgen_lightning.io.sources import Source
 
 
 class Table(L.LightningDataModule):
@@ -103,7 +97,9 @@ class Table(L.LightningDataModule):
         self.resample, self.decimal, self.sheet = resample, decimal, sheet
         self.series_per_row = series_per_row
         self.split, self.batch_size, self.test_windows = split, batch_size, test_windows
-        self._windows: dict[Part, Windows] = {}
+        self._dataset: Dataset | None = None
+        self._served: SeriesSpec | None = None
+        self._seed = 0
 
     def sources(self) -> tuple[Source, Source | None]:
         """The table and its metadata. A preset overrides this to download or convert them."""
@@ -112,89 +108,41 @@ class Table(L.LightningDataModule):
         return self.path, self.metadata
 
     @property
-    def per_batch(self) -> int:
-        return self.batch_size or usual_batch_size(self.spec.window)
-
-    @property
     def spec(self) -> SeriesSpec:
         """Columns, codecs and conditions, fitted on the training rows."""
         return self._fitted[0]
 
     def summary(self) -> RenderableType:
-        spec, notes = self._fitted
-        if self.split != "none" and not self.holds_out("test"):
-            notes = [*notes, "The data is too short to hold any out: scores use training rows."]
-        if (windows := spec.rows // spec.window) < _FEW_WINDOWS:
-            little = f"Too little data to learn much from: {windows} windows that do not overlap."
-            notes = [*notes, f"{little} Expect the right level and spread, but little detail."]
-        return summarise(spec, self._roles, self._parts, self._roles.panel.notes + notes)
+        return summarise(self.dataset, self._fitted[1], self.split)
 
-    def fingerprint(self) -> str:
-        """A digest of the data as it was read, whatever file it came from."""
-        panel, digest = self._roles.panel, hashlib.blake2b(digest_size=16)
-        times = pd.DataFrame({"series": panel.series, "step": panel.steps})
-        for table in (panel.frame, times, self._roles.static):
-            digest.update(repr(list(table)).encode())
-            for _, cells in table.items():
-                digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())
-        digest.update(str(panel.axis.times(panel.steps[:1])[0]).encode())
-        return digest.hexdigest()
+    @property
+    def dataset(self) -> Dataset:
+        """The table under its own spec."""
+        return self.dataset_for(self.spec)
 
-    def holds_out(self, part: Part) -> bool:
-        """Whether the part has rows of its own. If not, the training rows stand in for it."""
-        return part != "train" and bool((self._parts == PARTS[part]).any())
+    def dataset_for(self, spec: SeriesSpec) -> Dataset:
+        """The table on the time axis and through the codecs of any spec, whatever was asked of
+        it before. So a model can be tested on another table than it was trained on."""
+        if self._dataset is None or self._dataset.spec is not spec:
+            alike = "roles" in vars(self) and is_read_as(self.roles, spec)
+            roles = self.roles if alike else self._read(spec)
+            self._dataset = Dataset(spec, roles, self._split(roles)[1], self.test_windows)
+        return self._dataset
 
-    def windows(self, part: Part) -> Windows:
-        part = part if self.holds_out(part) else "train"
-        spec = self._model_spec
-        if part not in self._windows or self._windows[part].spec is not spec:
-            self._windows[part] = Windows(spec, self._roles, self._rows(part))
-            if not len(self._windows[part]):
-                raise InputError(f"{self._roles.panel.source}: the {part} rows are all blank.")
-        return self._windows[part]
-
-    def chosen(self, part: Part, limit: int | None = None) -> np.ndarray:
-        """The windows that are scored, as numbers in `windows(part)`."""
-        windows = self.windows(part)
-        if limit is None and part != "train":
-            most = _VALIDATION_WINDOWS if part == "val" else self.test_windows
-            limit = min(most, _COVER * windows.runs.size // windows.spec.window)
-        return windows.spaced(len(windows) if limit is None else limit)
-
-    def excerpt(self, part: Part, limit: int | None = None) -> Excerpt:
-        """Real windows. Without a limit, window i is the one with key i in the part's loader."""
-        return self.windows(part).excerpt(self.chosen(part, limit))
-
-    def rows(self, part: Part) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The part's values (row, column), and the series and step of each row."""
-        panel, rows = self._roles.panel, self._rows(part)
-        values = usable_numbers(self._model_spec.columns, panel.frame.take(rows), panel.source)
-        return values, panel.series[rows], panel.steps[rows]
-
-    def frame(self, part: Part) -> pd.DataFrame:
-        """The part's rows with their conditions, fit to be the conditions of `generate`."""
-        roles, rows = self._roles, self._rows(part)
-        panel = roles.panel
-        static = panel.keys.join(roles.static.drop(columns=panel.keys.columns, errors="ignore"))
-        tables = [
-            static.take(panel.series[rows]),
-            panel.frame[roles.covariates + roles.values].take(rows),
-        ]
-        frame = pd.concat([table.reset_index(drop=True) for table in tables], axis=1)
-        for name in roles.covariates:
-            frame[name] = frame[name].groupby(panel.series[rows]).ffill().bfill().ffill()
-        frame.insert(panel.keys.shape[1], panel.axis.name, panel.axis.times(panel.steps[rows]))
-        return frame
+    def serve(self, spec: SeriesSpec, seed: int) -> None:
+        """Have the loaders give batches under this spec, instead of the table's own."""
+        self._served, self._seed = spec, seed
 
     def train_dataloader(self) -> RandomBatches:
-        trainer = self.trainer
+        windows, trainer = (
+            self.dataset_for(self._served or self.spec).windows("train"),
+            self.trainer,
+        )
+        size = self.batch_size or usual_batch_size(windows.spec.window)
         if trainer is None:
-            steps = iter(range(2**62))
-            return RandomBatches(self.windows("train"), self.per_batch, 0, 0, lambda: next(steps))
-        model: Any = trainer.lightning_module
-        windows = self.windows("train").to(trainer.strategy.root_device)
-        rank = trainer.global_rank
-        return RandomBatches(windows, self.per_batch, model.seed, rank, lambda: trainer.global_step)
+            return RandomBatches(windows, size, self._seed, 0, count().__next__)
+        windows, rank = windows.to(trainer.strategy.root_device), trainer.global_rank
+        return RandomBatches(windows, size, self._seed, rank, lambda: trainer.global_step)
 
     def val_dataloader(self) -> OrderedBatches:
         return self._ordered("val")
@@ -202,23 +150,11 @@ class Table(L.LightningDataModule):
     def test_dataloader(self) -> OrderedBatches:
         return self._ordered("test")
 
-    def _ordered(self, part: Part) -> OrderedBatches:
-        trainer = self.trainer
+    def _ordered(self, subset: Subset) -> OrderedBatches:
+        data, trainer = self.dataset_for(self._served or self.spec), self.trainer
         rank, ranks = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
-        size = self.batch_size or 128
-        return OrderedBatches(self.windows(part), self.chosen(part), size, rank, ranks)
-
-    def _rows(self, part: Part) -> np.ndarray:
-        return np.flatnonzero(self._parts == PARTS[part if self.holds_out(part) else "train"])
-
-    @property
-    def _attached_spec(self) -> SeriesSpec | None:
-        return getattr(self.trainer.lightning_module, "spec", None) if self.trainer else None
-
-    @property
-    def _model_spec(self) -> SeriesSpec:
-        """A model reads data through its own codecs, also when it is tested on another table."""
-        return self._attached_spec or self.spec
+        size = self.batch_size or LARGEST_BATCH
+        return OrderedBatches(data.windows(subset), data.chosen(subset), size, rank, ranks)
 
     @cached_property
     def _layout(self) -> Layout:
@@ -235,7 +171,11 @@ class Table(L.LightningDataModule):
         )
 
     @cached_property
-    def _roles(self) -> Roles:
+    def roles(self) -> Roles:
+        """The table as it reads on its own."""
+        return self._read(None)
+
+    def _read(self, spec: SeriesSpec | None) -> Roles:
         if self.split not in ("blocks", "days", "series", "tail", "none"):
             raise InputError(f"split is {self.split!r}; use blocks, days, series, tail or none.")
         sizes = (("window", self.window, 2), ("batch_size", self.batch_size, 1))
@@ -244,7 +184,7 @@ class Table(L.LightningDataModule):
                 raise InputError(f"{name} is {size}; it must be at least {least}.")
         limits.check("The window", self.window or 0, limits.WINDOW, "Output can still be longer.")
         source, metadata = self.sources()
-        wishes = Wishes(
+        options = ColumnOptions(
             values=None if self.values is None else _listed(self.values),
             static=_listed(self.static),
             covariates=_listed(self.covariates),
@@ -253,37 +193,21 @@ class Table(L.LightningDataModule):
             bounds=self.bounds or {},
             order=self.order or (),
         )
-        return read_roles(source, metadata, self._layout, wishes, self._attached_spec)
+        return read_roles(source, metadata, self._layout, options, spec)
 
-    @cached_property
-    def _window(self) -> int:
-        panel = self._roles.panel
-        longest = int(Runs.covering(panel.series, panel.steps, np.inf)[0].lengths.max())
-        usual = 48 if panel.axis.dated and (panel.axis.seconds or DAY) < DAY else 24
-        window = self.window or min(panel.window or min(usual, longest), limits.WINDOW)
-        if longest < max(window, 2):
-            raise InputError(
-                f"{panel.source}: no series is as long as the window of {max(window, 2)} steps; "
-                f"the longest has {longest}. Shorten it with --data.window."
-            )
-        return window
-
-    @cached_property
-    def _parts(self) -> np.ndarray:
-        return assign(self._roles, self.split, self._window)
+    def _split(self, roles: Roles) -> tuple[int, np.ndarray]:
+        window = choose_window(roles.panel, self.window)
+        return window, assign(roles, self.split, window)
 
     @cached_property
     def _fitted(self) -> tuple[SeriesSpec, list[str]]:
-        training = self._parts == PARTS["train"]
-        return fit_spec(
-            self._roles,
-            training,
-            self._layout,
-            self._window,
-            None if self.calendar is None else _listed(self.calendar),
-            self.trend,
-            _listed(self.statistics),
-        )
+        window, subsets = self._split(self.roles)
+        calendar = None if self.calendar is None else _listed(self.calendar)
+        conditions = calendar, self.trend, _listed(self.statistics)
+        training = subsets == SUBSETS["train"]
+        spec, notes = fit_spec(self.roles, training, self._layout, window, *conditions)
+        self._dataset = Dataset(spec, self.roles, subsets, self.test_windows)
+        return spec, notes
 
 
 def _listed(option: Any) -> list[Any]:

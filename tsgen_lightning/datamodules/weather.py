@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from tsgen_lightning.datamodules.preset import Preset
-from tsgen_lightning.tables.panel import Source
+from tsgen_lightning.io.sources import Source
 
 BUNDLED = Path(__file__).with_name("bundled")
 

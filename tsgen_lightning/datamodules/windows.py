@@ -5,16 +5,19 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from tsgen_lightning.batch import HISTORY_SPANS, Batch, overlap
-from tsgen_lightning.tables.clock import distinct_steps
-from tsgen_lightning.tables.column import encode, numbers_of, usable_numbers
-from tsgen_lightning.tables.excerpt import Excerpt
-from tsgen_lightning.tables.imputing import impute
-from tsgen_lightning.tables.readings import Rows
-from tsgen_lightning.tables.roles import Roles
-from tsgen_lightning.tables.runs import Runs
-from tsgen_lightning.tables.spec import SeriesSpec
-from tsgen_lightning.tables.statistics import measure
+from tsgen_lightning import limits
+from tsgen_lightning.batch import Batch
+from tsgen_lightning.datamodules.excerpt import Excerpt
+from tsgen_lightning.datamodules.imputing import impute
+from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers
+from tsgen_lightning.encoding.interpolated import Rows
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.summaries import measure
+from tsgen_lightning.encoding.training_table import Roles
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.timeaxis.calendar import DAY_SECONDS, distinct_steps
+from tsgen_lightning.timeaxis.panel import Panel
+from tsgen_lightning.timeaxis.segments import Segments
 
 _BLOCK_CELLS = 4_000_000
 
@@ -25,23 +28,25 @@ class Windows:
     def __init__(self, spec: SeriesSpec, roles: Roles, rows: np.ndarray) -> None:
         panel = roles.panel
         self.spec, self.roles = spec, roles
-        self.runs, places = Runs.covering(
+        self.segments, places = Segments.covering(
             panel.series[rows], panel.steps[rows], bridge=spec.window // 4, least=spec.window
         )
         frame = panel.frame if len(rows) == len(panel.frame) else panel.frame.take(rows)
-        self.numbers = self.runs.spread(usable_numbers(spec.columns, frame, panel.source), places)
+        self.numbers = self.segments.spread(
+            usable_numbers(spec.columns, frame, panel.source), places
+        )
         given = encode(spec.covariates, usable_numbers(spec.covariates, frame, panel.source))
-        covariates = self.runs.interpolate(self.runs.spread(given, places))
+        covariates = self.segments.interpolate(self.segments.spread(given, places))
         static = encode(spec.static, numbers_of(spec.static, roles.static, panel.source))
         del frame, places
 
-        lengths = self.runs.lengths
-        steps = np.repeat(self.runs.first - self.runs.offsets[:-1], lengths)
-        steps += np.arange(self.runs.size)
-        values = self._encode(static, np.repeat(self.runs.series, lengths), steps, covariates)
+        lengths = self.segments.lengths
+        steps = np.repeat(self.segments.first - self.segments.offsets[:-1], lengths)
+        steps += np.arange(self.segments.size)
+        values = self._encode(static, np.repeat(self.segments.series, lengths), steps, covariates)
         observed = ~np.isnan(values)
-        impute(self.runs, values)
-        self._mirror_short_runs(values, observed)
+        impute(self.segments, values)
+        self._mirror_short_segments(values, observed)
         distinct, ticks = distinct_steps(steps)
         self.starts = self._starts(observed)
         totals = np.zeros((len(values) + 1, values.shape[1]), np.float32)
@@ -56,9 +61,9 @@ class Windows:
             "calendar": spec.ticks(distinct)[:, : spec.shape.dynamic - covariates.shape[1]],
             "ticks": ticks.astype(np.int32),
             "starts": self.starts,
-            "offsets": self.runs.offsets,
-            "series": self.runs.series.astype(np.int64),
-            "spans": np.array(HISTORY_SPANS) * spec.window,
+            "offsets": self.segments.offsets,
+            "series": self.segments.series.astype(np.int64),
+            "spans": np.array(spec.history_spans) * spec.window,
         }
         self.tensors = {
             name: torch.from_numpy(np.ascontiguousarray(a)) for name, a in arrays.items()
@@ -90,7 +95,7 @@ class Windows:
         def cut(table: Tensor, places: Tensor = rows) -> Tensor:
             return table.index_select(0, places).view(len(starts), window, table.shape[1])
 
-        static = data["static"][data["series"][self._run(starts)]]
+        static = data["static"][data["series"][self._segment(starts)]]
         if self.spec.summaries:
             summaries = encode(self.spec.summaries, self.summaries(chosen.cpu().numpy()))
             static = torch.cat([static, torch.from_numpy(summaries).to(static).nan_to_num()], 1)
@@ -142,8 +147,8 @@ class Windows:
 
     def excerpt(self, chosen: np.ndarray) -> Excerpt:
         spec = self.spec
-        run, start = self.runs.locate(self.starts[chosen])
-        series = self.runs.series[run]
+        segment, start = self.segments.locate(self.starts[chosen])
+        series = self.segments.series[segment]
         static = self.roles.static[[column.name for column in spec.static]].take(series)
         summaries = pd.DataFrame(self.summaries(chosen), columns=[c.name for c in spec.summaries])
         return Excerpt(
@@ -157,19 +162,19 @@ class Windows:
             categories={c.name: c.labels for c in spec.columns if c.labels is not None},
         )
 
-    def _run(self, starts: Tensor) -> Tensor:
+    def _segment(self, starts: Tensor) -> Tensor:
         return torch.searchsorted(self.tensors["offsets"], starts, right=True) - 1
 
     def _history(self, starts: Tensor) -> Tensor:
-        data, end = self.tensors, starts[:, None] + overlap(self.spec.window)
-        begin = torch.maximum(end - data["spans"], data["offsets"][self._run(starts), None])
+        data, end = self.tensors, starts[:, None] + self.spec.overlap
+        begin = torch.maximum(end - data["spans"], data["offsets"][self._segment(starts), None])
         return (data["totals"][end] - data["totals"][begin]) / (end - begin)[..., None]
 
     def _rows(self, chosen: np.ndarray) -> np.ndarray:
         return self.starts[chosen, None] + np.arange(self.spec.window)
 
     def _steps(self, chosen: np.ndarray) -> np.ndarray:
-        return self.runs.locate(self._rows(chosen))[1]
+        return self.segments.locate(self._rows(chosen))[1]
 
     def _conditions(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The static conditions and the timeline, to broadcast against (window, draw, time)."""
@@ -189,22 +194,35 @@ class Windows:
             values[part] = self.spec.encode(self.numbers[part], static, timeline, series[part])
         return values
 
-    def _mirror_short_runs(self, values: np.ndarray, observed: np.ndarray) -> None:
-        """Pad a run that is shorter than the window with its reflection. A level line there
+    def _mirror_short_segments(self, values: np.ndarray, observed: np.ndarray) -> None:
+        """Pad a segment that is shorter than the window with its reflection. A level line there
         would teach the model that windows end flat."""
         steps = np.arange(self.spec.window)
-        first = self.runs.offsets[:-1][self.runs.lengths == len(steps), None]
+        first = self.segments.offsets[:-1][self.segments.lengths == len(steps), None]
         last = (observed[first + steps].any(2) * steps).max(1, keepdims=True)
         period = np.maximum(2 * last, 1)
         values[first + steps] = values[first + np.minimum(steps % period, -steps % period)]
 
     def _starts(self, observed: np.ndarray) -> np.ndarray:
-        """Every window inside a run, but those that are much emptier than is usual in their
+        """Every window inside a segment, but those that are much emptier than is usual in their
         series."""
-        window, runs = self.spec.window, self.runs
-        starts = runs.window_starts(window)
+        window, segments = self.spec.window, self.segments
+        starts = segments.window_starts(window)
         filled = np.r_[0, observed.any(1).cumsum()].astype(np.int32)
         filled = filled[starts + window] - filled[starts]
-        series = np.repeat(runs.series, runs.lengths - window + 1)
+        series = np.repeat(segments.series, segments.lengths - window + 1)
         usual = np.bincount(series, filled) / np.bincount(series, filled > 0).clip(1)
         return starts[filled >= np.ceil(0.75 * usual).clip(1).astype(np.int32)[series]]
+
+
+def choose_window(panel: Panel, wanted: int | None) -> int:
+    """By default two days of hours or two years of months, so that half of it holds a cycle."""
+    longest = int(Segments.covering(panel.series, panel.steps, np.inf)[0].lengths.max())
+    usual = 48 if (panel.axis.seconds or DAY_SECONDS) < DAY_SECONDS else 24
+    window = wanted or min(panel.window or min(usual, longest), limits.WINDOW)
+    if longest < max(window, 2):
+        raise InputError(
+            f"{panel.source}: no series is as long as the window of {max(window, 2)} steps; "
+            f"the longest has {longest}. Shorten it with --data.window."
+        )
+    return window

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from tsgen_lightning.batch import HISTORY_SPANS, overlap
+from tsgen_lightning.batch import Shape
 from tsgen_lightning.diffusion.conditioning import Posterior, condition, estimate_covariance
 
 
@@ -14,13 +14,13 @@ class Blocks(nn.Module):
     mean: Tensor
     covariance: Tensor
 
-    def __init__(self, groups: list[list[int]], time: int, wandering: list[bool]) -> None:
+    def __init__(self, groups: list[list[int]], shape: Shape, unit_root: list[bool]) -> None:
         super().__init__()
         self.count, self.size = len(groups), len(groups[0])
-        self.time, self.cells = time, self.size * time
+        self.shape, self.time, self.cells = shape, shape.time, self.size * shape.time
         self.order = [feature for group in groups for feature in group]
-        self.wandering = torch.tensor([wandering[group[0]] for group in groups])
-        entries = self.size * (time + len(HISTORY_SPANS))
+        self.unit_root = torch.tensor([unit_root[group[0]] for group in groups])
+        entries = self.size * (shape.time + shape.spans)
         self.register_buffer("features", torch.tensor(self.order), persistent=False)
         self.register_buffer("mean", torch.zeros(self.count, entries))
         # Stored as integers, since the small eigenvalues need float64, which casting a model
@@ -44,13 +44,14 @@ class Blocks(nn.Module):
         self.covariance.copy_(covariance.view(torch.int64))
 
     def posterior(self, mask: Tensor) -> Posterior:
+        """Given the cells that are true in `mask` (time, feature). A unit root has no history."""
         # History ends where the overlap does, so it is known only if all of that is.
-        remembered = mask[: overlap(self.time)].all(0).expand(len(HISTORY_SPANS), -1)
+        remembered = mask[: self.shape.overlap].all(0).expand(self.shape.spans, -1)
         known = self.entries(mask[None], remembered[None])[0]
-        known[self.wandering, self.cells :] = False
+        known[self.unit_root, self.cells :] = False
         covariance = self.covariance.cpu().view(torch.float64)
         level = covariance.diagonal(dim1=1, dim2=2)[:, : self.cells]
         level = level.view(self.count, self.size, -1).mean(2).sqrt().repeat_interleave(self.time, 1)
-        level = nn.functional.pad(level, (0, known.shape[1] - self.cells)) * self.wandering[:, None]
+        level = nn.functional.pad(level, (0, known.shape[1] - self.cells)) * self.unit_root[:, None]
         parts = condition(covariance, known, self.time, self.cells, level)
         return Posterior(*(part.to(self.mean.device) for part in parts))

@@ -1,4 +1,11 @@
-"""A Gaussian over blocks of features, conditioned on the cells that are known."""
+"""A Gaussian over blocks of features, conditioned on the cells that are known.
+
+With the covariance K, known entries k and unknown ones u:
+
+    gain = inverse(K_kk) K_ku
+    mean of x_u = mean_u + (x_k - mean_k) gain
+    S = K_uu - K_uk gain = U diag(v) U'
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +13,11 @@ import torch
 from torch import Tensor
 
 _UNPINNED = 1e3
-"""Variance added to a wandering level, so that only the known cells decide where it lies."""
+"""Variance added to a unit-root level, so that only the known cells decide where it lies."""
+_HISTORY_NOISE = 0.02
+"""As a share of a cell's variance. History may be a mean over fewer steps than it should be."""
+_JITTER = 1e-8
+"""Keeps the covariance of a feature that never moves invertible."""
 
 
 class Posterior(NamedTuple):
@@ -18,17 +29,17 @@ class Posterior(NamedTuple):
     """(block, cells, cells): eigenvectors of what stays uncertain; zero columns fill it up."""
     variance: Tensor
     """(block, cells): their eigenvalues."""
-    doubt: Tensor
+    posterior_std: Tensor
     """(block, cells): the share of each cell's standard deviation that is left."""
-    surprises: Tensor
-    """(block, cells, cells): rotates the eigendirections onto the cells, so that each holds what
-    the earlier ones do not predict. A jump or a spike then stays in its own cell."""
+    innovations: Tensor
+    """(block, cells, cells): R, such that U diag(v)^(1/2) R' is the Cholesky factor of S in time
+    order. A cell of R z holds what earlier ones do not predict, so a jump stays in its own."""
 
 
 def condition(covariance: Tensor, known: Tensor, time: int, cells: int, level: Tensor) -> Posterior:
     """`covariance` is (block, entry, entry) in float64, and `known` (block, entry).
 
-    `level` (block, entry) is the direction in which a block wanders, or zero.
+    `level` (block, entry) is the direction in which a block has a unit root, or zero.
     """
     prior = covariance.diagonal(dim1=1, dim2=2)[:, :cells]
     gain = torch.zeros_like(covariance[..., :cells])
@@ -77,8 +88,7 @@ def estimate_covariance(entries: Tensor, time: int, cells: int) -> Tensor:
     covariance *= 1 - weight
     covariance[:, :cells, :cells] += weight * waves @ spectrum @ waves.T
 
-    # History is taken as a noisy reading: it may be a mean over fewer steps than it should be.
     variance = covariance.diagonal(dim1=1, dim2=2)
-    variance[:, cells:] += 0.02 * variance[:, :cells].mean(1, keepdim=True)
-    variance += 1e-8
+    variance[:, cells:] += _HISTORY_NOISE * variance[:, :cells].mean(1, keepdim=True)
+    variance += _JITTER
     return covariance

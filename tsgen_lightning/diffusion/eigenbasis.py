@@ -1,14 +1,39 @@
-"""The coordinates of fitted noise: the eigendirections of what the known cells leave uncertain."""
+"""The coordinates of fitted noise: the eigendirections of what the known cells leave uncertain.
 
-from typing import TYPE_CHECKING, NamedTuple
+Given the known cells, a window x has the mean m and the covariance U diag(v) U'. Its latent is
+
+    z = diag(v)^(-1/2) U' (x - m)
+
+which has unit variance in each direction. Noise has the variances v^power, so a direction's ratio
+of signal to noise is r² = v^(1 - power), scaled to a mean of 1, and its angle on the path is
+
+    angle = atan2(r * signal, noise)
+
+The network reads and writes innovations R z, where R is the rotation in `Posterior.innovations`.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from tsgen_lightning.diffusion.blocks import Blocks
 from tsgen_lightning.diffusion.conditioning import Posterior
 
-if TYPE_CHECKING:
-    from tsgen_lightning.diffusion.fitted import Fitted
+
+class Prior:
+    """What the coordinates need of the fitted Gaussians. The tensors are (feature,)."""
+
+    kinds: list[Blocks]
+    grouped: bool
+    order: Tensor
+    """Features as the blocks hold them. `restore` undoes it."""
+    restore: Tensor
+    leaders: Tensor
+    """For each feature in `order`, the first of its group."""
+    hidden: Tensor
+    step_size: Tensor
+    inflation: Tensor | None
 
 
 class Axes(NamedTuple):
@@ -17,13 +42,13 @@ class Axes(NamedTuple):
 
     gains: list[Tensor]
     bases: list[Tensor]
-    surprises: list[Tensor]
+    innovations: list[Tensor]
     deviation: Tensor
     root: Tensor
-    """The ratio of signal to noise, as standard deviations."""
+    """r. `deviation` is the root of v."""
     slowness: Tensor
     """The variance, as a share of the largest in its group."""
-    doubt: Tensor
+    posterior_std: Tensor
 
     @classmethod
     def of(cls, posteriors: list[Posterior], power: float) -> "Axes":
@@ -35,11 +60,13 @@ class Axes(NamedTuple):
             mean = ratio.sum(-1, keepdim=True) / active.sum(-1, keepdim=True).clamp(min=1)
             root = torch.where(active, ratio / mean, 1).sqrt()
             slowness = variance / variance.amax(-1, keepdim=True).clamp(min=1e-12)
-            rows.append(torch.stack([variance.sqrt(), root, slowness, posterior.doubt]).flatten(1))
+            rows.append(
+                torch.stack([variance.sqrt(), root, slowness, posterior.posterior_std]).flatten(1)
+            )
         return cls(
             [posterior.gain[None] for posterior in posteriors],
             [posterior.basis[None] for posterior in posteriors],
-            [posterior.surprises[None] for posterior in posteriors],
+            [posterior.innovations[None] for posterior in posteriors],
             *torch.cat(rows, 1)[:, None, None],
         )
 
@@ -49,40 +76,42 @@ class Axes(NamedTuple):
             return each[0]
         tensors = [torch.cat(parts) for parts in zip(*map(cls.tensors, each), strict=True)]
         kinds = len(each[0].gains)
-        gains, bases, surprises = (tensors[i * kinds : (i + 1) * kinds] for i in range(3))
-        return cls(gains, bases, surprises, *tensors[3 * kinds :])
+        gains, bases, innovations = (tensors[i * kinds : (i + 1) * kinds] for i in range(3))
+        return cls(gains, bases, innovations, *tensors[3 * kinds :])
 
     def tensors(self) -> list[Tensor]:
-        return [*self.gains, *self.bases, *self.surprises, *self[3:]]
+        return [*self.gains, *self.bases, *self.innovations, *self[3:]]
 
 
 class Eigenbasis:
     """Latents are (mask, window, direction), with unit variance in each direction."""
 
-    def __init__(self, noise: "Fitted", axes: Axes, values: Tensor, history: Tensor) -> None:
-        self.noise, self.axes, self.parts = noise, axes, len(axes.root)
+    def __init__(self, prior: Prior, axes: Axes, values: Tensor, history: Tensor) -> None:
+        self.prior, self.axes, self.parts = prior, axes, len(axes.root)
         self.batch, self.time, self.features = values.shape
         shifts = []
-        for blocks, gain in zip(noise.kinds, axes.gains, strict=True):
+        for blocks, gain in zip(prior.kinds, axes.gains, strict=True):
             known = (blocks.entries(values, history) - blocks.mean).unflatten(0, (self.parts, -1))
             shifts.append((known.transpose(1, 2) @ gain).transpose(1, 2).flatten(2))
         shifted = self._windows(torch.cat(shifts, -1))
-        center = torch.cat([blocks.mean[:, : blocks.cells].flatten() for blocks in noise.kinds])
+        center = torch.cat([blocks.mean[:, : blocks.cells].flatten() for blocks in prior.kinds])
         self.mean = shifted + self._windows(center)
-        self.doubt = self._windows(axes.doubt)
+        self.posterior_std = self._windows(axes.posterior_std)
 
-        # Once it is known, the level of a wandering feature is hidden from the network, which
+        # Once it is known, the level of a unit-root feature is hidden from the network, which
         # then treats a price the same wherever it has gone.
-        self.seen_mean = self.mean - shifted.mean(1, keepdim=True) * noise.hidden
-        steps = shifted.diff(dim=1, prepend=shifted[:, :1]) / noise.step_size
-        doubt = self.doubt.repeat_interleave(self.batch // self.parts, 0)
-        self.hints = torch.cat([doubt, steps.asinh()], -1)
+        self.seen_mean = self.mean - shifted.mean(1, keepdim=True) * prior.hidden
+        steps = shifted.diff(dim=1, prepend=shifted[:, :1]) / prior.step_size
+        posterior_std = self.posterior_std.repeat_interleave(self.batch // self.parts, 0)
+        self.mask_conditioning = torch.cat([posterior_std, steps.asinh()], -1)
 
     def latent(self, values: Tensor) -> Tensor:
+        """z of windows (batch, time, feature)."""
         axes = self.axes
         return self._rotated(values - self.mean, axes.bases) / axes.deviation.clamp(min=1e-9)
 
     def values(self, latent: Tensor) -> Tensor:
+        """x = m + U diag(v)^(1/2) z, with the variance inflation."""
         widening, drift = self._adjustments()
         spread = self.axes.deviation * widening
         values = self.mean + self._unrotated(latent * spread, self.axes.bases)
@@ -97,40 +126,44 @@ class Eigenbasis:
         return torch.atan2(signal.view(shape) * self.axes.root, noise.view(shape))
 
     def inputs(self, state: Tensor, angle: Tensor) -> Tensor:
+        """The state's innovations, and the Gaussian's estimate of x, whose z is sin * state."""
         axes = self.axes
         estimate = self._unrotated(state * (angle.sin() * axes.deviation), axes.bases)
-        return torch.cat([self._unrotated(state, axes.surprises), self.seen_mean + estimate], -1)
+        return torch.cat([self._unrotated(state, axes.innovations), self.seen_mean + estimate], -1)
 
     def velocity(self, output: Tensor, state: Tensor, angle: Tensor) -> Tensor:
-        return self._rotated(output, self.axes.surprises)
+        return self._rotated(output, self.axes.innovations)
 
     def error(self, output: Tensor, data: Tensor, noise: Tensor, angle: Tensor) -> Tensor:
+        """The velocity's miss, weighted as on the straight path, and by cell for the mask."""
         sin, cos = angle.sin(), angle.cos()
-        miss = self._rotated(output, self.axes.surprises) - (cos * data - sin * noise)
+        miss = self._rotated(output, self.axes.innovations) - (cos * data - sin * noise)
         return self._unrotated(miss * (sin + cos * self.axes.root), self.axes.bases)
 
     def _adjustments(self) -> tuple[Tensor, Tensor]:
-        """From `Noise.gains`: a factor for each direction, and (mask, time, feature) to add."""
-        assert self.noise.gains is not None
-        unknown = self.doubt > 0
+        """From `Noise.inflation`: a factor for each direction, and (mask, time, feature) to add."""
+        assert self.prior.inflation is not None
+        unknown = self.posterior_std > 0
         continued = (unknown[:, -1] & ~unknown[:, 0])[:, None]
-        gains = self.noise.gains[:2].where(continued, 1)[..., self.noise.leaders]
+        gains = self.prior.inflation[:2].where(continued, 1)[..., self.prior.leaders]
         quick, slow = gains.repeat_interleave(self.time, -1).chunk(2, 1)
-        return quick * slow**self.axes.slowness, unknown.cumsum(1) * continued * self.noise.gains[2]
+        return quick * slow**self.axes.slowness, unknown.cumsum(
+            1
+        ) * continued * self.prior.inflation[2]
 
     def _windows(self, flat: Tensor) -> Tensor:
         ordered = flat.reshape(-1, self.features, self.time)
-        return (ordered.index_select(1, self.noise.restore) if self.noise.grouped else ordered).mT
+        return (ordered.index_select(1, self.prior.restore) if self.prior.grouped else ordered).mT
 
     def _rotated(self, windows: Tensor, bases: list[Tensor]) -> Tensor:
-        ordered = windows.mT.index_select(1, self.noise.order) if self.noise.grouped else windows.mT
+        ordered = windows.mT.index_select(1, self.prior.order) if self.prior.grouped else windows.mT
         return self._product(ordered.reshape(self.parts, self.batch // self.parts, -1), bases)
 
     def _unrotated(self, latent: Tensor, bases: list[Tensor]) -> Tensor:
         return self._windows(self._product(latent, [basis.mT for basis in bases]))
 
     def _product(self, flat: Tensor, bases: list[Tensor]) -> Tensor:
-        pieces = flat.split([blocks.count * blocks.cells for blocks in self.noise.kinds], -1)
+        pieces = flat.split([blocks.count * blocks.cells for blocks in self.prior.kinds], -1)
         rotated = [
             (piece.unflatten(-1, basis.shape[1:3]).transpose(1, 2) @ basis)
             .transpose(1, 2)

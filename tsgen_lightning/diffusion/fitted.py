@@ -1,46 +1,44 @@
 """Noise fitted to the data, under which an untrained network already draws the best Gaussian.
 
-Each group of features has a mean and a covariance K over the window and its history. Known cells
-are conditioned on exactly, and what stays uncertain is diffused with noise of covariance K^(1/2).
+Each group of features has a mean and a covariance over the window and its history. Known cells
+are conditioned on exactly, which leaves a covariance S. Noise has the covariance S^power.
 """
+
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from tsgen_lightning.batch import Shape
 from tsgen_lightning.diffusion.blocks import Blocks
-from tsgen_lightning.diffusion.eigenbasis import Axes, Eigenbasis
+from tsgen_lightning.diffusion.eigenbasis import Axes, Eigenbasis, Prior
 from tsgen_lightning.diffusion.noise import Noise
 
 CACHE_CELLS = 2**24
 """Window² times features, summed over the masks whose posteriors are kept."""
+_MARGIN = 5
+"""Standard deviations beyond the training values, past which a known cell is clamped."""
 
 
-class Fitted(Noise):
+class Fitted(Noise, Prior):
     """Noise with the data's own covariance over time, raised to a power.
 
     Args:
         power: 0 gives white noise, and 1 noise as smooth as the data.
     """
 
-    inputs, hints = 2, 2
-    wandering: Tensor
-    hidden: Tensor
+    inputs, mask_channels = 2, 2
+    unit_root: Tensor
     reach: Tensor
-    step_size: Tensor
-    order: Tensor
-    restore: Tensor
-    leaders: Tensor
-    """For each feature in `order`, the first of its group."""
 
     def __init__(self, power: float = 0.5) -> None:
         super().__init__()
         self.power = power
 
-    def build(self, shape: Shape, groups: list[list[int]], wandering: list[bool]) -> None:
+    def build(self, shape: Shape, groups: list[list[int]], unit_root: list[bool]) -> None:
         sizes = sorted({len(group) for group in groups})
         self.kinds = [
-            Blocks([group for group in groups if len(group) == size], shape.time, wandering)
+            Blocks([group for group in groups if len(group) == size], shape, unit_root)
             for size in sizes
         ]
         self.blocks = nn.ModuleList(self.kinds)
@@ -49,30 +47,33 @@ class Fitted(Noise):
         self.register_buffer("restore", order.argsort(), persistent=False)
         leaders = [b.features[:: b.size].repeat_interleave(b.size) for b in self.kinds]
         self.register_buffer("leaders", torch.cat(leaders), persistent=False)
-        self.register_buffer("wandering", torch.tensor(wandering), persistent=False)
+        self.register_buffer("unit_root", torch.tensor(unit_root), persistent=False)
         self.register_buffer("reach", torch.full((shape.features,), torch.inf))
         self.register_buffer("step_size", torch.ones(shape.features))
-        # Beside wandering prices, the level of a slow companion such as volume names the era.
-        hidden = self.wandering | (self.wandering.float().mean() > 0.5)
+        # Beside prices, the level of a slow companion such as volume names the era.
+        hidden = self.unit_root | (self.unit_root.float().mean() > 0.5)
         self.register_buffer("hidden", hidden, persistent=False)
-        self.gains = torch.tensor([[1.0], [1.0], [0.0]]).repeat(1, shape.features)
+        self.inflation = torch.tensor([[1.0], [1.0], [0.0]]).repeat(1, shape.features)
         self.grouped = sizes != [1]
         self.capacity = min(
             max(10, CACHE_CELLS // sum(b.count * b.cells**2 for b in self.kinds)), 258
         )
         self._kept: dict[tuple[bytes, torch.device], Axes] = {}
-        self.register_load_state_dict_post_hook(_forget)
+        self.register_load_state_dict_post_hook(partial(Fitted.forget))
 
     def fit(self, values: Tensor, history: Tensor) -> None:
         for blocks in self.kinds:
             blocks.fit(values, history)
-        self.reach.copy_(values.abs().amax((0, 1)) + 5)
+        self.reach.copy_(values.abs().amax((0, 1)) + _MARGIN)
         self.step_size.copy_(values.diff(dim=1).square().mean((0, 1)).sqrt() + 1e-6)
-        _forget(self)
+        self.forget()
+
+    def forget(self, *_: object) -> None:
+        self._kept.clear()
 
     def given(self, values: Tensor, history: Tensor, masks: Tensor) -> Eigenbasis:
-        # Whatever is given, a series that has a level cannot run away along a chain.
-        reach = self.reach.masked_fill(self.wandering, torch.inf)
+        # Whatever is given, a series that has a level cannot run away along a rollout.
+        reach = self.reach.masked_fill(self.unit_root, torch.inf)
         axes = Axes.joined([self._axes(mask) for mask in masks])
         return Eigenbasis(self, axes, values.clamp(-reach, reach), history.clamp(-reach, reach))
 
@@ -91,7 +92,3 @@ class Fitted(Noise):
         if len(self._kept) > self.capacity:
             del self._kept[next(iter(self._kept))]
         return found
-
-
-def _forget(noise: Fitted, _: object = None) -> None:
-    noise._kept.clear()

@@ -6,27 +6,33 @@ from torch import Tensor
 from tsgen_lightning.batch import Shape
 from tsgen_lightning.diffusion.noise import Noise
 
+_JITTER = 1e-4
+"""Added to the kernel's diagonal, since a smooth kernel is singular without it."""
+_REACH = 20
+"""Standard deviations. A barely trained network draws wild values, which must not compound."""
+_SMALLEST_ANGLE = 4e-3
+"""Predicting the noise says nothing about the data where there is no signal at all."""
+
 
 class Kernel(Noise):
     """Noise L @ e, where L @ L.T is the kernel on times in [0, 1]. The network predicts e."""
 
-    inputs, hints = 1, 0
+    inputs, mask_channels = 1, 0
     factor: Tensor
     inverse: Tensor
 
     def covariance(self, distance: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def build(self, shape: Shape, groups: list[list[int]], wandering: list[bool]) -> None:
+    def build(self, shape: Shape, groups: list[list[int]], unit_root: list[bool]) -> None:
         times = torch.linspace(0, 1, shape.time, dtype=torch.float64)
-        kernel = self.covariance((times[:, None] - times).abs()) + 1e-4 * torch.eye(shape.time)
+        kernel = self.covariance((times[:, None] - times).abs()) + _JITTER * torch.eye(shape.time)
         factor = torch.linalg.cholesky(kernel)
         self.register_buffer("factor", factor.float().contiguous(), persistent=False)
         self.register_buffer("inverse", factor.inverse().float().contiguous(), persistent=False)
 
     def given(self, values: Tensor, history: Tensor, masks: Tensor) -> "_Whitened":
-        # A barely trained network draws wild values, which a chain must not compound.
-        return _Whitened(self, values.clamp(-20, 20), masks)
+        return _Whitened(self, values.clamp(-_REACH, _REACH), masks)
 
 
 class GaussianProcess(Kernel):
@@ -67,7 +73,7 @@ class _Whitened:
 
     def __init__(self, kernel: Kernel, values: Tensor, masks: Tensor) -> None:
         self.factor, self.inverse, self.given = kernel.factor, kernel.inverse, values
-        self.hints = values[..., :0]
+        self.mask_conditioning = values[..., :0]
         self.gain = None
         if masks.any():
             rows = masks.mT[..., None].to(values) * self.factor
@@ -84,8 +90,7 @@ class _Whitened:
         return draw
 
     def angle(self, signal: Tensor, noise: Tensor) -> Tensor:
-        # Predicting the noise says nothing about the data where there is no signal at all.
-        return torch.atan2(signal, noise).clamp(min=4e-3)[:, None, None]
+        return torch.atan2(signal, noise).clamp(min=_SMALLEST_ANGLE)[:, None, None]
 
     def inputs(self, state: Tensor, angle: Tensor) -> Tensor:
         return self.values(state)

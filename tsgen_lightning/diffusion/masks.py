@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tsgen_lightning.batch import overlap
+from tsgen_lightning.batch import Shape
 
 
 def shared_masks(known: Tensor) -> Tensor:
@@ -17,22 +17,22 @@ def shared_masks(known: Tensor) -> Tensor:
     return known[:: int(np.gcd.reduce(changes, initial=len(known)))]
 
 
-def training_mask(time: int, widths: tuple[int, ...], turn: int, variety: int) -> Tensor:
-    """(time, feature), true where known. Of every four turns, two know nothing, one a chain's
+def training_mask(shape: Shape, widths: tuple[int, ...], turn: int, variety: int) -> Tensor:
+    """(time, feature), true where known. Of every four turns, two know nothing, one a rollout's
     overlap, and one the next of `variety` patterns.
 
     `widths` are the features of each column, which are known or unknown together.
     """
     number, phase = divmod(turn, 4)
     if phase == 3:
-        return _pattern(time, widths, number % variety)
-    known = torch.zeros(time, sum(widths), dtype=torch.bool)
-    known[: overlap(time)] = phase == 1
+        return _pattern(shape.time, shape.overlap, widths, number % variety)
+    known = torch.zeros(shape.time, sum(widths), dtype=torch.bool)
+    known[: shape.overlap] = phase == 1
     return known
 
 
 @lru_cache(maxsize=512)
-def _pattern(time: int, widths: tuple[int, ...], number: int) -> Tensor:
+def _pattern(time: int, overlap: int, widths: tuple[int, ...], number: int) -> Tensor:
     random = np.random.default_rng(number)
     known = np.ones((time, len(widths)), bool)
     some = random.permutation(len(widths))[: random.integers(1, max(2, len(widths) // 2 + 1))]
@@ -44,7 +44,7 @@ def _pattern(time: int, widths: tuple[int, ...], number: int) -> Tensor:
         case 3:
             known[centred, some] = False
         case 4:
-            known[overlap(time) :, some] = False
+            known[overlap:, some] = False
         case 5:
             known[:, some] = False
         case 6:

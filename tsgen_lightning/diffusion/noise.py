@@ -14,8 +14,8 @@ class Coordinates(Protocol):
     Windows are (batch, time, feature). The layout of latents is the process's own.
     """
 
-    hints: Tensor
-    """(batch, time, hints * feature): what the network is told about the known cells."""
+    mask_conditioning: Tensor
+    """(batch, time, mask_channels * feature): what the network is told about the known cells."""
 
     def latent(self, values: Tensor) -> Tensor: ...
 
@@ -41,21 +41,21 @@ class Noise(Part, nn.Module):
     """A noise process over the window."""
 
     inputs: ClassVar[int]
-    hints: ClassVar[int]
+    mask_channels: ClassVar[int]
     """Network inputs per feature that change with the state, and that do not."""
 
     capacity: int = 4
     """How many different masks it can keep ready."""
 
-    gains: Tensor | None
+    inflation: Tensor | None
     """(3, feature), if it can adjust the draws that continue a series: a factor on all their
     variation, a further one on the slow part of it, and a drift per step."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("gains", None)
+        self.register_buffer("inflation", None)
 
-    def build(self, shape: Shape, groups: list[list[int]], wandering: list[bool]) -> None:
+    def build(self, shape: Shape, groups: list[list[int]], unit_root: list[bool]) -> None:
         """Allocate what the process needs for windows of this shape."""
         raise NotImplementedError
 

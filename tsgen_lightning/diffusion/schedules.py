@@ -23,7 +23,15 @@ class Schedule(Part):
 
 
 class Straight(Schedule):
-    """The straight path of flow matching (Lipman et al. 2023)."""
+    """The straight path of flow matching (Lipman et al. 2023).
+
+    Args:
+        bias: Above 1, more of the sampling levels are noisy ones, where the level is decided.
+        sharpness: Above 1, they lie closer together at both ends.
+    """
+
+    def __init__(self, bias: float = 1.5, sharpness: float = 1.3) -> None:
+        self.bias, self.sharpness = bias, sharpness
 
     def scales(self, noise_level: Tensor) -> tuple[Tensor, Tensor]:
         return 1 - noise_level, noise_level
@@ -32,10 +40,9 @@ class Straight(Schedule):
         return 1 - uniform
 
     def sampling_levels(self, steps: int) -> Tensor:
-        """Closer together at both ends, and most at the first, where the levels are decided."""
         even = torch.linspace(1, 0, steps + 1)
-        left = 1.5 * even**1.3
-        return left / (left + (1 - even) ** 1.3)
+        left = self.bias * even**self.sharpness
+        return left / (left + (1 - even) ** self.sharpness)
 
 
 class Discrete(Schedule):

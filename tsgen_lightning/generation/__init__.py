@@ -1,1 +1,1 @@
-"""From a request to windows to a table: chaining, filling and streaming."""
+"""From a request to windows to a table: rollout, filling and streaming."""

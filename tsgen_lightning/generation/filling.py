@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tsgen_lightning.batch import HISTORY_SPANS, overlap
+from tsgen_lightning.encoding.codecs import Continuous
+from tsgen_lightning.encoding.column import Column, features_of_kind, without_unusable
+from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.generation.gaps import bend_towards, place_windows
 from tsgen_lightning.generation.incomplete import Incomplete
 from tsgen_lightning.generation.plan import Advance, Drawer, Plan
 from tsgen_lightning.seeding import KeyedNoise, subkeys
-from tsgen_lightning.tables.codecs import Continuous
-from tsgen_lightning.tables.column import Column, features_of_kind, without_unusable
-from tsgen_lightning.tables.runs import Runs
+from tsgen_lightning.timeaxis.segments import Segments
 
 _STATE_CELLS = 2**24
 """The most values held for the paths that are completed side by side, unless one has more."""
@@ -25,32 +25,32 @@ class Filling(Plan):
         self, model: Drawer, table: Incomplete, samples: int, seed: int, batch_size: int | None
     ) -> None:
         super().__init__(model, table.request, samples, seed, batch_size)
-        spec, runs = self.spec, self.request.runs
+        spec, segments = self.spec, self.request.segments
         self.given, self.others = table.given, table.others
-        for twin, source in spec.twins:
+        for copy, source in spec.duplicates:
             blank = np.isnan(self.given[:, source])
-            self.given[blank, source] = self.given[blank, twin]
+            self.given[blank, source] = self.given[blank, copy]
         self.columns = list(map(Column.holding, spec.columns, self.given.T))
 
         # A series shorter than the window is drawn as the beginning of one.
-        self.padded = Runs.of_lengths(
-            runs.series, runs.first, np.maximum(runs.lengths, spec.window)
+        self.padded = Segments.of_lengths(
+            segments.series, segments.first, np.maximum(segments.lengths, spec.window)
         )
         self.encoded = np.full((self.padded.size, spec.shape.features), np.nan, np.float32)
-        for places, _ in self._blocks(runs.size):
-            run = runs.locate(places)[0]
-            position = places - runs.offsets[run]
-            self.encoded[self.padded.offsets[run] + position] = spec.encode(
+        for places, _ in self._blocks(segments.size):
+            segment = segments.locate(places)[0]
+            position = places - segments.offsets[segment]
+            self.encoded[self.padded.offsets[segment] + position] = spec.encode(
                 without_unusable(spec.columns, self.given[places]),
                 self.request.static,
-                self._timeline(run, position),
-                runs.series[run],
+                self._timeline(segment, position),
+                segments.series[segment],
             )
         # Bending anything else towards the far side of a gap would smear its point masses.
         self.smooth = features_of_kind(spec.columns, Continuous)
         blank = np.isnan(self.encoded)
         each = np.split(blank, self.padded.offsets[1:-1])
-        self.windows = [place_windows(cells, spec.window) for cells in each]
+        self.windows = [place_windows(cells, spec.window, spec.overlap) for cells in each]
         places = np.where(blank, len(blank), np.arange(len(blank), dtype=np.int32)[:, None])
         self.next_observed = np.minimum.accumulate(places[::-1])[::-1]
 
@@ -59,16 +59,16 @@ class Filling(Plan):
         return int(np.clip(_STATE_CELLS // cells, 1, 16 * self.batch_size))
 
     def _draw_paths(
-        self, sample: np.ndarray, run: np.ndarray, advance: Advance
+        self, sample: np.ndarray, segment: np.ndarray, advance: Advance
     ) -> Iterator[pd.DataFrame]:
-        spec, runs, offsets = self.spec, self.request.runs, self.padded.offsets
-        paths = Runs.of_lengths(run, np.zeros_like(run), self.padded.lengths[run])
-        written = Runs.of_lengths(run, np.zeros_like(run), runs.lengths[run])
-        state = np.concatenate([self.encoded[offsets[r] : offsets[r + 1]] for r in run])
-        path = np.repeat(np.arange(len(run)), [len(self.windows[r]) for r in run])
-        start, kept, turn = np.concatenate([self.windows[r] for r in run]).T
+        spec, segments, offsets = self.spec, self.request.segments, self.padded.offsets
+        paths = Segments.of_lengths(segment, np.zeros_like(segment), self.padded.lengths[segment])
+        written = Segments.of_lengths(segment, np.zeros_like(segment), segments.lengths[segment])
+        state = np.concatenate([self.encoded[offsets[r] : offsets[r + 1]] for r in segment])
+        path = np.repeat(np.arange(len(segment)), [len(self.windows[r]) for r in segment])
+        start, kept, turn = np.concatenate([self.windows[r] for r in segment]).T
         # The samples of one window have the same known cells, and are drawn next to each other.
-        order = np.lexsort((start, run[path], turn))
+        order = np.lexsort((start, segment[path], turn))
         size = min(self.batch_size, max(1, _STATE_CELLS // (spec.window**2 * spec.shape.features)))
         done = reported = 0
         for together in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1):
@@ -78,7 +78,9 @@ class Filling(Plan):
                 on = path[chosen]
                 base = paths.offsets[on]
                 results.append(
-                    self._complete(state, base, sample[on], run[on], start[chosen], kept[chosen])
+                    self._complete(
+                        state, base, sample[on], segment[on], start[chosen], kept[chosen]
+                    )
                 )
                 done += len(chosen)
                 advance(written.size * done // len(order) - reported)
@@ -90,19 +92,19 @@ class Filling(Plan):
 
         for places, inner in self._blocks(written.size):
             on, position = written.locate(places)
-            rows = runs.offsets[run[on]] + position
+            rows = segments.offsets[segment[on]] + position
             drawn = state[paths.offsets[on] + position]
-            numbers = self._decode(sample[on], run[on], position, drawn, given=self.given[rows])
+            numbers = self._decode(sample[on], segment[on], position, drawn, given=self.given[rows])
             on, position, rows, numbers = (x[inner] for x in (on, position, rows, numbers))
             others = self.others.take(rows)
-            yield self._frame(sample[on], run[on], position, numbers, self.columns, others)
+            yield self._frame(sample[on], segment[on], position, numbers, self.columns, others)
 
     def _complete(
         self,
         state: np.ndarray,
         base: np.ndarray,
         sample: np.ndarray,
-        run: np.ndarray,
+        segment: np.ndarray,
         start: np.ndarray,
         kept: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -110,17 +112,17 @@ class Filling(Plan):
         window = self.spec.window
         positions = start[:, None] + np.arange(window)
         known = state[base[:, None] + positions]
-        drawn = self._draw(sample, run, start, known, _history(state, base, start, window))
+        drawn = self._draw(sample, segment, start, known, _history(self.spec, state, base, start))
 
-        first = self.padded.offsets[run]
+        first = self.padded.offsets[segment]
         last, seen = (first + kept - 1)[:, None], ~np.isnan(known)
         following = self.next_observed[last[:, 0]]
         beyond = following >= (first + start + window)[:, None]
-        beyond &= (following < self.padded.offsets[run + 1, None]) & self.smooth
+        beyond &= (following < self.padded.offsets[segment + 1, None]) & self.smooth
         if beyond.any():
             features = np.arange(known.shape[2])
             target = np.where(beyond, self.encoded[following * beyond, features], np.nan)
-            keys = subkeys(self._window_keys(sample, run, start), -1)
+            keys = subkeys(self._window_keys(sample, segment, start), -1)
             noise = KeyedNoise(keys)(len(features)).numpy()
             for group in self.spec.groups:
                 noise[:, group] = noise[:, group[:1]]
@@ -131,15 +133,18 @@ class Filling(Plan):
         return (base[:, None] + positions)[keep], np.where(seen, known, drawn)[keep]
 
 
-def _history(state: np.ndarray, base: np.ndarray, start: np.ndarray, window: int) -> np.ndarray:
+def _history(
+    spec: SeriesSpec, state: np.ndarray, base: np.ndarray, start: np.ndarray
+) -> np.ndarray:
     """`Batch.history`, from the cells that are known so far."""
-    positions = start[:, None] + overlap(window) + np.arange(-max(HISTORY_SPANS) * window, 0)
+    window, spans = spec.window, spec.history_spans
+    positions = start[:, None] + spec.overlap + np.arange(-max(spans) * window, 0)
     past = state[base[:, None] + np.maximum(positions, 0)]
     seen = ~np.isnan(past) & (positions >= 0)[..., None]
     past, counts = np.where(seen, past, 0), seen.astype(np.float32)
     means = [
         np.einsum("ptf->pf", past[:, -span * window :])
         / np.einsum("ptf->pf", counts[:, -span * window :]).clip(1)
-        for span in HISTORY_SPANS
+        for span in spans
     ]
     return np.stack(means, 1)

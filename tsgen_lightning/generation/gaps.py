@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from tsgen_lightning.batch import overlap
-from tsgen_lightning.tables.spec import SeriesSpec
+from tsgen_lightning.encoding.spec import SeriesSpec
 
 
-def place_windows(blank: np.ndarray, window: int) -> np.ndarray:
+def place_windows(blank: np.ndarray, window: int, overlap: int) -> np.ndarray:
     """(window, 3) for the blank (row, feature) of one series: where each window starts, the row
     before which its draw is kept, and how many windows must be drawn before it.
 
-    A short gap lies in the middle of its window. A long one is crossed by a chain, which leaves
+    A short gap lies in the middle of its window. A long one is crossed by a rollout, which leaves
     a good stretch to the window that sees the far side.
     """
     edges = np.flatnonzero(np.diff(blank.any(1), prepend=False, append=False))
@@ -21,7 +20,7 @@ def place_windows(blank: np.ndarray, window: int) -> np.ndarray:
     while gap < len(begins):
         begin, end = max(begins[gap], kept), ends[gap]
         short = end < length and end - begin <= window - 2 * margin
-        start = begin - ((window - end + begin) // 2 if short else overlap(window))
+        start = begin - ((window - end + begin) // 2 if short else overlap)
         start = max(0, min(start, length - window))
         turn = turn + 1 if start < kept else 0
         last = start + window
@@ -39,7 +38,7 @@ def place_windows(blank: np.ndarray, window: int) -> np.ndarray:
 
 
 def _cut(blank: np.ndarray, last: int, stretch: int) -> int:
-    """The latest row up to `last` before which a chain may stop: no feature is then blank on the
+    """The latest row up to `last` before which a rollout may stop: no feature is then blank on the
     near side, and observed again within `stretch` rows."""
     for row in range(last, last - 2 * stretch, -1):
         if not (blank[row - 1] & ~blank[row : row + stretch].all(0)).any():
@@ -69,11 +68,11 @@ def bend_towards(
         distance: (window, feature): its steps from `last`.
         noise: (window, feature), standard normal.
     """
-    change, wandering = np.array(spec.window_change), np.array(spec.wandering)
+    change, unit_root = np.array(spec.window_change), np.array(spec.unit_root)
     decay = np.where(
-        wandering, 1e-9, -np.log(np.clip(1 - change / 2, 1e-9, 1 - 1e-9)) / spec.window
+        unit_root, 1e-9, -np.log(np.clip(1 - change / 2, 1e-9, 1 - 1e-9)) / spec.window
     )
-    variance = np.where(wandering, change / spec.window / (2 * decay), 1)
+    variance = np.where(unit_root, change / spec.window / (2 * decay), 1)
     rows, last = np.arange(drawn.shape[1])[:, None], last[:, None, None]
     anchor = np.where(known & (rows <= last), rows, -np.inf).max(1, keepdims=True)
     since, ahead = np.maximum(rows - anchor, 0), distance[:, None] + np.maximum(last - rows, 0)

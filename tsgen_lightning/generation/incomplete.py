@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning import limits
+from tsgen_lightning.encoding.column import Column, numbers_of
+from tsgen_lightning.encoding.conditions import join_by_id
+from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.generation.request import (
     Request,
@@ -15,6 +18,7 @@ from tsgen_lightning.generation.request import (
     at_least,
     encode_conditions,
     encode_static,
+    load_conditions,
     name_of,
     read_rows,
     read_series,
@@ -22,18 +26,15 @@ from tsgen_lightning.generation.request import (
     series_of,
     sorted_rows,
 )
-from tsgen_lightning.tables.column import Column, numbers_of
-from tsgen_lightning.tables.conditions import join_by_id
-from tsgen_lightning.tables.panel import Panel, Source
-from tsgen_lightning.tables.raw import counted, free_name
-from tsgen_lightning.tables.reading import has_time
-from tsgen_lightning.tables.runs import Runs
-from tsgen_lightning.tables.spec import SeriesSpec
+from tsgen_lightning.io.raw import counted, free_name
+from tsgen_lightning.io.sources import Source
+from tsgen_lightning.timeaxis.panel import Panel
+from tsgen_lightning.timeaxis.segments import Segments
 
 
 @dataclass(frozen=True)
 class Incomplete:
-    """Every series from its first row to its horizon, one row per place in the request's runs."""
+    """Every series from its first row to its horizon, a row for each place of the request."""
 
     request: Request
     given: np.ndarray
@@ -53,34 +54,39 @@ def read_incomplete(
             f"{panel.source} has none of the model's columns: {', '.join(spec.names)}."
         )
     rows = sorted_rows(panel)
-    runs, places = Runs.covering(panel.series[rows], panel.steps[rows], np.inf, extra=horizon)
-    cells = runs.size * max(len(spec.columns), spec.shape.features)
+    segments, places = Segments.covering(
+        panel.series[rows], panel.steps[rows], np.inf, extra=horizon
+    )
+    cells = segments.size * max(len(spec.columns), spec.shape.features)
     limits.check("The completed table, in cells,", cells, limits.FRAME_CELLS // 4, "Split it.")
-    spec.axis.times(runs.first + runs.lengths + spec.window)  # refuses dates out of range
-    dense = _dense(panel.frame, runs, places, rows)
+    spec.axis.times(segments.first + segments.lengths + spec.window)  # refuses dates out of range
+    dense = _dense(panel.frame, segments, places, rows)
 
     series = series_of(spec, panel)
-    if conditions is not None and has_time(conditions, spec.layout, spec.axis):
-        extra = read_rows(spec, conditions)
+    raw, timed = load_conditions(spec, conditions)
+    if raw is not None and timed:
+        extra = read_rows(spec, raw)
         series = _with_static(spec, series, series_of(spec, extra), panel, extra.source)
-        dense = _with_covariates(spec, dense, runs, panel, extra)
-    elif conditions is not None:
-        more = read_series(spec, conditions)[0]
+        dense = _with_covariates(spec, dense, segments, panel, extra)
+    elif raw is not None:
+        more = read_series(spec, raw)[0]
         series = _with_static(spec, series, more, panel, name_of(conditions))
     static = encode_static(spec, series, panel.source)
-    covariates = _complete_covariates(spec, dense, runs, horizon, panel.source)
+    covariates = _complete_covariates(spec, dense, segments, horizon, panel.source)
     encoded = encode_conditions(spec.covariates, covariates, panel.source)
     series, covariates = (as_written(spec, part, table) for part in (series, covariates))
-    written = np.arange(runs.size)
-    request = Request(series, panel.id_name, static, runs, encoded, written, covariates)
-    others = _others(panel, dense, runs, [*spec.names, *series, *covariates, spec.axis.name])
+    written = np.arange(segments.size)
+    request = Request(series, panel.id_name, static, segments, encoded, written, covariates)
+    others = _others(panel, dense, segments, [*spec.names, *series, *covariates, spec.axis.name])
     return Incomplete(request, numbers_of(spec.columns, dense, panel.source), others)
 
 
-def _others(panel: Panel, dense: pd.DataFrame, runs: Runs, known: list[str]) -> pd.DataFrame:
+def _others(
+    panel: Panel, dense: pd.DataFrame, segments: Segments, known: list[str]
+) -> pd.DataFrame:
     """The columns that are not `known`. One that never changes in a series reaches new rows too."""
     others = dense.drop(columns=known, errors="ignore")
-    owner = runs.series.repeat(runs.lengths)
+    owner = segments.series.repeat(segments.lengths)
     for name in list(others):
         cells = panel.frame[name]
         if name == free_name("sample", known) and cells.dtype == "Int64" and cells.nunique() == 1:
@@ -90,8 +96,10 @@ def _others(panel: Panel, dense: pd.DataFrame, runs: Runs, known: list[str]) -> 
     return others
 
 
-def _dense(frame: pd.DataFrame, runs: Runs, places: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
-    source_rows = np.full(runs.size, -1)
+def _dense(
+    frame: pd.DataFrame, segments: Segments, places: np.ndarray, rows: np.ndarray
+) -> pd.DataFrame:
+    source_rows = np.full(segments.size, -1)
     source_rows[places] = rows
     return frame.reindex(source_rows).reset_index(drop=True)
 
@@ -123,15 +131,15 @@ def _either(column: Column, own: pd.DataFrame, more: pd.DataFrame, *sources: str
 
 
 def _with_covariates(
-    spec: SeriesSpec, dense: pd.DataFrame, runs: Runs, panel: Panel, extra: Panel
+    spec: SeriesSpec, dense: pd.DataFrame, segments: Segments, panel: Panel, extra: Panel
 ) -> pd.DataFrame:
     """Take covariates that the table lacks from conditions with one row per step."""
-    run, steps = runs.locate(np.arange(runs.size))
+    segment, steps = segments.locate(np.arange(segments.size))
     owner = np.zeros(len(panel.keys), np.int64)
     if panel.id_name is not None and extra.id_name is not None:
         owner = pd.Index(extra.keys[extra.id_name]).get_indexer(panel.keys[panel.id_name])
     rows = pd.MultiIndex.from_arrays([extra.series, extra.steps]).get_indexer(
-        pd.MultiIndex.from_arrays([owner[runs.series[run]], steps])
+        pd.MultiIndex.from_arrays([owner[segments.series[segment]], steps])
     )
     more = extra.frame.reindex(rows).reset_index(drop=True)
     for column in spec.covariates:
@@ -141,7 +149,7 @@ def _with_covariates(
 
 
 def _complete_covariates(
-    spec: SeriesSpec, dense: pd.DataFrame, runs: Runs, horizon: int, source: str
+    spec: SeriesSpec, dense: pd.DataFrame, segments: Segments, horizon: int, source: str
 ) -> pd.DataFrame:
     """The covariates at every place. Inside a series, a blank takes the value before it."""
     require_columns(spec.covariates, dense, source)
@@ -149,12 +157,12 @@ def _complete_covariates(
     blank = table.isna()
     if not blank.to_numpy().any():
         return table
-    run = runs.locate(np.arange(runs.size))[0]
-    carried = table.groupby(run).ffill().groupby(run).bfill()
-    ahead = np.arange(runs.size) >= runs.offsets[run + 1] - horizon
+    segment = segments.locate(np.arange(segments.size))[0]
+    carried = table.groupby(segment).ffill().groupby(segment).bfill()
+    ahead = np.arange(segments.size) >= segments.offsets[segment + 1] - horizon
     for name in table:
         if (lacking := carried[name].isna() | (blank[name] & ahead)).any():
-            time = spec.axis.times(runs.locate(np.array([lacking.argmax()]))[1])[0]
+            time = spec.axis.times(segments.locate(np.array([lacking.argmax()]))[1])[0]
             raise InputError(
                 f"{source}: the covariate {name!r} is not given for {time}. Add such rows with "
                 "blank values, or give them in --conditions."

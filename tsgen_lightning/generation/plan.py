@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,17 @@ from torch import Tensor
 
 from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
+from tsgen_lightning.encoding.column import Column
+from tsgen_lightning.encoding.interpolated import Rows
+from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.generation.request import Request, at_least
+from tsgen_lightning.io.raw import free_name
 from tsgen_lightning.memory import keep_freed_memory
 from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
-from tsgen_lightning.tables.column import Column
-from tsgen_lightning.tables.raw import free_name
-from tsgen_lightning.tables.readings import Rows
-from tsgen_lightning.tables.spec import SeriesSpec
 
 Advance = Callable[[int], None]
-FRAME_CELLS = 2**20
+BLOCK_CELLS = 2**20
 """About how many values are decoded and handed on at once."""
 _FARTHEST = 50
 """The network sees no encoded condition beyond this. Only the linear mean goes further."""
@@ -29,6 +29,7 @@ _FARTHEST = 50
 
 class Drawer(Protocol):
     spec: SeriesSpec
+    can_complete: ClassVar[bool]
 
     @property
     def device(self) -> Any: ...
@@ -37,7 +38,7 @@ class Drawer(Protocol):
 
 
 class Plan:
-    """A path is one sample of one run. Paths are numbered in the order of the output."""
+    """A path is one sample of one segment. Paths are numbered in the order of the output."""
 
     def __init__(
         self, model: Drawer, request: Request, samples: int, seed: int, batch_size: int | None
@@ -48,9 +49,10 @@ class Plan:
         if batch_size is not None:
             at_least("batch_size", batch_size, 1)
         self.model, self.spec, self.request = model, model.spec, request
+        self._check_model()
         self.samples, self._batch_size = samples, batch_size
         self.rows = request.rows * int(samples)
-        self.steps = request.runs.size * int(samples)
+        self.steps = request.segments.size * int(samples)
         """What is reported to `advance` in all."""
         self.cells = self.rows * (len(self.spec.columns) + request.series.shape[1] + 2)
         limits.check("The output, in cells,", self.cells, limits.OUTPUT_CELLS, "Ask for less.")
@@ -58,7 +60,9 @@ class Plan:
         # Keyed by id, so that a series is the same whichever others are drawn with it.
         ids = [""] if request.id_name is None else request.series[request.id_name].astype(str)
         keys = torch.tensor([seed_of(int(seed), str(name)) for name in ids])
-        self._keys = subkeys(keys[request.runs.series.tolist()], torch.tensor(request.runs.first))
+        self._keys = subkeys(
+            keys[request.segments.series.tolist()], torch.tensor(request.segments.first)
+        )
 
     @property
     def batch_size(self) -> int:
@@ -71,13 +75,22 @@ class Plan:
     ) -> Iterator[pd.DataFrame]:
         """The table in order, or one of `parts` consecutive shares of it."""
         keep_freed_memory()
-        paths = self.samples * len(self.request.runs)
+        paths = self.samples * len(self.request.segments)
         first, last = paths * part // parts, paths * (part + 1) // parts
         batches = -(-(last - first) // self._paths_at_once())
         for index in range(batches):
             begin, end = (first + (last - first) * i // batches for i in (index, index + 1))
-            sample, run = np.divmod(np.arange(begin, end), len(self.request.runs))
-            yield from self._draw_paths(sample, run, advance or (lambda _: None))
+            sample, segment = np.divmod(np.arange(begin, end), len(self.request.segments))
+            yield from self._draw_paths(sample, segment, advance or (lambda _: None))
+
+    def times(self) -> Iterator[pd.Index]:
+        """Every time that the table will hold, in pieces, so that all can be spelled alike."""
+        request, segments = self.request, self.request.segments
+        for begin in range(0, segments.size, BLOCK_CELLS):
+            places = np.arange(begin, min(begin + BLOCK_CELLS, segments.size))
+            if request.source_rows is not None:
+                places = places[request.source_rows[places] >= 0]
+            yield self.spec.axis.times(pd.unique(segments.locate(places)[1]))
 
     def table(self) -> pd.DataFrame:
         remedy = "Stream it to a file with the tsgen command."
@@ -85,11 +98,18 @@ class Plan:
         table = pd.concat(self.frames(), ignore_index=True)
         return table.astype({name: _plain_type(cells) for name, cells in table.items()})
 
+    def _check_model(self) -> None:
+        self._require_completion("fill or continue a table")
+
+    def _require_completion(self, task: str) -> None:
+        if not self.model.can_complete:
+            raise InputError(f"{type(self.model).__name__} cannot {task}. Train --model Diffusion.")
+
     def _paths_at_once(self) -> int:
         return self.batch_size
 
     def _draw_paths(
-        self, sample: np.ndarray, run: np.ndarray, advance: Advance
+        self, sample: np.ndarray, segment: np.ndarray, advance: Advance
     ) -> Iterator[pd.DataFrame]:
         raise NotImplementedError
 
@@ -98,7 +118,7 @@ class Plan:
         a margin, since an interpolated value depends on its neighbours."""
         spec = self.spec
         cells = spec.window * (spec.shape.features + spec.shape.dynamic)
-        block = max(1, FRAME_CELLS // cells) * spec.window
+        block = max(1, BLOCK_CELLS // cells) * spec.window
         reach = max((period for period, _ in spec.knots), default=0)
         margin = -(-reach // spec.window) * spec.window
         for begin in range(0, size, block):
@@ -109,46 +129,50 @@ class Plan:
     def _decode(
         self,
         sample: np.ndarray,
-        run: np.ndarray,
+        segment: np.ndarray,
         position: np.ndarray,
         features: np.ndarray,
         **known: Any,
     ) -> np.ndarray:
         """Rows in the user's units. `known` goes to `SeriesSpec.decode`."""
-        static, runs = self.request.static, self.request.runs
-        timeline = self._timeline(run, position, sample)
-        rows = Rows(self._steps(run, position, sample), position)
-        return self.spec.decode(features, static, timeline, runs.series[run], rows=rows, **known)
+        static, segments = self.request.static, self.request.segments
+        timeline = self._timeline(segment, position, sample)
+        rows = Rows(self._steps(segment, position, sample), position)
+        return self.spec.decode(
+            features, static, timeline, segments.series[segment], rows=rows, **known
+        )
 
-    def _steps(self, run: np.ndarray, position: np.ndarray, sample: np.ndarray | int) -> np.ndarray:
-        return self.request.runs.first[run] + position + sample % self.request.beginnings
+    def _steps(
+        self, segment: np.ndarray, position: np.ndarray, sample: np.ndarray | int
+    ) -> np.ndarray:
+        return self.request.segments.first[segment] + position + sample % self.request.beginnings
 
     def _timeline(
-        self, run: np.ndarray, position: np.ndarray, sample: np.ndarray | int = 0
+        self, segment: np.ndarray, position: np.ndarray, sample: np.ndarray | int = 0
     ) -> np.ndarray:
-        """Per-step conditions at positions in runs. Past a run's end, covariates stay level."""
-        runs = self.request.runs
-        places = np.minimum(runs.offsets[run] + position, runs.offsets[run + 1] - 1)
-        steps = self._steps(run, position, sample)
+        """Per-step conditions at positions in segments. Past their ends, covariates stay level."""
+        segments = self.request.segments
+        places = np.minimum(segments.offsets[segment] + position, segments.offsets[segment + 1] - 1)
+        steps = self._steps(segment, position, sample)
         return self.spec.timeline(steps, self.request.covariates_at(places))
 
     def _draw(
         self,
         sample: np.ndarray,
-        run: np.ndarray,
+        segment: np.ndarray,
         start: np.ndarray,
         known: np.ndarray,
         history: np.ndarray,
     ) -> np.ndarray:
-        """Complete windows that are NaN where unknown, and begin at `start` in their runs."""
+        """Complete windows that are NaN where unknown, and begin at `start` in their segments."""
         position = start[:, None] + np.arange(self.spec.window)
-        timeline = self._timeline(run[:, None], position, sample[:, None])
+        timeline = self._timeline(segment[:, None], position, sample[:, None])
         blank = np.isnan(known)
-        static = self.request.static[self.request.runs.series[run]]
+        static = self.request.static[self.request.segments.series[segment]]
         dynamic = timeline[..., : self.spec.shape.dynamic]
         conditions = (part.clip(-_FARTHEST, _FARTHEST) for part in (static, dynamic))
         arrays = (np.where(blank, 0, known), ~blank, *conditions, history)
-        tensors = (*map(torch.from_numpy, arrays), self._window_keys(sample, run, start))
+        tensors = (*map(torch.from_numpy, arrays), self._window_keys(sample, segment, start))
         batch = Batch(*tensors).to(self.model.device)
         with torch.inference_mode():
             drawn = self.model.draw(batch, KeyedNoise(batch.key))
@@ -156,31 +180,34 @@ class Plan:
             raise InputError("The model drew values that are not finite. Train it for longer.")
         return np.where(blank, drawn.float().cpu().numpy(), known)
 
-    def _window_keys(self, sample: np.ndarray, run: np.ndarray, start: np.ndarray) -> Tensor:
-        paths = subkeys(self._keys[run], torch.from_numpy(sample))
+    def _window_keys(self, sample: np.ndarray, segment: np.ndarray, start: np.ndarray) -> Tensor:
+        paths = subkeys(self._keys[segment], torch.from_numpy(sample))
         return subkeys(paths, torch.from_numpy(start))
 
     def _frame(
         self,
         sample: np.ndarray,
-        run: np.ndarray,
+        segment: np.ndarray,
         position: np.ndarray,
         numbers: np.ndarray,
         columns: list[Column],
         others: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
         """Rows of the output, from their values in the user's units. `others` go last."""
-        request, runs = self.request, self.request.runs
-        cells = {name: given.array.take(runs.series[run]) for name, given in request.series.items()}
+        request, segments = self.request, self.request.segments
+        cells = {
+            name: given.array.take(segments.series[segment])
+            for name, given in request.series.items()
+        }
         ids = {} if request.id_name is None else {request.id_name: cells.pop(request.id_name)}
         if request.table is not None and request.source_rows is not None:
-            rows = request.source_rows[runs.offsets[run] + position]
+            rows = request.source_rows[segments.offsets[segment] + position]
             cells |= {name: given.array.take(rows) for name, given in request.table.items()}
         cells |= {column.name: column.cells(numbers[:, i]) for i, column in enumerate(columns)}
         if others is not None:
             cells |= {name: given.array for name, given in others.items()}
         axis = self.spec.axis
-        cells = ids | {axis.name: axis.times(runs.first[run] + position)} | cells
+        cells = ids | {axis.name: axis.times(segments.first[segment] + position)} | cells
         cells = {free_name("sample", list(cells)): sample} | cells
         return pd.DataFrame({name: _uncoded(c) for name, c in cells.items()}, copy=False)
 
@@ -202,8 +229,8 @@ def _warn_of_distant_trend(spec: SeriesSpec, request: Request) -> None:
     """Warn if the trend is continued for longer than it was observed."""
     if not spec.trend:
         return
-    runs, span = request.runs, spec.last_step - spec.first_step
-    early, late = runs.first.min(), (runs.first + runs.lengths).max() - 1
+    segments, span = request.segments, spec.last_step - spec.first_step
+    early, late = segments.first.min(), (segments.first + segments.lengths).max() - 1
     if late > spec.last_step + span or early < spec.first_step - span:
         steps = [late if late > spec.last_step + span else early, spec.first_step, spec.last_step]
         far, first, last = spec.axis.times(np.array(steps)).astype(str)

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning import limits
+from tsgen_lightning.encoding.column import Column, encode, numbers_of
+from tsgen_lightning.encoding.conditions import per_series, require_complete, without_total
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.summaries import check_targets
 from tsgen_lightning.errors import InputError, InputWarning
-from tsgen_lightning.tables.column import Column, encode, numbers_of
-from tsgen_lightning.tables.conditions import per_series, require_complete, without_total
-from tsgen_lightning.tables.panel import Panel, Source, read_panel
-from tsgen_lightning.tables.raw import free_name, match_column
-from tsgen_lightning.tables.reading import has_time, read_table
-from tsgen_lightning.tables.runs import Runs
-from tsgen_lightning.tables.spec import SeriesSpec
-from tsgen_lightning.tables.statistics import check_targets
+from tsgen_lightning.io.raw import RawTable, free_name, match_column
+from tsgen_lightning.io.reading import read_table
+from tsgen_lightning.io.sources import SERIES, Source
+from tsgen_lightning.timeaxis.panel import Panel, load_request, read_panel
+from tsgen_lightning.timeaxis.segments import Segments
 
 Moment = str | datetime | int
 
@@ -28,10 +29,10 @@ class Request:
     id_name: str | None
     static: np.ndarray
     """(series, width), encoded."""
-    runs: Runs
+    segments: Segments
     """In the order of the output."""
     covariates: np.ndarray | None = None
-    """(place in `runs`, width), encoded; None without covariates."""
+    """(place in `segments`, width), encoded; None without covariates."""
     source_rows: np.ndarray | None = None
     """For each place, its row in `table`, or -1 if it is not written; None if all are."""
     table: pd.DataFrame | None = None
@@ -41,7 +42,9 @@ class Request:
 
     @property
     def rows(self) -> int:
-        return self.runs.size if self.source_rows is None else int((self.source_rows >= 0).sum())
+        return (
+            self.segments.size if self.source_rows is None else int((self.source_rows >= 0).sum())
+        )
 
     def covariates_at(self, places: np.ndarray) -> np.ndarray:
         if self.covariates is None:
@@ -58,29 +61,43 @@ def read_request(
 ) -> Request:
     # Without times, rows are steps in training, and so they are for covariates here.
     untimed = bool(spec.covariates) and not spec.axis.dated and not spec.layout.time
-    if conditions is not None and (untimed or has_time(conditions, spec.layout, spec.axis)):
+    raw, timed = load_conditions(spec, conditions)
+    if raw is not None and (untimed or timed):
         if (start, length, end) != (None, None, None):
             raise InputError(
                 f"{name_of(conditions)} has one row per step, so it sets the rows to generate. "
                 "Leave out start, length and end, or give one row per series."
             )
-        return _per_step(spec, conditions)
+        return _per_step(spec, raw, conditions)
     if spec.covariates:
         names = ", ".join(column.name for column in spec.covariates)
         raise InputError(
             f"The model needs the covariates {names} at every step: give conditions with "
             f"one row per step and the time column {spec.axis.name!r}."
         )
-    series, id_name = read_series(spec, conditions)
+    series, id_name = read_series(spec, raw)
     first, length = _span(spec, start, length, end)
     order = output_order(series, id_name)
-    runs = Runs.of_lengths(order, np.full(len(order), first), np.full(len(order), length))
+    segments = Segments.of_lengths(order, np.full(len(order), first), np.full(len(order), length))
     static = encode_static(spec, series, name_of(conditions))
     # Without times, a window is any of the table's, wherever its interpolated columns bend.
     anywhere = start is None and not (spec.layout.time or spec.axis.dated or spec.trend)
     beginnings = max(1, spec.last_step - spec.first_step + 2 - spec.window) if anywhere else 1
     series = as_written(spec, series, conditions)
-    return Request(series, id_name, static, runs, beginnings=beginnings)
+    return Request(series, id_name, static, segments, beginnings=beginnings)
+
+
+def load_conditions(spec: SeriesSpec, source: Source | None) -> tuple[RawTable | None, bool]:
+    """The file is read once, here. Also says whether it has one row per step."""
+    if source is None:
+        return None, False
+    names = [column.name for column in spec.static_conditions + spec.covariates]
+    return load_request(source, spec.layout, spec.axis, [*names, _id_name(spec)])
+
+
+def _id_name(spec: SeriesSpec) -> str:
+    taken = [column.name for column in spec.static_conditions + spec.columns]
+    return spec.id_name or free_name(SERIES, taken)
 
 
 def name_of(source: Source | None) -> str:
@@ -92,7 +109,7 @@ def report(notes: list[str]) -> None:
         warnings.warn(note, InputWarning, stacklevel=3)
 
 
-def read_rows(spec: SeriesSpec, source: Source, values: bool = False) -> Panel:
+def read_rows(spec: SeriesSpec, source: Source | RawTable, values: bool = False) -> Panel:
     """A table with one row per step. Its value columns are checked only if `values`."""
     text, numeric = _by_type(spec.static_conditions + spec.covariates + spec.columns * values)
     panel = read_panel(
@@ -108,13 +125,12 @@ def read_rows(spec: SeriesSpec, source: Source, values: bool = False) -> Panel:
     return panel
 
 
-def read_series(spec: SeriesSpec, conditions: Source | None) -> tuple[pd.DataFrame, str | None]:
+def read_series(spec: SeriesSpec, conditions: RawTable | None) -> tuple[pd.DataFrame, str | None]:
     """A table with one row per series: its id and static conditions, and the id's name."""
     if conditions is None:
         return pd.DataFrame(index=range(1)), None
-    source, notes = name_of(conditions), list[str]()
+    source, notes, id_name = conditions.source, list[str](), _id_name(spec)
     wanted = [column.name for column in spec.static_conditions]
-    id_name = spec.id_name or free_name("series", [*wanted, *spec.names])
     text, numeric = _by_type(spec.static_conditions)
     table = read_table(
         conditions, spec.layout, text=[*text, id_name], numeric=numeric, request=True, notes=notes
@@ -206,8 +222,8 @@ def _by_type(columns: list[Column]) -> tuple[list[str], list[str]]:
     return [c.name for c in columns if c.labels], [c.name for c in columns if not c.labels]
 
 
-def _per_step(spec: SeriesSpec, conditions: Source) -> Request:
-    panel = read_rows(spec, conditions)
+def _per_step(spec: SeriesSpec, raw: RawTable, conditions: Source | None) -> Request:
+    panel = read_rows(spec, raw)
     series = series_of(spec, panel)
     static = encode_static(spec, series, panel.source)
     require_columns(spec.covariates, panel.frame, panel.source)
@@ -215,15 +231,15 @@ def _per_step(spec: SeriesSpec, conditions: Source) -> Request:
     for name in table.columns[table.isna().any()]:
         place = panel.where(table[name].isna().argmax())
         raise InputError(f"{place}: the covariate {name!r} is blank.")
-    # Rows far apart are drawn apart, unless a wandering level has to be carried across.
-    rows, bridge = sorted_rows(panel), spec.window * (64 if any(spec.wandering) else 1)
-    runs, places = Runs.covering(panel.series[rows], panel.steps[rows], bridge)
+    # Rows far apart are drawn apart, unless a unit-root level has to be carried across.
+    rows, bridge = sorted_rows(panel), spec.window * (64 if any(spec.unit_root) else 1)
+    segments, places = Segments.covering(panel.series[rows], panel.steps[rows], bridge)
     covariates = encode_conditions(spec.covariates, table, panel.source)[rows]
-    source_rows = np.full(runs.size, -1)
+    source_rows = np.full(segments.size, -1)
     source_rows[places] = rows
-    dense = runs.interpolate(runs.spread(covariates, places))
+    dense = segments.interpolate(segments.spread(covariates, places))
     series, table = (as_written(spec, part, conditions) for part in (series, table))
-    return Request(series, panel.id_name, static, runs, dense, source_rows, table)
+    return Request(series, panel.id_name, static, segments, dense, source_rows, table)
 
 
 def _span(

@@ -1,24 +1,13 @@
-"""Scores for generated windows. Each module has a function and its `torchmetrics.Metric`."""
+"""Scores for generated windows. Each is a function and a `torchmetrics.Metric`."""
 
-from tsgen_lightning.metrics.acd import AutocorrelationDifference
 from tsgen_lightning.metrics.adherence import Adherence
-from tsgen_lightning.metrics.copies import Copies
-from tsgen_lightning.metrics.correlation import CorrelationGap
-from tsgen_lightning.metrics.coverage import Coverage
-from tsgen_lightning.metrics.cps import ConditionalPredictiveScore
-from tsgen_lightning.metrics.crps import CRPS
-from tsgen_lightning.metrics.discriminative import DiscriminativeScore
-from tsgen_lightning.metrics.diversity import Diversity
-from tsgen_lightning.metrics.mae import MeanAbsoluteError
-from tsgen_lightning.metrics.mdd import MarginalDifference
-from tsgen_lightning.metrics.persistence import PersistenceGap
-from tsgen_lightning.metrics.predictive import PredictiveScore
-from tsgen_lightning.metrics.spread import Spread
+from tsgen_lightning.metrics.copies import Copies, Diversity
+from tsgen_lightning.metrics.discriminative import DiscriminativeScore, TreeScore
+from tsgen_lightning.metrics.dynamics import AutocorrelationDifference, PersistenceGap, TextureGap
+from tsgen_lightning.metrics.ensemble import CRPS, Coverage, MeanAbsoluteError, Spread
+from tsgen_lightning.metrics.predictive import ConditionalPredictiveScore, PredictiveScore
 from tsgen_lightning.metrics.statistics import StatisticError
-from tsgen_lightning.metrics.tails import TailGap
-from tsgen_lightning.metrics.texture import TextureGap
-from tsgen_lightning.metrics.tree import TreeScore
-from tsgen_lightning.metrics.zeros import ZeroGap
+from tsgen_lightning.metrics.values import CorrelationGap, MarginalDifference, TailGap, ZeroGap
 
 __all__ = [
     "CRPS",

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tsgen_lightning.metrics.base import Collector
-from tsgen_lightning.metrics.cells import group_means, standardise
+from tsgen_lightning.metrics.collector import Collector
+from tsgen_lightning.metrics.missing import group_means, standardise
 
 
 class Response(NamedTuple):

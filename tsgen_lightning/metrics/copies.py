@@ -1,4 +1,4 @@
-"""The share of generated windows that replay a real one."""
+"""Scores by nearest neighbours: windows that replay a real one, and variety among windows."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from tsgen_lightning.metrics.base import Comparison
-from tsgen_lightning.metrics.cells import moments, thinned
-from tsgen_lightning.metrics.places import as_places, overlap
+from tsgen_lightning.metrics.collector import Comparison, NotScorable
+from tsgen_lightning.metrics.missing import carried, moments, share_gaps, standardise, thinned
+from tsgen_lightning.metrics.places import apart, as_places, share_rows
 
 CLOSER = 2
 """A copy is this many times closer to one real window than to any other."""
@@ -118,7 +118,7 @@ def _exclude(distance: Tensor, rows: Tensor, columns: Tensor, time: int) -> None
     low, high = columns.aminmax(dim=0)
     reach = torch.tensor([0, time])
     near = ((rows >= low - reach) & (rows <= high + reach)).all(1).nonzero()[:, 0]
-    distance[near] = distance[near].masked_fill(overlap(rows[near], columns, time), torch.inf)
+    distance[near] = distance[near].masked_fill(share_rows(rows[near], columns, time), torch.inf)
 
 
 class Copies(Comparison):
@@ -127,3 +127,33 @@ class Copies(Comparison):
     def parts(self) -> Tensor:
         real, generated = self.sets()
         return find_neighbours(real, self.places()[0], generated).copied.double()
+
+
+def diversity(
+    real: Tensor, generated: Tensor, places: tuple[Tensor, Tensor] | None = None
+) -> Tensor:
+    """Mean distance from a window to the nearest separate one of its set, generated over real.
+
+    A model that has collapsed onto a few windows, or onto the average, scores near 0.
+    """
+    count = min(len(real), len(generated), 1000)
+    sets = share_gaps(*standardise(real, generated))
+    distances = []
+    for windows, where in zip(sets, places or apart(len(real), len(generated)), strict=True):
+        kept = thinned(len(windows), count)
+        points = carried(windows[kept]).flatten(1).double()
+        shared = share_rows(where[kept], where[kept], real.shape[1])
+        nearest = torch.cdist(points, points).masked_fill(shared, torch.inf).amin(1)
+        distances.append(nearest[nearest.isfinite()].mean())
+    if not distances[0] > 1e-4 or distances[1].isnan():
+        raise NotScorable("there are no two separate windows that differ")
+    return distances[1] / distances[0]
+
+
+class Diversity(Comparison):
+    """`diversity`. 1 is best."""
+
+    higher_is_better = None
+
+    def parts(self) -> Tensor:
+        return diversity(*self.sets(), self.places())[None]

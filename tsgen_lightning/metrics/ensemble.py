@@ -1,4 +1,4 @@
-"""What the scores of several draws against one truth share."""
+"""Scores of several draws against one truth: MAE, CRPS, spread and coverage."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.metrics.base import Collector, NotScorable
+from tsgen_lightning.metrics.collector import Collector, NotScorable
 
 
 @dataclass(frozen=True)
@@ -68,3 +68,67 @@ class EnsembleMetric(Collector):
 
     def compute(self) -> Tensor:
         return self.parts()
+
+
+def mean_absolute_error(truth: Tensor, draws: Tensor, ruler: Ruler = PLAIN) -> Tensor:
+    """Per feature, in its units. A model that always draws the average scores better than a
+    truthful one, so read it beside CRPS and spread."""
+    return ruler(draws, truth[:, None]).nanmean((0, 1, 2))
+
+
+class MeanAbsoluteError(EnsembleMetric):
+    """`mean_absolute_error`."""
+
+    higher_is_better = False
+
+    def parts(self) -> Tensor:
+        return mean_absolute_error(*self.arguments())
+
+
+def crps(truth: Tensor, draws: Tensor, ruler: Ruler = PLAIN) -> Tensor:
+    """Per feature, E|draw - truth| - E|draw - other draw| / 2: unbiased for any number of draws."""
+    return mean_absolute_error(truth, draws, ruler) - gap_between_draws(truth, draws, ruler) / 2
+
+
+class CRPS(EnsembleMetric):
+    """`crps`."""
+
+    higher_is_better = False
+
+    def parts(self) -> Tensor:
+        return crps(*self.arguments())
+
+
+def spread(truth: Tensor, draws: Tensor, ruler: Ruler = PLAIN) -> Tensor:
+    """Per feature, E|draw - other draw| / E|draw - truth|. 1 is right; less is overconfident."""
+    return gap_between_draws(truth, draws, ruler) / mean_absolute_error(truth, draws, ruler)
+
+
+class Spread(EnsembleMetric):
+    """`spread`."""
+
+    def parts(self) -> Tensor:
+        return spread(*self.arguments())
+
+
+def coverage(truth: Tensor, draws: Tensor, ruler: Ruler = PLAIN) -> Tensor:
+    """Per feature, the share of true values between the lowest and the highest of m draws.
+
+    (m - 1) / (m + 1) is right. Ties, such as dry hours, count as if broken at random. Angles and
+    categories have no order and get NaN.
+    """
+    require_draws(draws)
+    below, above = (draws < truth[:, None]).sum(1), (draws > truth[:, None]).sum(1)
+    ranks = draws.shape[1] - below - above + 1
+    inside = 1 - ((below == 0).double() + (above == 0).double()) / ranks
+    known = ~(truth.isnan() | draws.isnan().any(1))
+    shares = inside.where(known, torch.nan).nanmean((0, 1))
+    shares[[*ruler.periods, *ruler.categorical]] = torch.nan
+    return shares
+
+
+class Coverage(EnsembleMetric):
+    """`coverage`."""
+
+    def parts(self) -> Tensor:
+        return coverage(*self.arguments())

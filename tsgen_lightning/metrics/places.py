@@ -17,7 +17,7 @@ def apart(first: int, second: int) -> tuple[Tensor, Tensor]:
     return places[:first], places[first:]
 
 
-def overlap(some: Tensor, others: Tensor, time: int) -> Tensor:
+def share_rows(some: Tensor, others: Tensor, time: int) -> Tensor:
     """(some, others): whether two windows of `time` steps share a row."""
     same_series = some[:, None, 0] == others[:, 0]
     return (
@@ -28,7 +28,7 @@ def overlap(some: Tensor, others: Tensor, time: int) -> Tensor:
 
 
 def touches(some: Tensor, others: Tensor, time: int, ahead: bool = False) -> Tensor:
-    """`overlap(...).any(1)`, by sorting instead of by comparing every pair.
+    """`share_rows(...).any(1)`, by sorting instead of by comparing every pair.
 
     With `ahead`, only others that begin no earlier count.
     """

@@ -1,52 +1,115 @@
-"""The predictive score (PS): does a forecaster trained on generated windows work on real ones?"""
+"""Predictive scores: does a GRU trained on generated windows work on real ones? It forecasts the
+next step (PS), or reads the conditions back (CPS)."""
 
 import torch
 from torch import Tensor
 
-from tsgen_lightning.metrics import training
-from tsgen_lightning.metrics.base import Comparison
-from tsgen_lightning.metrics.cells import carried, moments, standardise
-from tsgen_lightning.metrics.training import RUNS
-from tsgen_lightning.networks.judge import Judges
+from tsgen_lightning.metrics.collector import Collector, Comparison
+from tsgen_lightning.metrics.grus import (
+    BATCH,
+    RUNS,
+    WIDTH,
+    answers,
+    cropped,
+    pick,
+    require_windows,
+    trained,
+)
+from tsgen_lightning.metrics.missing import carried, moments, share_gaps, standardise
+from tsgen_lightning.networks.scoring import ScoringGRUs
 from tsgen_lightning.seeding import generator
 
-STEPS = 300
+_STEPS = 300
 
 
-def predictive_score(real: Tensor, generated: Tensor, steps: int = STEPS, seed: int = 0) -> Tensor:
+def predictive_score(real: Tensor, generated: Tensor, steps: int = _STEPS, seed: int = 0) -> Tensor:
     """Mean absolute next-step error on `real`, in its standard deviations, for each of 4 runs.
 
     The 2-layer GRU predicts the change, so that it starts level with "same as before".
     """
-    training.require_windows(real, generated)
-    real, generated = (training.cropped(part) for part in standardise(real, generated))
+    require_windows(real, generated)
+    real, generated = (cropped(part) for part in standardise(real, generated))
     unit = moments(generated.diff(dim=1))[1].float()
     inputs, changes = carried(generated)[:, :-1], generated.diff(dim=1).float()
     random = generator(seed, "predictive")
     pools = [torch.arange(len(generated))] * RUNS
 
-    def loss(judges: Judges) -> Tensor:
-        batch = training.pick(pools, training.BATCH, random)
+    def loss(grus: ScoringGRUs) -> Tensor:
+        batch = pick(pools, BATCH, random)
         wanted = changes[batch]
-        error = judges(inputs[batch]) * unit.clone() - wanted.nan_to_num()
+        error = grus(inputs[batch]) * unit.clone() - wanted.nan_to_num()
         return (error.abs() * ~wanted.isnan()).mean()
 
     features = real.shape[2]
-    judges = training.trained(
-        lambda: Judges(RUNS, features, features, training.WIDTH, 2, random), loss, steps
-    )
-    predicted = training.answers(judges, carried(real)[:, :-1]) * unit
+    grus = trained(lambda: ScoringGRUs(RUNS, features, features, WIDTH, 2, random), loss, steps)
+    predicted = answers(grus, carried(real)[:, :-1]) * unit
     return (predicted - real.diff(dim=1)).abs().flatten(1).nanmean(1)
 
 
 class PredictiveScore(Comparison):
     """Mean of `predictive_score`. Compare it with the score of other real windows."""
 
-    def __init__(
-        self, steps: int | None = None, seed: int = 0, sync_on_compute: bool = True
-    ) -> None:
+    def __init__(self, steps: int | None = None, seed: int = 0, sync_on_compute: bool = True):
         super().__init__(sync_on_compute)
         self.steps, self.seed = steps, seed
 
     def parts(self) -> Tensor:
-        return predictive_score(*self.sets(), self.steps or STEPS, self.seed)
+        return predictive_score(*self.sets(), self.steps or _STEPS, self.seed)
+
+
+def condition_errors(
+    real: Tensor,
+    generated: Tensor,
+    real_conditions: Tensor,
+    generated_conditions: Tensor,
+    steps: int = _STEPS,
+    seed: int = 0,
+) -> Tensor:
+    """Train a 2-layer GRU to tell generated windows' conditions, and try it on the real ones.
+
+    Conditions are (window, condition). Returns the signed errors, (run, real window, condition),
+    in the conditions' own units.
+    """
+    require_windows(real, generated)
+    tested, inputs = (cropped(carried(part)) for part in share_gaps(*standardise(real, generated)))
+    mean, unit = moments(generated_conditions)
+    targets = ((generated_conditions - mean) / unit.where(unit > 0, 1)).float()
+    random = generator(seed, "cps")
+    pools = [torch.arange(len(generated))] * RUNS
+
+    def loss(grus: ScoringGRUs) -> Tensor:
+        batch = pick(pools, BATCH, random)
+        wanted = targets[batch]
+        error = grus(inputs[batch])[:, :, -1] - wanted.nan_to_num()
+        return (error.square() * ~wanted.isnan()).mean()
+
+    grus = trained(
+        lambda: ScoringGRUs(RUNS, real.shape[2], len(mean), WIDTH, 2, random), loss, steps
+    )
+    told = [answers(grus, part)[:, :, -1].clone() for part in tested.split(512)]
+    return torch.cat(told, 1) * unit + mean - real_conditions
+
+
+class ConditionalPredictiveScore(Collector):
+    """Mean absolute `condition_errors`, per condition."""
+
+    higher_is_better = False
+    _STATES = ("real", "generated", "real_conditions", "generated_conditions")
+
+    def __init__(self, steps: int | None = None, seed: int = 0, sync_on_compute: bool = True):
+        super().__init__(self._STATES, sync_on_compute)
+        self.steps, self.seed = steps, seed
+
+    def update(
+        self, real: Tensor, generated: Tensor, real_conditions: Tensor, generated_conditions: Tensor
+    ) -> None:
+        given = (real, generated, real_conditions, generated_conditions)
+        for name, values in zip(self._STATES, given, strict=True):
+            self.keep(name, values.double())
+
+    def parts(self) -> Tensor:
+        real, generated, wanted, given = (self.kept(name) for name in self._STATES)
+        return condition_errors(real, generated, wanted, given, self.steps or _STEPS, self.seed)
+
+    def compute(self) -> Tensor:
+        return self.parts().abs().nanmean((0, 1))

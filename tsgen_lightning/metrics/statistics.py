@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from tsgen_lightning.encoding.summaries import STATISTICS, measure
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.metrics.base import Collector
-from tsgen_lightning.tables.statistics import STATISTICS, measure
+from tsgen_lightning.metrics.collector import Collector
 
 
 def statistic_error(generated: Tensor, wanted: Tensor, statistic: str) -> Tensor:

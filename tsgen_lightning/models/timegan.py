@@ -9,16 +9,18 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from tsgen_lightning.batch import Batch
+from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.networks.timegan import TimeGANNetworks
 from tsgen_lightning.seeding import KeyedNoise, generator
-from tsgen_lightning.tables.spec import SeriesSpec
+from tsgen_lightning.training.budget import Budget
+from tsgen_lightning.training.wiring import callback_of
 
 ITERATIONS = 50_000
 """Of each phase in the original."""
 JOINT_BATCHES = 3
-"""A joint iteration: two batches for the generator and the autoencoder, one for the judge."""
+"""Of a joint iteration: two for the generator and the autoencoder, one for the discriminator."""
 PHASE_SHARE = 1 / (2 + JOINT_BATCHES)
 """Of the budget, for each of the first two phases: all three then get as many iterations."""
 DISCRIMINATOR_FLOOR = 0.15
@@ -87,9 +89,9 @@ class TimeGAN(SeriesModel):
 
     @property
     def phase(self) -> str:
-        if self.progress < PHASE_SHARE:
+        if (spent := callback_of(self.trainer, Budget).spent) < PHASE_SHARE:
             return "autoencoder"
-        return "supervisor" if self.progress < 2 * PHASE_SHARE else "joint"
+        return "supervisor" if spent < 2 * PHASE_SHARE else "joint"
 
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
         with torch.autocast(self.device.type, enabled=False):
@@ -101,21 +103,20 @@ class TimeGAN(SeriesModel):
             for loss in TRAINED_BY
         ]
 
-    def training_step(self, batch: Batch, batch_idx: int) -> None:
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         with torch.autocast(self.device.type, enabled=False):
             if (phase := self.phase) == "autoencoder":
                 error = self._reconstruction_error(self.networks.embedder(batch.values), batch)
-                self._descend("autoencoder", 10 * error.sqrt())
-            elif phase == "supervisor":
+                return self._descend("autoencoder", 10 * error.sqrt())
+            if phase == "supervisor":
                 with torch.no_grad():
                     latent = self.networks.embedder(batch.values)
-                self._descend("supervisor", self._next_step_error(latent))
-            elif self.global_step % JOINT_BATCHES < JOINT_BATCHES - 1:
-                self._train_generator_and_embedder(batch)
-            else:
-                self._train_discriminator(batch)
+                return self._descend("supervisor", self._next_step_error(latent))
+            if self.global_step % JOINT_BATCHES < JOINT_BATCHES - 1:
+                return self._train_generator_and_embedder(batch)
+            return self._train_discriminator(batch)
 
-    def _train_generator_and_embedder(self, batch: Batch) -> None:
+    def _train_generator_and_embedder(self, batch: Batch) -> Tensor:
         networks = self.networks
         # The generator's update leaves the embedder alone, so one embedding serves both.
         latent = networks.embedder(batch.values)
@@ -129,15 +130,15 @@ class TimeGAN(SeriesModel):
 
         error = self._reconstruction_error(latent, batch)
         next_step = self._next_step_error(latent, frozen=True)
-        self._descend("embedder", 10 * error.sqrt() + 0.1 * next_step)
+        return self._descend("embedder", 10 * error.sqrt() + 0.1 * next_step)
 
-    def _train_discriminator(self, batch: Batch) -> None:
+    def _train_discriminator(self, batch: Batch) -> Tensor:
         with torch.no_grad():
             latents = torch.cat([self.networks.embedder(batch.values), *self._fake_latents(batch)])
         real, raw, supervised = self.networks.discriminator(latents).chunk(3)
         loss = (softplus(-real) + softplus(supervised) + self.gamma * softplus(raw)).mean()
         ahead = self.trainer.strategy.reduce(loss.detach().clone()) <= DISCRIMINATOR_FLOOR
-        self._descend("discriminator", loss, skip=bool(ahead))
+        return self._descend("discriminator", loss, skip=bool(ahead))
 
     def _fake_latents(self, batch: Batch) -> tuple[Tensor, Tensor]:
         noise = torch.rand(
@@ -157,7 +158,7 @@ class TimeGAN(SeriesModel):
         networks = (self.networks.get_submodule(name) for name in TRAINED_BY[loss])
         return [weight for network in networks for weight in network.parameters()]
 
-    def _descend(self, name: str, loss: Tensor, last: bool = True, skip: bool = False) -> None:
+    def _descend(self, name: str, loss: Tensor, last: bool = True, skip: bool = False) -> Tensor:
         """One update on the loss of that name, with its gradients averaged over ranks.
 
         DDP's own averaging expects one backward pass through all weights per batch, so it is not
@@ -173,8 +174,7 @@ class TimeGAN(SeriesModel):
         (counted if last else counted.optimizer).step()
         counted.optimizer.zero_grad()
         self.log(f"train/{name}", loss.detach())
-        if last:
-            self.watch(loss.detach())
+        return loss.detach()
 
 
 def moment_gap(generated: Tensor, real: Batch) -> Tensor:

@@ -99,7 +99,7 @@ class Mixer(Network):
         state = inputs[..., :features].contiguous()
         output = shift.addcmul(gate, state).addcmul(inner_gate, state.tanh())
         if levels is not None:
-            output[:, 0] += levels  # the first cell's surprise is the level
+            output[:, 0] += levels  # the first cell's innovation is the level
         return output
 
     def _patches(self, steps: Tensor) -> Tensor:

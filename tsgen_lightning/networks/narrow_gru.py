@@ -5,8 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_sigmoid_slope = torch.ops.aten.sigmoid_backward
-_tanh_slope = torch.ops.aten.tanh_backward
+from tsgen_lightning.internals.torch_ops import sigmoid_slope, tanh_slope
 
 
 def run_gru(gru: torch.nn.GRU, inputs: Tensor, frozen: bool = False) -> Tensor:
@@ -63,9 +62,9 @@ class Layer(torch.autograd.Function):
         # The slope of a step's new state by each gate, before its activation.
         slopes = torch.empty_like(gates)
         by_reset, by_update, by_recalled = slopes.chunk(3, 2)
-        by_candidate = _tanh_slope(1 - update, candidates)
-        _sigmoid_slope(by_candidate * recalled, reset, grad_input=by_reset)
-        _sigmoid_slope(before - candidates, update, grad_input=by_update)
+        by_candidate = tanh_slope(1 - update, candidates)
+        sigmoid_slope(by_candidate * recalled, reset, grad_input=by_reset)
+        sigmoid_slope(before - candidates, update, grad_input=by_update)
         torch.mul(by_candidate, reset, out=by_recalled)
 
         # Back through time, turning the slopes into gradients in place.

@@ -39,7 +39,7 @@ class Recurrent(nn.Module):
 
 
 class TimeGANNetworks(nn.Module):
-    """An autoencoder, and a generator, a next-step supervisor and a judge in its latent space."""
+    """An autoencoder, and a generator, a supervisor and a discriminator in its latent space."""
 
     def __init__(self, features: int, width: int, layers: int, generator: torch.Generator) -> None:
         super().__init__()

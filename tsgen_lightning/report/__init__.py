@@ -1,1 +1,1 @@
-"""From real and generated windows to scores, a verdict and a page."""
+"""Scores and a verdict to the terminal, figures and a page."""

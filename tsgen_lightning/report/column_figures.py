@@ -4,14 +4,13 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from tsgen_lightning.metrics.acd import autocorrelation
-from tsgen_lightning.metrics.cells import extent, group_means, quantiles, share_gaps, thinned
-from tsgen_lightning.metrics.persistence import drift
+from tsgen_lightning.datamodules.excerpt import Excerpt
+from tsgen_lightning.evaluation.features import Features
+from tsgen_lightning.evaluation.groupings import Grouping
+from tsgen_lightning.evaluation.sliding import phases, places_of
+from tsgen_lightning.metrics.dynamics import autocorrelation, drift
+from tsgen_lightning.metrics.missing import extent, group_means, quantiles, share_gaps, thinned
 from tsgen_lightning.report.drawing import COLOURS, curve, grid, label_ticks
-from tsgen_lightning.report.features import Features
-from tsgen_lightning.report.groupings import Grouping
-from tsgen_lightning.report.windows import phases, places_of
-from tsgen_lightning.tables.excerpt import Excerpt
 
 _SHADES = (1, 0.55, 0.3)
 

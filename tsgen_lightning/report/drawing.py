@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
-from tsgen_lightning.report.results import printable
+from tsgen_lightning.evaluation.results import printable
 
 REAL, GENERATED = "#2563a8", "#e8710a"
 COLOURS = {"real": REAL, "generated": GENERATED}

@@ -10,11 +10,11 @@ from rich.console import Console
 
 from tsgen_lightning.atomic import replacing
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.evaluation.evidence import Evidence
+from tsgen_lightning.evaluation.results import Results, json_number, printable
+from tsgen_lightning.evaluation.suite import run_suite
+from tsgen_lightning.evaluation.verdict import Verdict, reach_verdict
 from tsgen_lightning.report import terminal
-from tsgen_lightning.report.evidence import Evidence
-from tsgen_lightning.report.results import Results, plain, printable
-from tsgen_lightning.report.suite import run_suite
-from tsgen_lightning.report.verdict import Verdict, judge
 
 _ANNOUNCED = ("metrics.json", "report.html")
 
@@ -48,7 +48,7 @@ def evaluate(
         results = run_suite(
             evidence, names, judge_steps, seed, lambda name: status.update(f"Scoring: {name}")
         )
-        verdict = judge(results)
+        verdict = reach_verdict(results)
         if report and (folder or board):
             from tsgen_lightning.report import drawing, figures, page
 
@@ -64,7 +64,7 @@ def evaluate(
 
     summary = _summary(evidence, results, verdict)
     files["metrics.json"] = json.dumps(summary, indent=2, allow_nan=False).encode() + b"\n"
-    terminal.show(console, evidence, results, verdict)
+    terminal.print_results(console, evidence, results, verdict)
     if folder is None:
         console.print("Give an output folder to get metrics.json and report.html.", style="dim")
         return summary
@@ -82,7 +82,7 @@ def _summary(evidence: Evidence, results: Results, verdict: Verdict) -> dict[str
         name: score.to_dict() | {"parts": {key: p.to_dict() for key, p in score.parts.items()}}
         for name, score in scores.items()
     }
-    return {name: plain(score.value) for name, score in scores.items()} | {
+    return {name: json_number(score.value) for name, score in scores.items()} | {
         "verdict": {
             "grade": verdict.grade,
             "headline": verdict.headline,
@@ -90,7 +90,7 @@ def _summary(evidence: Evidence, results: Results, verdict: Verdict) -> dict[str
             "findings": [asdict(finding) for finding in verdict.findings],
             "weakest_columns": verdict.weakest,
         },
-        "reference": {name: plain(score.reference) for name, score in scores.items()},
+        "reference": {name: json_number(score.reference) for name, score in scores.items()},
         "details": details,
         "skipped": results.skipped,
         "data": {

@@ -4,11 +4,18 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from tsgen_lightning.metrics.cells import carried, group_means, share_gaps, standardise
-from tsgen_lightning.metrics.correlation import correlations
-from tsgen_lightning.metrics.places import overlap
+from tsgen_lightning.datamodules.excerpt import Excerpt
+from tsgen_lightning.evaluation.conditional import response
+from tsgen_lightning.evaluation.evidence import Evidence, Trial
+from tsgen_lightning.evaluation.features import Features
+from tsgen_lightning.evaluation.groupings import Grouping, groupings
+from tsgen_lightning.evaluation.results import Results, printable
+from tsgen_lightning.evaluation.sliding import places_of, some
+from tsgen_lightning.evaluation.verdict import Verdict
+from tsgen_lightning.metrics.missing import carried, group_means, share_gaps, standardise
+from tsgen_lightning.metrics.places import share_rows
+from tsgen_lightning.metrics.values import correlations
 from tsgen_lightning.report.column_figures import ColumnFigures
-from tsgen_lightning.report.conditional import response
 from tsgen_lightning.report.drawing import (
     COLOURS,
     GENERATED,
@@ -18,13 +25,6 @@ from tsgen_lightning.report.drawing import (
     label_ticks,
     legend,
 )
-from tsgen_lightning.report.evidence import Evidence, Trial
-from tsgen_lightning.report.features import Features
-from tsgen_lightning.report.groupings import Grouping, groupings
-from tsgen_lightning.report.results import Results, printable
-from tsgen_lightning.report.verdict import Verdict
-from tsgen_lightning.report.windows import places_of, some
-from tsgen_lightning.tables.excerpt import Excerpt
 
 PANELS = 32
 """Of more columns than this, the weakest are drawn."""
@@ -172,7 +172,7 @@ def _closest(evidence: Evidence, results: Results) -> Figure:
     gaps = evidence.source[found.position].isnan().double().mean((1, 2))
     ranked = (found.distance.nan_to_num(9) + gaps - 10 * found.copied).argsort()[:200]
     places = places_of(generated)[results.searched][ranked]
-    repeats = overlap(places, places, evidence.source.time).tril(-1).any(1)
+    repeats = share_rows(places, places, evidence.source.time).tril(-1).any(1)
     closest = ranked[~repeats][:4]
     neighbours = evidence.source[found.position[closest]].numpy()
     windows = generated.values[np.array(results.searched)[closest.numpy()]]

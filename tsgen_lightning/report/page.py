@@ -6,12 +6,12 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from tsgen_lightning.report.catalogue import SCORES
+from tsgen_lightning.evaluation.catalogue import SCORES
+from tsgen_lightning.evaluation.evidence import Evidence
+from tsgen_lightning.evaluation.results import Results, shown
+from tsgen_lightning.evaluation.verdict import RULES, Verdict, strain
 from tsgen_lightning.report.drawing import encoded
-from tsgen_lightning.report.evidence import Evidence
 from tsgen_lightning.report.figures import PANELS
-from tsgen_lightning.report.results import Results, shown
-from tsgen_lightning.report.verdict import RULES, Verdict, strain
 
 
 def render(evidence: Evidence, results: Results, verdict: Verdict, drawn: dict[str, Figure]) -> str:

@@ -7,11 +7,11 @@ import pandas as pd
 
 from tsgen_lightning import limits
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.report.catalogue import choose, require_positive
+from tsgen_lightning.evaluation.catalogue import choose, require_positive
+from tsgen_lightning.evaluation.pair import read_pair
+from tsgen_lightning.evaluation.pairing import match
+from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.report.evaluate import check_folder, evaluate
-from tsgen_lightning.report.matching import match
-from tsgen_lightning.report.tables import read_pair
-from tsgen_lightning.tables.layout import Layout
 
 
 def score(
@@ -59,7 +59,7 @@ def score(
         windows: The most windows to take from each table.
         judge_steps: Training steps of each GRU, in place of the defaults.
         report: Whether to draw the report and figures.
-        seed: Decides which windows are taken, and how the judges start.
+        seed: Decides which windows are taken, and how the GRUs start.
         quiet: Print nothing.
     """
     names = choose(metrics, literature)

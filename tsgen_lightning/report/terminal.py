@@ -4,15 +4,15 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from tsgen_lightning.report.catalogue import ENSEMBLE, SCORES
-from tsgen_lightning.report.evidence import Evidence
-from tsgen_lightning.report.results import Results, printable, shown
-from tsgen_lightning.report.verdict import Verdict
+from tsgen_lightning.evaluation.catalogue import ENSEMBLE, SCORES
+from tsgen_lightning.evaluation.evidence import Evidence
+from tsgen_lightning.evaluation.results import Results, printable, shown
+from tsgen_lightning.evaluation.verdict import Verdict
 
 _COLOURS = {"good": "green", "poor": "red", "copies": "red"}
 
 
-def show(console: Console, evidence: Evidence, results: Results, verdict: Verdict) -> None:
+def print_results(console: Console, evidence: Evidence, results: Results, verdict: Verdict) -> None:
     failed = {finding.score for finding in verdict.findings}
     scores = _table("score", "generated", "real")
     scores.add_column("", style="dim")

@@ -1,0 +1,146 @@
+"""What each column of the training table is for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tsgen_lightning import limits
+from tsgen_lightning.encoding.conditions import join_by_id, per_series, require_complete
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.training_table import Roles
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.io.cells import as_labels
+from tsgen_lightning.io.layout import Layout
+from tsgen_lightning.io.raw import counted, find_column, match_column
+from tsgen_lightning.io.reading import read_table
+from tsgen_lightning.io.sources import Source
+from tsgen_lightning.timeaxis.panel import Panel, read_panel
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    """The options of `Table` that concern columns, spelled as the user typed them."""
+
+    values: Sequence[str] | None
+    static: Sequence[str]
+    covariates: Sequence[str]
+    categorical: Sequence[str]
+    circular: Mapping[str, float]
+    bounds: Mapping[str, Sequence[float | None]]
+    order: Sequence[Sequence[str]]
+
+
+def read_roles(
+    source: Source,
+    metadata: Source | None,
+    layout: Layout,
+    options: ColumnOptions,
+    spec: SeriesSpec | None,
+) -> Roles:
+    """With a model's `spec`, the table goes on that model's time axis and must have its columns."""
+    needed = [] if spec is None else spec.columns + spec.covariates + spec.static
+    conditions = [*options.static, *options.covariates]
+    keys = [*layout.time_columns, *filter(None, [layout.id])]
+    for name in [*(options.values or ()), *options.covariates]:
+        if match_column(name, keys) is not None:
+            raise InputError(f"Column {name!r} has two roles: it is the time or the id already.")
+    panel = read_panel(
+        source,
+        layout,
+        columns=None if options.values is None else [*options.values, *conditions],
+        text=[*options.categorical, *(column.name for column in needed if column.labels)],
+        numeric=[column.name for column in needed if not column.labels],
+        circular=options.circular,
+        axis=None if spec is None else spec.axis,
+    )
+    frame = panel.frame
+
+    def found(names: Iterable[str], among: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(find_column(name, list(among), panel.source) for name in names))
+
+    labelled = ["label"] if layout.series_per_row and "label" in frame else []
+    static_names = found([*options.static, *labelled], [*panel.keys, *frame])
+    covariates = found(options.covariates, frame)
+    values = [name for name in frame if name not in static_names + covariates]
+    if options.values is not None:
+        values = found(options.values, frame)
+    taken = pd.Index([*values, *covariates, *static_names])
+    if taken.has_duplicates:
+        raise InputError(f"Column {taken[taken.duplicated()][0]!r} has two roles; give it one.")
+    if not values:
+        raise InputError(f"{panel.source} has no column left to generate.")
+    limits.check("The number of columns", len(values), limits.COLUMNS, "Choose some with values.")
+
+    for name in covariates:
+        if frame[name].isna().all():
+            raise InputError(f"{panel.source}: the covariate {name!r} is empty. Leave it out.")
+    static = per_series(panel, static_names)
+    require_complete(static, panel.keys, panel.source)
+    if metadata is not None:
+        static = pd.concat([static, _metadata(metadata, layout, panel, options, taken)], axis=1)
+    for name in found(options.categorical, [*panel.keys, *frame, *static]):
+        if name in static:
+            static[name] = as_labels(static[name])
+    for column in needed:
+        find_column(column.name, [*frame, *static], panel.source)
+
+    def numeric(name: str, among: list[str]) -> str:
+        name = find_column(name, [*values, *covariates, *static], panel.source)
+        if name not in among:
+            raise InputError(f"Column {name!r} is a condition: it has no bounds or order.")
+        if isinstance((static if name in static else frame)[name].dtype, pd.CategoricalDtype):
+            raise InputError(f"Column {name!r} is a category: it has no bounds, order or period.")
+        return name
+
+    circular = {numeric(n, [*values, *covariates, *static]): p for n, p in options.circular.items()}
+    for name, period in circular.items():
+        if not period > 0:
+            raise InputError(f"circular gives {name!r} the period {period}; it must be positive.")
+    bounds = {numeric(name, values): _interval(name, pair) for name, pair in options.bounds.items()}
+    if any(isinstance(chain, str) for chain in options.order):
+        raise InputError("order is a list of lists, such as [[Low, Open, High]].")
+    order = [[numeric(name, values) for name in chain] for chain in options.order]
+    return Roles(panel, values, covariates, static, circular, bounds, order)
+
+
+def is_read_as(roles: Roles, spec: SeriesSpec) -> bool:
+    """Whether reading the table again, for `spec`, would change nothing."""
+    types = {**roles.panel.frame.dtypes, **roles.static.dtypes}
+    return roles.panel.axis == spec.axis and all(
+        column.name in types and (types[column.name] == "category") == bool(column.labels)
+        for column in spec.columns + spec.covariates + spec.static
+    )
+
+
+def _metadata(
+    source: Source, layout: Layout, panel: Panel, options: ColumnOptions, taken: pd.Index
+) -> pd.DataFrame:
+    if panel.id_name is None:
+        raise InputError("metadata is matched to series by their id: name it with --data.id.")
+    name = "the metadata" if isinstance(source, pd.DataFrame) else str(source)
+    text = [panel.id_name, *options.categorical]
+    own = Layout(missing=layout.missing, decimal=layout.decimal)
+    table = read_table(source, own, text=text, notes=panel.notes)
+    if unused := max(0, len(table) - len(panel.keys)):
+        panel.notes.append(
+            f"Left out {counted(unused, 'row')} of {name}, repeated or without data."
+        )
+    table = join_by_id(table, panel.keys, panel.id_name, name)
+    for column in table.columns[table.isna().all()]:
+        panel.notes.append(f"Dropped the empty column {column!r} of {name}.")
+        del table[column]
+    require_complete(table, panel.keys, name)
+    for column in taken.intersection(table.columns):
+        raise InputError(f"{name} and {panel.source} both have a column {column!r}; rename one.")
+    return table
+
+
+def _interval(name: str, pair: Sequence[float | None]) -> tuple[float, float]:
+    if not isinstance(pair, list | tuple) or len(pair) != 2:
+        raise InputError(f"bounds of {name!r} must be [low, high], with null for no bound.")
+    low, high = -np.inf if pair[0] is None else pair[0], np.inf if pair[1] is None else pair[1]
+    if not low <= high:
+        raise InputError(f"bounds of {name!r} are {list(pair)}: the low one is above the high one.")
+    return float(low), float(high)

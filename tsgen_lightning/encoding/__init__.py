@@ -1,0 +1,1 @@
+"""Values to features and back: codecs, the linear mean, and the spec that holds them."""

@@ -1,0 +1,179 @@
+"""A column of the user's table: its codec, precision and permitted range."""
+
+import re
+import warnings
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsgen_lightning.encoding.codecs import Angle, Category, Codec
+from tsgen_lightning.errors import InputError, InputWarning
+from tsgen_lightning.io.cells import as_labels
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    codec: Codec
+    integer: bool = False
+    decimals: int | None = None
+    """None where the source is not rounded."""
+    multiple: int = 1
+    """Values are multiples of this many units of the last decimal."""
+    low: float = -np.inf
+    high: float = np.inf
+    """Output stays between `low` and `high`."""
+    usable: list[float] = field(default_factory=lambda: [-np.inf, np.inf])
+    """Training treats values outside this range as missing."""
+    least: float = 0.0
+    most: float = 0.0
+    mean: float = 0.0
+    deviation: float = 1.0
+    """These four describe the training values."""
+    knots: list[int] = field(default_factory=list)
+    """From `find_knots`, if the column was recorded at a longer step and interpolated."""
+
+    @property
+    def unit(self) -> float:
+        """The smallest difference between two values."""
+        if self.decimals is None:
+            return 1e-7 * self.deviation
+        return self.multiple / 10.0**self.decimals
+
+    @property
+    def labels(self) -> list[str] | None:
+        return self.codec.labels if isinstance(self.codec, Category) else None
+
+    def numbers(self, cells: pd.Series, source: str) -> np.ndarray:
+        """The cells as float64, NaN where blank; a label becomes its number."""
+        if self.labels is None:
+            return cells.to_numpy(dtype=float, na_value=np.nan)
+        given = as_labels(cells).cat.remove_unused_categories().cat
+        numbers = [self._number_of(label, self.labels, source) for label in given.categories]
+        return np.array([*numbers, np.nan])[given.codes]
+
+    def _number_of(self, label: str, labels: list[str], source: str) -> int:
+        if label in labels:
+            return labels.index(label)
+        alike = [i for i, known in enumerate(labels) if known.casefold() == label.casefold()]
+        if len(alike) != 1:
+            known = ", ".join(labels[:12]) + (", ..." if len(labels) > 12 else "")
+            raise InputError(
+                f"{source}: column {self.name!r} has the unknown category {label!r}. "
+                f"The model knows {known}."
+            )
+        return alike[0]
+
+    def cells(self, numbers: np.ndarray) -> Any:
+        """Invert `numbers`, as an array for a DataFrame."""
+        blank = np.isnan(numbers)
+        if self.labels is not None:
+            codes = np.where(blank, -1, numbers).astype(int)
+            return pd.Categorical.from_codes(codes, _as_read(self.labels))
+        if not self.integer:
+            return numbers
+        numbers = numbers.clip(-(2**62), 2**62)
+        return pd.array(numbers, "Int64") if blank.any() else numbers.astype(np.int64)
+
+    def respelled(self, cells: pd.Series, source: str) -> Any:
+        """The user's cells, with labels and integers as the training data has them."""
+        numbers = self.numbers(cells, source)
+        return self.holding(numbers).cells(numbers)
+
+    def holding(self, numbers: np.ndarray) -> "Column":
+        """This column, no longer of integers if these numbers of the user's are not."""
+        return replace(self, integer=self.integer and not (numbers % 1 > 0).any())
+
+    def rounded(self, values: Any, direction: np.ufunc = np.rint) -> np.ndarray:
+        """At the source's precision: to the nearest value, or with `np.ceil` or `np.floor`."""
+        if self.decimals is None:
+            return values
+        units = values * (10.0**self.decimals / self.multiple)
+        if direction is not np.rint:
+            units = np.round(units, 6)
+        return direction(units) * self.multiple / 10.0**self.decimals + 0.0
+
+    def within_turn(self, values: np.ndarray) -> np.ndarray:
+        """Angles rounded, with the end of the turn written as the training data does: 0 or 360."""
+        if not isinstance(self.codec, Angle):
+            return values
+        values, start = self.rounded(values), self.codec.start
+        end = start + self.codec.period
+        if self.least > start and self.most == end:
+            return np.where(values <= start, end, values)
+        return np.where((values < start) | (values >= end), self.rounded(start, np.ceil), values)
+
+    def warn_if_far(self, numbers: np.ndarray) -> None:
+        """Warn of conditions that lie well outside what the model was trained on."""
+        if isinstance(self.codec, Category | Angle):
+            return
+        excess = np.maximum(self.least - numbers, numbers - self.most)
+        if (excess > 0.25 * (self.most - self.least)).any():
+            warnings.warn(
+                f"{self.name} is {numbers[np.nanargmax(excess)]:g}, far outside the training range "
+                f"of {self.least:g} to {self.most:g}. The result is an extrapolation.",
+                InputWarning,
+                stacklevel=2,
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"codec": self.codec.to_dict()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Column":
+        return replace(cls(**stored), codec=Codec.from_dict(stored["codec"]))
+
+
+def _as_read(labels: list[str]) -> list[Any]:
+    """Labels that were integers or booleans, as such."""
+    if set(labels) <= {"True", "False"}:
+        return [label == "True" for label in labels]
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels):
+        return [int(label) for label in labels]
+    return labels
+
+
+def numbers_of(columns: list[Column], frame: pd.DataFrame, source: str) -> np.ndarray:
+    """(row, column). A column that the frame lacks is blank."""
+    numbers = np.full((len(frame), len(columns)), np.nan)
+    for place, column in enumerate(columns):
+        if column.name in frame:
+            numbers[:, place] = column.numbers(frame[column.name], source)
+    return numbers
+
+
+def without_unusable(columns: list[Column], numbers: np.ndarray) -> np.ndarray:
+    """Blank, in place, the stray readings and broken bounds that fitting set aside."""
+    for cells, column in zip(numbers.T, columns, strict=True):
+        cells[(cells < column.usable[0]) | (cells > column.usable[1])] = np.nan
+    return numbers
+
+
+def usable_numbers(columns: list[Column], frame: pd.DataFrame, source: str) -> np.ndarray:
+    return without_unusable(columns, numbers_of(columns, frame, source))
+
+
+def encode(columns: list[Column], numbers: np.ndarray) -> np.ndarray:
+    """(..., column) to float32 (..., feature)."""
+    features = np.empty((*numbers.shape[:-1], width(columns)), np.float32)
+    for place, (column, part) in enumerate(zip(columns, slices(columns), strict=True)):
+        features[..., part] = column.codec.encode(numbers[..., place])
+    return features
+
+
+def slices(columns: list[Column]) -> list[slice]:
+    """Where each column's features lie."""
+    ends = np.cumsum([column.codec.width for column in columns], dtype=int).tolist()
+    return [slice(end - c.codec.width, end) for c, end in zip(columns, ends, strict=True)]
+
+
+def width(columns: list[Column]) -> int:
+    return sum(column.codec.width for column in columns)
+
+
+def features_of_kind(columns: list[Column], kinds: type | tuple[type, ...]) -> np.ndarray:
+    """(feature,): whether a codec of these kinds makes it."""
+    found = np.array([isinstance(column.codec, kinds) for column in columns], bool)
+    return found.repeat([column.codec.width for column in columns])

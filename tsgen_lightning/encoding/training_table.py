@@ -1,0 +1,21 @@
+"""The table that a spec is fitted to."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from tsgen_lightning.timeaxis.panel import Panel
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The training table, with the options resolved to its own headers."""
+
+    panel: Panel
+    values: list[str]
+    covariates: list[str]
+    static: pd.DataFrame
+    """One row per series."""
+    circular: dict[str, float]
+    bounds: dict[str, tuple[float, float]]
+    order: list[list[str]]

@@ -1,0 +1,1 @@
+"""A command at work: the run folder, the Trainer, saving and signals."""

@@ -1,0 +1,113 @@
+"""`tsgen fit`: train in a run folder, or carry on where the same command stopped."""
+
+import time
+import warnings
+from contextlib import nullcontext
+from datetime import timedelta
+from pathlib import Path
+
+import lightning as L
+import rich
+
+from tsgen_lightning.callbacks.monitor import Monitor
+from tsgen_lightning.checkpoint import load
+from tsgen_lightning.datamodules.dataset import fingerprint
+from tsgen_lightning.datamodules.table import Table
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.errors import InputError, InputWarning
+from tsgen_lightning.internals.lightning_hooks import supervising
+from tsgen_lightning.models.base import SeriesModel
+from tsgen_lightning.parts import rebuild
+from tsgen_lightning.run import record
+from tsgen_lightning.run import trainer as trainers
+from tsgen_lightning.run.console import command, say
+from tsgen_lightning.run.folder import Run, earlier_fit
+from tsgen_lightning.run.saving import CheckpointFiles, Saver
+
+
+def fit(config: record.Options, data: Table, trainer_options: record.Options) -> None:
+    """Train as `config` says. `data` and `trainer_options` are its sections, instantiated."""
+    run = Run(config["run"])
+    trainer = trainers.build(trainer_options, run.folder, [Monitor()])
+    _check_budget(trainer)
+    seed = config["seed_everything"]
+    model = rebuild(config["model"], {"spec": _spec(run, config, data), "seed": seed})
+    digest = fingerprint(data.roles)
+    saver = Saver(run.last, config["save_every"], digest, resumable=bool(config["run"]))
+    trainer.callbacks.append(saver)  # type: ignore[attr-defined]
+    trainers.prepare_fit(trainer, model, trainer_options, saver.between_steps)
+    config = {**config, "data": record.anchored(config["data"])}
+    now = record.make({**config, "model": model.describe()}, digest, trainer.world_size)
+    trainer.strategy.checkpoint_io = CheckpointFiles(now)
+
+    with run.locked() if trainer.is_global_zero else nullcontext():
+        if run.model.exists():
+            earlier_fit(run.model, now)
+            say(f"{run.folder} is finished already. To train again, use another --run.")
+        else:
+            resume = run.last if run.last.exists() else config["ckpt_path"]
+            notice = _resuming(Path(resume), now) if resume else ""
+            if trainer.is_global_zero:
+                run.write_config({**config, "ckpt_path": None})
+                if not resume:
+                    rich.print(data.summary())
+            say(notice or f"Training {type(model).__name__} in {run.folder}.")
+            with supervising(trainer), saver:
+                _train(trainer, model, data, run, resume, now)
+    if run.model.exists():
+        _suggest(run, model)
+
+
+def _spec(run: Run, config: record.Options, data: Table) -> SeriesSpec:
+    """A run keeps the spec that it began with, which another release may have fitted."""
+    begun = next((path for path in (run.model, run.last) if path.exists()), config["ckpt_path"])
+    return load(begun).spec if begun else data.spec
+
+
+def _check_budget(trainer: L.Trainer) -> None:
+    if 0 in (trainer.max_steps, trainer.max_epochs, trainer.limit_train_batches):
+        raise InputError("A budget of 0 would leave the model untrained.")
+
+
+def _resuming(path: Path, now: record.Options) -> str:
+    saved = earlier_fit(path, now)
+    if "optimizer_states" not in saved:
+        raise InputError(f"{path} holds only weights. To resume a run, use its last.ckpt.")
+    if saved["run"]["processes"] != now["processes"]:
+        warnings.warn(
+            f"The number of processes was {saved['run']['processes']} and is now "
+            f"{now['processes']}, so the result will differ from an uninterrupted run's.",
+            InputWarning,
+            stacklevel=1,
+        )
+    return f"Resuming {path} from step {saved['global_step']:,}."
+
+
+def _train(
+    trainer: L.Trainer,
+    model: SeriesModel,
+    data: Table,
+    run: Run,
+    resume: str | Path | None,
+    now: record.Options,
+) -> None:
+    started = time.monotonic()
+    trainer.fit(model, datamodule=data, ckpt_path=resume)
+    if trainer.fast_dev_run:  # type: ignore[attr-defined]
+        return
+    if trainer.global_step == 0:
+        raise InputError("The budget ended before the first step. Raise --trainer.max_time.")
+    now["finished"] = True
+    # model.ckpt marks the run as finished, so it goes first: the final state is never resumed.
+    trainer.save_checkpoint(run.model, weights_only=True)
+    trainer.save_checkpoint(run.last, weights_only=False)
+    took = timedelta(seconds=round(time.monotonic() - started))
+    say(f"Finished at step {trainer.global_step:,} after {took}. The model is {run.model}.")
+
+
+def _suggest(run: Run, model: SeriesModel) -> None:
+    conditions = ["--conditions", "conditions.csv"] if model.spec.conditional else []
+    output = ["--output", run.folder / "generated.csv"]
+    say("Next:")
+    say("  " + command("test", "--ckpt_path", run.model))
+    say("  " + command("generate", "--ckpt_path", run.model, *conditions, *output))

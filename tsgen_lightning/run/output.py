@@ -1,0 +1,91 @@
+"""`tsgen generate` and `tsgen fill`: each process draws its share, and one writes the table."""
+
+import glob
+import pickle
+import tempfile
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import lightning as L
+import pandas as pd
+
+from tsgen_lightning.callbacks.progress import Meter
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.generation.plan import Plan
+from tsgen_lightning.internals.lightning_hooks import launch, supervising
+from tsgen_lightning.io.writing import check_output, write_table
+from tsgen_lightning.models.base import SeriesModel
+from tsgen_lightning.run.console import say
+
+Frames = Generator[pd.DataFrame, None, None]
+
+
+def check_target(output: str, inputs: Iterable[tuple[str, object]]) -> None:
+    """Refuse an output that cannot be written, or that is among the (role, source) `inputs`."""
+    target = Path(output).expanduser()
+    for role, source in inputs:
+        if source and target.exists() and any(map(target.samefile, _files(str(source)))):
+            raise InputError(f"--output {output} would overwrite {role}. Choose another name.")
+    check_output(target)
+
+
+def write_plan(trainer: L.Trainer, model: SeriesModel, plan: Plan, output: str) -> None:
+    target = Path(output).expanduser()
+    with ExitStack() as stack:
+        shares = Path()
+        if trainer.is_global_zero and trainer.world_size > 1:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            folder = tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent)
+            shares = Path(stack.enter_context(folder)).absolute()
+        stack.enter_context(supervising(trainer))
+        launch(trainer, model)
+
+        frames = stack.enter_context(closing(_share(trainer, plan)))
+        if trainer.world_size > 1:
+            frames = _gathered(trainer, frames, trainer.strategy.broadcast(shares))
+        if trainer.is_global_zero:
+            say(f"Wrote {write_table(frames, target, plan.times()):,} rows to {output}.")
+
+
+def _share(trainer: L.Trainer, plan: Plan) -> Frames:
+    if not (trainer.is_global_zero and trainer.progress_bar_callback):
+        yield from plan.frames(trainer.global_rank, trainer.world_size)
+        return
+    with Meter("Generating") as meter:
+        done = 0.0
+
+        def advance(steps: int) -> None:
+            nonlocal done
+            done = min(1.0, done + steps * trainer.world_size / plan.steps)
+            meter.show(done)
+
+        yield from plan.frames(0, trainer.world_size, advance)
+
+
+def _gathered(trainer: L.Trainer, frames: Frames, folder: Path) -> Frames:
+    """Every process's frames in order. They wait on disk, so memory holds one at a time."""
+    if not folder.is_dir():
+        raise InputError(f"This node cannot see {folder.parent}. Write to a shared file system.")
+    with (folder / str(trainer.global_rank)).open("wb") as file:
+        for frame in frames:
+            pickle.dump(frame, file, pickle.HIGHEST_PROTOCOL)
+        pickle.dump(None, file)
+    trainer.strategy.barrier()
+    return _read_shares([folder / str(rank) for rank in range(trainer.world_size)])
+
+
+def _read_shares(shares: list[Path]) -> Frames:
+    for share in shares:
+        with share.open("rb") as file:  # this command wrote it, in a folder closed to other users
+            while (frame := pickle.load(file)) is not None:
+                yield frame
+        share.unlink()
+
+
+def _files(source: str) -> Iterator[Path]:
+    """Everything that a file name, a pattern or a folder may stand for."""
+    path = Path(source).expanduser()
+    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    for match in matches:
+        yield from filter(Path.exists, match.iterdir() if match.is_dir() else [match])

@@ -1,1 +1,0 @@
-"""Files, time axes, column codecs and conditions: everything between a table and arrays."""

@@ -1,0 +1,1 @@
+"""Timestamps to steps and calendars, and back."""

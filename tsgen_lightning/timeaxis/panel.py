@@ -1,0 +1,229 @@
+"""Any table of time series, read as sorted rows on one time axis."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.io.cells import parse_columns, parse_ids
+from tsgen_lightning.io.header import drop_units
+from tsgen_lightning.io.layout import Layout
+from tsgen_lightning.io.raw import Places, RawTable, find_column, free_name
+from tsgen_lightning.io.reading import choose_columns, spellings
+from tsgen_lightning.io.sources import LABEL, SERIES, Source, load_raw
+from tsgen_lightning.timeaxis.axis import TimeAxis
+from tsgen_lightning.timeaxis.placing import SortedRows, place
+from tsgen_lightning.timeaxis.resampling import merge_rows
+from tsgen_lightning.timeaxis.stamps import looks_dated, read_stamps
+
+SAMPLE = "sample"
+
+
+@dataclass
+class Panel:
+    """Rows sorted by series and then step, one per step. Absent rows are simply absent."""
+
+    frame: pd.DataFrame
+    """Every column but id, time and sample, as Int64, float64 or a category of text."""
+    series: np.ndarray
+    """Each row's index into `keys`."""
+    keys: pd.DataFrame
+    """One row per series, in order of appearance: its id and its sample, where it has them."""
+    id_name: str | None
+    steps: np.ndarray
+    axis: TimeAxis
+    window: int | None
+    """The length of ready-cut windows."""
+    source: str
+    notes: list[str]
+    """Whatever was dropped or moved, counted."""
+    places: Places | None = field(default=None, repr=False)
+    order: np.ndarray | None = field(default=None, repr=False)
+    """Each row's position in the source, unless it is the same."""
+
+    def where(self, row: int) -> str:
+        """The file and line that a row came from."""
+        if self.places is None:
+            return self.source
+        return self.places.where(int(row if self.order is None else self.order[row]))
+
+
+def read_panel(
+    source: Source | RawTable,
+    layout: Layout,
+    *,
+    columns: Sequence[str] | None = None,
+    names: Sequence[str] = (),
+    text: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    axis: TimeAxis | None = None,
+    samples: bool = False,
+    circular: Mapping[str, float] | None = None,
+    request: bool = False,
+) -> Panel:
+    """Read a table of series.
+
+    Args:
+        source: A file, folder, glob or DataFrame.
+        layout: How to read it.
+        columns: Read only these, which must all exist.
+        names: Known spellings. A header that differs only in case or padding is renamed.
+        text: Columns that are labels even if they look like numbers.
+        numeric: Columns that must be numbers.
+        axis: Put the rows on this axis. The time column may then be named as in generated
+            output, and a table without the id column is one series.
+        samples: Whether a `sample` column tells series apart.
+        circular: The periods of angles, which `resample` must average as angles.
+        request: The table asks for output. Columns that are not `numeric` then raise no error,
+            and without time and id, an empty row between others is a step.
+    """
+    known = spellings(layout, columns, names, text, numeric)
+    wanted = [*known, *([axis.name] if axis else []), *([SAMPLE] if samples else [])]
+    needed = None if columns is None else wanted
+    if axis and axis.dated and not layout.time:
+        layout = replace(layout, time=axis.name)
+    raw = load_raw(source, layout, wanted, training=axis is None, needed=needed)
+    time = _time_columns(raw, layout, axis)
+    if time:
+        raw.drop(raw.empty_rows(), "empty row")
+        drop_units(raw, time[0])
+        if not len(raw):
+            raise InputError(f"{raw.source} has only empty rows.")
+    id_name = _id_column(raw, layout, axis, known)
+    sample = SAMPLE if samples and SAMPLE in raw.columns and id_name != SAMPLE else None
+    series, keys = _find_series(raw, id_name, sample)
+
+    chosen = [n for n in choose_columns(raw, columns) if n not in (id_name, sample, *time)]
+    text = [*text, LABEL] if layout.series_per_row else text
+    frame = parse_columns(
+        raw, layout, chosen, text=text, numeric=numeric, training=axis is None, lenient=request
+    )
+    if time:
+        _release(raw, chosen)
+        stamps = read_stamps(raw, time, layout, series, axis)
+        order = _sort(series, stamps.values)
+        name = time[0] if len(time) == 1 else free_name("time", [*chosen, id_name or ""])
+        rows = SortedRows(raw, time[0], id_name, order, series if order is None else series[order])
+        if order is not None:
+            stamps = replace(stamps, values=stamps.values[order])
+        axis, steps = place(rows, stamps, name, layout.resample, axis)
+    else:
+        if axis is None:
+            _refuse_dates(raw, frame, text)
+        order = _sort(series, np.arange(len(series)))
+        axis = axis or TimeAxis(free_name("step", [*chosen, id_name or ""]))
+        sizes = np.bincount(series)
+        steps = np.arange(len(series)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        if request and id_name is None and raw.empty_lines is not None:
+            steps += np.searchsorted(raw.empty_lines, raw.places.lines)
+    if order is not None:
+        frame, series = frame.take(order).reset_index(drop=True), series[order]
+
+    starts = np.concatenate([[True], (np.diff(steps) != 0) | (np.diff(series) != 0)])
+    if not starts.all():
+        raw.notes.append(f"Resampled {len(steps):,} rows to {int(starts.sum()):,} steps.")
+        frame = merge_rows(frame, starts, circular or {})
+        series, steps = series[starts], steps[starts]
+        order = np.flatnonzero(starts) if order is None else order[starts]
+    _release(raw, [*raw.columns])
+    return Panel(
+        frame,
+        series,
+        keys,
+        id_name,
+        steps,
+        axis,
+        raw.window,
+        raw.source,
+        raw.notes,
+        raw.places,
+        order,
+    )
+
+
+def _release(raw: RawTable, names: Sequence[str]) -> None:
+    """Give the memory of cells that have been parsed back to the system."""
+    for name in names:
+        del raw.columns[name]
+    pa.default_memory_pool().release_unused()
+
+
+def _time_columns(raw: RawTable, layout: Layout, axis: TimeAxis | None) -> list[str]:
+    if axis and ((found := find_time(raw, layout, axis)) or not axis.dated):
+        return found
+    if layout.time:
+        return [find_column(name, [*raw.columns], raw.source) for name in layout.time_columns]
+    if layout.resample:
+        raise InputError("`resample` needs `time`, the column of timestamps.")
+    return [raw.time_name] if raw.time_name else []
+
+
+def _id_column(
+    raw: RawTable, layout: Layout, axis: TimeAxis | None, known: Sequence[str]
+) -> str | None:
+    if raw.id_name:
+        return raw.id_name
+    if axis is None:
+        return find_column(layout.id, [*raw.columns], raw.source) if layout.id else None
+    name = layout.id or (None if SERIES in known else SERIES)
+    return name if name in raw.columns else None
+
+
+def _find_series(
+    raw: RawTable, id_name: str | None, sample: str | None
+) -> tuple[np.ndarray, pd.DataFrame]:
+    labels = {name: parse_ids(raw, name) for name in (id_name, sample) if name}
+    combined = np.zeros(len(raw), np.int64)
+    for column in labels.values():
+        combined = combined * len(column.cat.categories) + column.cat.codes.to_numpy()
+    series, found = pd.factorize(combined, size_hint=1024)
+    firsts = np.searchsorted(np.maximum.accumulate(series), np.arange(len(found)))
+    keys = pd.DataFrame(
+        {name: column.take(firsts).astype("str").array for name, column in labels.items()},
+        pd.RangeIndex(len(found)),
+    )
+    if sample and keys[sample].str.fullmatch(r"0|[1-9]\d{0,17}").all():
+        keys[sample] = keys[sample].astype(np.int64)
+    return series, keys
+
+
+def _sort(series: np.ndarray, values: np.ndarray) -> np.ndarray | None:
+    """The order of the rows by series and time, or None if they are in it."""
+
+    def in_time(series: np.ndarray, values: np.ndarray) -> bool:
+        return bool(((values[1:] >= values[:-1]) | (series[1:] != series[:-1])).all())
+
+    if (series[1:] >= series[:-1]).all() and in_time(series, values):
+        return None
+    narrow = series.astype(np.min_scalar_type(series.max()))  # sorted by radix up to 16 bits
+    order = np.argsort(narrow, kind="stable")
+    return order if in_time(narrow[order], values[order]) else np.lexsort((values, narrow))
+
+
+def _refuse_dates(raw: RawTable, frame: pd.DataFrame, text: Sequence[str]) -> None:
+    for name in frame.select_dtypes("category"):
+        if name not in text and looks_dated(raw.columns[name]):
+            raise InputError(
+                f"Column {name!r} of {raw.source} holds dates. Name it as `time` "
+                f"(--data.time {name!r}), or leave it out by listing `values`."
+            )
+
+
+def load_request(
+    source: Source, layout: Layout, axis: TimeAxis, names: Sequence[str]
+) -> tuple[RawTable, bool]:
+    """A table for `read_panel` or `read_table`, and whether it has times: one row per step."""
+    layout = replace(layout, series_per_row=False, time=layout.time or axis.name)
+    raw = load_raw(source, layout, spellings(layout, names, [axis.name]), training=False)
+    return raw, bool(find_time(raw, layout, axis))
+
+
+def find_time(raw: RawTable, layout: Layout, axis: TimeAxis) -> list[str]:
+    """The time columns as the training data has them, or as the output does; or none."""
+    for names in (layout.time_columns, [axis.name], [raw.time_name] if axis.dated else []):
+        if names and all(name in raw.columns for name in names):
+            return [str(name) for name in names]
+    return []

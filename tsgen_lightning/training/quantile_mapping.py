@@ -1,0 +1,186 @@
+"""Quantile mapping: give fresh windows the spread and the tails of the data.
+
+A small network draws too few extremes, and ties its columns together too loosely. So after
+training, windows are drawn for the conditions of real ones, and a few maps are fitted that carry
+their distribution onto the real one.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from scipy.special import ndtr
+from torch import Tensor, nn
+
+from tsgen_lightning.batch import Batch
+from tsgen_lightning.datamodules.windows import Windows
+from tsgen_lightning.diffusion.conditioning import cosines
+from tsgen_lightning.encoding.codecs import Category, Continuous, QuantileTransform
+from tsgen_lightning.encoding.column import features_of_kind
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.training.transport import (
+    FEWEST_MAPPED,
+    KNOTS,
+    linear_map,
+    look_up,
+    quantile_map,
+    smooth_map,
+)
+
+_COARSE, _FINE = ndtr(np.linspace(-3, 3, 13)), ndtr(np.linspace(-3.5, 3.5, 281))
+_CELLS = 2**24
+_SHAPES = 16
+
+
+def _swings(windows: Tensor) -> Tensor:
+    return windows - windows.mean(1, keepdim=True)
+
+
+def _jitter(windows: Tensor) -> Tensor:
+    """What an average with the two neighbours takes away."""
+    return nn.functional.pad(windows.diff(2, 1) / -4, (0, 0, 1, 1))
+
+
+_BANDS = (_swings, _jitter)
+
+
+class QuantileMapping(nn.Module):
+    """Maps for the size of each band of a window, for its slow shapes, for its values and for the
+    mean at each step, in that order. Each holds what to add, so that zeros change nothing."""
+
+    to_sizes: Tensor
+    to_shapes: Tensor
+    to_values: Tensor
+    to_steps: Tensor
+    pooling: Tensor
+    shapes: Tensor
+    """(shape, time): the level, the slope, and the next slowest cosines."""
+
+    def __init__(self, spec: SeriesSpec) -> None:
+        super().__init__()
+        features = spec.shape.features
+        shapes = cosines(spec.window).T[: min(max(1, spec.window // 4), _SHAPES)].float()
+        self.register_buffer("to_sizes", torch.zeros(len(_BANDS), features, KNOTS))
+        self.register_buffer("to_shapes", torch.zeros(len(shapes), 1 + features, features))
+        self.register_buffer("to_values", torch.zeros(features, KNOTS))
+        self.register_buffer("to_steps", torch.zeros(spec.window, features))
+        self.register_buffer("pooling", group_pooling(spec), persistent=False)
+        self.register_buffer("shapes", shapes, persistent=False)
+
+    def forward(self, windows: Tensor) -> Tensor:
+        windows = self._resized(windows)
+        amounts = (self.shapes @ windows).transpose(0, 1)
+        added = self.to_shapes[:, :1].baddbmm(amounts, self.to_shapes[:, 1:])
+        windows = windows + self.shapes.T @ added.transpose(0, 1)
+        return windows + look_up(self.to_values, self._places(windows)) + self.to_steps
+
+    def _resized(self, windows: Tensor, bands: int = len(_BANDS)) -> Tensor:
+        for band, table in zip(_BANDS[:bands], self.to_sizes, strict=False):
+            part = band(windows)
+            windows = windows.addcmul(look_up(table, _size(part)).expm1(), part)
+        return windows
+
+    def _places(self, windows: Tensor) -> Tensor:
+        """A map would pull apart features that move as one, so those are moved by their level."""
+        return windows.where(self._alone, windows.mean(1, keepdim=True) @ self.pooling)
+
+    @property
+    def _alone(self) -> Tensor:
+        return self.pooling.diagonal() == 1
+
+    def fit(self, draw: Callable[[Batch], Tensor], windows: Windows) -> None:
+        """`draw` gives fresh windows for a batch's conditions, and may apply this module."""
+        spec, device = windows.spec, self.pooling.device
+        for table in (self.to_sizes, self.to_shapes, self.to_values, self.to_steps):
+            table.zero_()
+        if spec.rows < FEWEST_MAPPED * spec.window:
+            return
+        count = int(np.clip(_CELLS // (spec.window * spec.shape.features), 512, 2**14))
+        chosen = windows.spaced(count)
+        chosen = np.random.default_rng(0).permutation(chosen.repeat(count // len(chosen)))
+        real = windows.batch(torch.from_numpy(chosen), torch.arange(len(chosen))).to(device)
+        parts = zip(*(part.split(256) for part in real), strict=True)
+        drawn = torch.cat([draw(Batch(*part)) for part in parts])
+
+        def written() -> Tensor:
+            """The draws as a user gets them, since rounding and interpolation change them too."""
+            return torch.from_numpy(windows.as_written(chosen, self(drawn).cpu().numpy()))
+
+        if spec.window >= 8:
+            self._fit_sizes(drawn, real, resizable(real.values) & self._alone, written)
+        smooth, ranked, category = (
+            torch.from_numpy(features_of_kind(spec.columns, kind)).to(device)
+            for kind in (Continuous, QuantileTransform, Category)
+        )
+        pinned = smooth & self._alone & _clustered(real.values)
+        # Where a sensor that some series lack is observed is no fair sample of what is drawn.
+        pinned |= real.observed.float().mean((0, 1)) < 0.9
+        self._fit_shapes(self._resized(drawn), real, self._alone & ~pinned & ~category)
+        self._fit_values(self(drawn), real, (smooth | ranked) & ~pinned, smooth & self._alone)
+        gaps = (real.values - written().to(device)).where(real.observed, torch.nan).nanmean(0)
+        self.to_steps.copy_(gaps.nan_to_num() * (smooth & self._alone & ~pinned))
+
+    def _fit_sizes(
+        self, drawn: Tensor, real: Batch, free: Tensor, written: Callable[[], Tensor]
+    ) -> None:
+        values = real.values.where(real.observed, torch.nan).cpu()
+        for number, band in 2 * [*enumerate(_BANDS)]:
+            raw = _size(band(self._resized(drawn, number)))
+            seen = _size(band(written()))
+            wanted = _size(band(values))
+            # Rounding can leave no variation at all, which no factor would explain.
+            floor = wanted.nanmedian(0).values - 1.5
+            seen, wanted = (torch.logaddexp(2 * size, 2 * floor) / 2 for size in (seen, wanted))
+            for feature in free.nonzero()[:, 0].tolist():
+                at = (..., feature)
+                table = quantile_map(raw[at], seen[at], wanted[at], _COARSE[1:-1])
+                self.to_sizes[number, feature].add_(table.to(raw)).clamp_(-1.5, 1)
+
+    def _fit_shapes(self, drawn: Tensor, real: Batch, free: Tensor) -> None:
+        features = free.nonzero()[:, 0]
+        if len(features):
+            rows = nn.functional.pad(features + 1, (1, 0))
+            amounts = ((self.shapes @ x[..., features]).unbind(1) for x in (drawn, real.values))
+            for table, ours, theirs in zip(self.to_shapes, *amounts, strict=True):
+                table[rows[:, None], features] = linear_map(ours, theirs).to(drawn)
+
+    def _fit_values(self, drawn: Tensor, real: Batch, mapped: Tensor, gently: Tensor) -> None:
+        ours, theirs = (
+            self._places(drawn),
+            self._places(real.values).where(real.observed, torch.nan),
+        )
+        for feature in mapped.nonzero()[:, 0].tolist():
+            own, wanted = ours[..., feature], theirs[..., feature]
+            if gently[feature]:
+                # The slope of this map changes the steps, so it has few knots and no corners.
+                self.to_values[feature] = smooth_map(own, wanted, _COARSE)
+            else:
+                self.to_values[feature] = quantile_map(own, own, wanted, _FINE)
+
+
+def group_pooling(spec: SeriesSpec) -> Tensor:
+    """(feature, feature): the matrix that averages over each group."""
+    pooling = torch.zeros(2 * [spec.shape.features])
+    for group in spec.groups:
+        pooling[np.ix_(group, group)] = 1 / len(group)
+    return pooling
+
+
+def resizable(values: Tensor) -> Tensor:
+    """(feature,): false where widening would smear a large point mass or a category."""
+    values = values.flatten(0, -2)
+    return (values == values.mode(0).values).float().mean(0) < 0.25
+
+
+def _clustered(values: Tensor) -> Tensor:
+    """(feature,): whether deep valleys part its values, as they do the pressures at a few
+    altitudes. A map would move whole clusters, instead of changing their shares."""
+    ordered = values.flatten(0, -2).sort(0).values
+    widths = ordered[:: max(1, len(ordered) // 32)].diff(dim=0)
+    before, after = widths.cummin(0).values, widths.flip(0).cummin(0).values.flip(0)
+    return (widths > 12 * before.maximum(after)).any(0)
+
+
+def _size(band: Tensor) -> Tensor:
+    """(window, 1, feature): the logarithm of its root mean square."""
+    return (band.square().mean(1, keepdim=True) + 1e-7).log() / 2
