@@ -24,6 +24,7 @@ def _from_format_1(checkpoint: dict[str, Any]) -> None:
     spec["unit_root"], spec["extra_harmonics"] = spec.pop("wandering"), spec.pop("overtones")
     spec["overlap"], spec["history_spans"] = spec["window"] // 2, [2, 8]
     spec["long_records"] = spec["rows"] >= 20 * spec["window"] * len(spec["sites"])
+    spec |= {"rules": [], "episodes": None, "anchors": None}
     for column in spec["columns"] + spec["static"] + spec["covariates"] + spec["summaries"]:
         names = {"favourites": "heaps", "twin": "original"}
         column["codec"] = {names.get(key, key): value for key, value in column["codec"].items()}
@@ -46,6 +47,8 @@ def _name_classes(description: Any) -> None:
             description["class_path"] = description["class_path"].rpartition(".")[2]
         if description["class_path"] == "Straight":
             description["init_args"] = {"bias": 1.5, "sharpness": 1.3}
+        if description["class_path"] in ("GaussianProcess", "OrnsteinUhlenbeck", "White"):
+            description["init_args"] = {**description.get("init_args", {}), "predicts": "noise"}
         for part in description.get("init_args", {}).values():
             _name_classes(part)
 

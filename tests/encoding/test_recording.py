@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from tsgen_lightning.encoding.codecs import Codec
 from tsgen_lightning.encoding.inference import infer_column
-from tsgen_lightning.encoding.interpolated import Rows, find_knots, straightened
+from tsgen_lightning.encoding.interpolated import find_knots, straightened
+from tsgen_lightning.encoding.rows import Rows
 
 STEPS = np.arange(30_000)
 

@@ -66,7 +66,7 @@ class Dataset:
             panel.frame[roles.covariates + roles.values].take(rows),
         ]
         frame = pd.concat([table.reset_index(drop=True) for table in tables], axis=1)
-        for name in roles.covariates:
+        for name in (c.name for c in self.spec.covariates if not c.has_blank_label):
             frame[name] = frame[name].groupby(panel.series[rows]).ffill().bfill().ffill()
         frame.insert(panel.keys.shape[1], panel.axis.name, panel.axis.times(panel.steps[rows]))
         return frame

@@ -73,9 +73,11 @@ class MeteoSwiss(Preset):
         split: Split = "blocks",
         batch_size: int | None = None,
         test_windows: int = 2000,
+        ignore_rules: list[str] | None = None,
     ) -> None:
         super().__init__(path, values, window, calendar, trend, statistics, bounds, None, split)
         self.batch_size, self.test_windows = batch_size, test_windows
+        self.ignore_rules = ignore_rules
         for code in stations or ():
             if not re.fullmatch("[A-Za-z0-9]+", code):
                 raise InputError(f"{code!r} is not a station code, such as BAS.")

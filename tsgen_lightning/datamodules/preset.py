@@ -22,6 +22,7 @@ class Preset(Table):
         split: What is held out: blocks, days, series, tail or none.
         batch_size: Windows per training step and device. Default: 128, or fewer long ones.
         test_windows: The most windows that a test scores.
+        ignore_rules: Rules not to keep, as `fit` names them; or their kinds, columns, or all.
     """
 
     known: ClassVar[dict[str, Any]] = {}
@@ -40,12 +41,14 @@ class Preset(Table):
         split: Split = "blocks",
         batch_size: int | None = None,
         test_windows: int = 2000,
+        ignore_rules: list[str] | None = None,
     ) -> None:
         given: dict[str, Any] = {"calendar": calendar, "bounds": bounds}
         own = self.known | {name: value for name, value in given.items() if value is not None}
         super().__init__(path, values=values, window=window, trend=trend, order=order, **own)
         self.statistics, self.split = statistics, split
         self.batch_size, self.test_windows = batch_size, test_windows
+        self.ignore_rules = ignore_rules
         if values:
             self.keep_known_for(values)
 

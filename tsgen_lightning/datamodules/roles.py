@@ -8,6 +8,7 @@ import pandas as pd
 
 from tsgen_lightning import limits
 from tsgen_lightning.encoding.conditions import join_by_id, per_series, require_complete
+from tsgen_lightning.encoding.rules.rule import RULE_KINDS
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
@@ -30,6 +31,7 @@ class ColumnOptions:
     circular: Mapping[str, float]
     bounds: Mapping[str, Sequence[float | None]]
     order: Sequence[Sequence[str]]
+    ignore_rules: Sequence[str]
 
 
 def read_roles(
@@ -50,8 +52,8 @@ def read_roles(
         source,
         layout,
         columns=None if options.values is None else [*options.values, *conditions],
-        text=[*options.categorical, *(column.name for column in needed if column.labels)],
-        numeric=[column.name for column in needed if not column.labels],
+        text=[*options.categorical, *(column.name for column in needed if column.is_text)],
+        numeric=[column.name for column in needed if not column.is_text],
         circular=options.circular,
         axis=None if spec is None else spec.axis,
     )
@@ -102,14 +104,27 @@ def read_roles(
     if any(isinstance(chain, str) for chain in options.order):
         raise InputError("order is a list of lists, such as [[Low, Open, High]].")
     order = [[numeric(name, values) for name in chain] for chain in options.order]
-    return Roles(panel, values, covariates, static, circular, bounds, order)
+    ignored = [_rule_name(word, values, panel.source) for word in options.ignore_rules]
+    return Roles(panel, values, covariates, static, circular, bounds, order, ignored)
+
+
+def _rule_name(word: str, values: list[str], source: str) -> str:
+    kind, colon, name = str(word).partition(":")
+    if colon and kind.strip().lower() in RULE_KINDS:
+        return f"{kind.strip().lower()}:{find_column(name, values, source)}"
+    if (found := match_column(word, ["all", *RULE_KINDS]) or match_column(word, values)) is None:
+        kinds = ", ".join(RULE_KINDS)
+        raise InputError(
+            f"ignore_rules has {word!r}. Give a column, one of {kinds}, kind:column, or all."
+        )
+    return found
 
 
 def is_read_as(roles: Roles, spec: SeriesSpec) -> bool:
     """Whether reading the table again, for `spec`, would change nothing."""
     types = {**roles.panel.frame.dtypes, **roles.static.dtypes}
     return roles.panel.axis == spec.axis and all(
-        column.name in types and (types[column.name] == "category") == bool(column.labels)
+        column.name in types and (types[column.name] == "category") == column.is_text
         for column in spec.columns + spec.covariates + spec.static
     )
 

@@ -43,9 +43,11 @@ class Sine(Preset):
         split: Split = "series",
         batch_size: int | None = None,
         test_windows: int = 2000,
+        ignore_rules: list[str] | None = None,
     ) -> None:
         super().__init__(path, None, window, calendar, False, statistics, bounds, None, split)
         self.batch_size, self.test_windows = batch_size, test_windows
+        self.ignore_rules = ignore_rules
         if min(windows, features, window) < 1:
             raise InputError(
                 f"Sine needs at least 1 window, feature and step, "

@@ -1,5 +1,7 @@
 """What was understood of a table, as `fit` prints it before training."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from rich.console import Group
 from rich.table import Table
@@ -8,6 +10,10 @@ from rich.text import Text
 from tsgen_lightning.datamodules.dataset import Dataset
 from tsgen_lightning.datamodules.splits import Split
 from tsgen_lightning.encoding.column import Column, slices
+from tsgen_lightning.encoding.rules.clock import FromTime, SecondTime
+from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.io.raw import counted
 from tsgen_lightning.timeaxis.segments import Segments
 
 _FEW_WINDOWS = 60
@@ -36,23 +42,55 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
         lines.append(f"Statistics as conditions: {', '.join(spec.statistics)}")
 
     table = Table("column", "role", "kind", "range", "missing", box=None, header_style="bold")
-    unit_root = [any(spec.unit_root[part]) for part in slices(spec.columns)]
     for role, columns, frame in (
         ("value", spec.columns, panel.frame),
         ("covariate", spec.covariates, panel.frame),
         ("static", spec.static, roles.static),
     ):
         for place, column in enumerate(columns):
-            kind = _kind(column, unit_root=role == "value" and unit_root[place])
-            extent = (
-                "" if column.labels or kind == "empty" else f"{column.least:g} to {column.most:g}"
-            )
+            kind = _kind(spec, place) if role == "value" else _traits(column)
+            plain = column.codec.width and not column.is_text
+            extent = f"{column.least:g} to {column.most:g}" if plain else ""
             missing = f"{frame[column.name].isna().mean():.1%}"
             table.add_row(*map(Text, (column.name, role, kind, extent, missing)))
-    return Group(*map(Text, lines), table, *(Text(f"Note: {note}") for note in notes))
+    rules = [f"Rule {rule.kind}:{rule.column}: {rule.describe()}" for rule in spec.rules]
+    rules += ["To turn a rule off, name it in --data.ignore_rules."] * bool(rules)
+    notes = [f"Note: {note}" for note in [*_episodes(spec), *notes]]
+    return Group(*map(Text, lines), table, *map(Text, rules + notes))
 
 
-def _kind(column: Column, unit_root: bool) -> str:
-    traits = ["integer"] * column.integer + ["no fixed level"] * unit_root
-    traits += [f"recorded every {period} steps" for period in column.knots[:1]]
-    return ", ".join([column.codec.describe(), *traits])
+def _traits(column: Column) -> str:
+    traits = [column.codec.describe()] + ["integer"] * column.integer
+    traits += ["blank is a label"] * column.has_blank_label
+    return ", ".join(traits + [f"recorded every {period} steps" for period in column.knots[:1]])
+
+
+def _kind(spec: SeriesSpec, place: int) -> str:
+    column, feature = spec.columns[place], slices(spec.columns)[place].start
+    rules = {type(rule) for rule in spec.rules if rule.column == column.name}
+    if FromTime in rules:
+        return "from the time"
+    if spec.episodes and column.name in spec.episodes.columns and not column.codec.width:
+        return "constant but for extremes"
+    text = "increments: " * (Counter in rules) + "seconds from the time: " * (SecondTime in rules)
+    levels = {
+        "no fixed level": np.flatnonzero(spec.unit_root).tolist(),
+        "level shifts": spec.shifted,
+        "trend": spec.trending,
+    }
+    found = [name for name, features in levels.items() if column.is_numeric and feature in features]
+    return text + ", ".join([_traits(column), *found])
+
+
+def _episodes(spec: SeriesSpec) -> Iterator[str]:
+    for place, name in enumerate(spec.episodes.columns if spec.episodes else ()):
+        assert spec.episodes is not None
+        each = [
+            [row[place] for row in episode if row[place] is not None]
+            for episode in spec.episodes.values
+        ]
+        if found := [max(np.array(cells, float), key=abs) for cells in each if cells]:
+            yield (
+                f"{name} has {counted(len(found), 'extreme episode')} beyond that range, reaching "
+                f"{max(found, key=abs):g}. Such episodes are generated about as often."
+            )

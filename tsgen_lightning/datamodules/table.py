@@ -37,7 +37,7 @@ class Table(L.LightningDataModule):
         metadata: A table with the id; its other columns are static conditions.
         static: Columns that are constant in each series and are conditions. The id may be one.
         covariates: Columns that vary in time and are supplied at generation.
-        calendar: Any of hour, weekday, day_of_year. Default: those that the data supports.
+        calendar: Any of hour, weekday, day_of_year. Default: those that the data shows.
         trend: Fit a linear drift over time, and continue it beyond the data.
         statistics: Statistics of each window as conditions: mean, std, min, max, median.
         window: The steps that the model sees at once. Default: 48 below daily steps, else 24.
@@ -56,6 +56,7 @@ class Table(L.LightningDataModule):
         split: What is held out for validation and test.
         batch_size: Windows in a training batch, on each device. Default: 128, or fewer long ones.
         test_windows: The most held-out windows that `test` draws for.
+        ignore_rules: Rules not to keep, as `fit` names them; or their kinds, columns, or all.
     """
 
     def __init__(
@@ -85,6 +86,7 @@ class Table(L.LightningDataModule):
         split: Split = "blocks",
         batch_size: int | None = None,
         test_windows: int = 2000,
+        ignore_rules: list[str] | None = None,
     ) -> None:
         super().__init__()
         self.path, self.metadata = path, metadata
@@ -92,7 +94,7 @@ class Table(L.LightningDataModule):
         self.static, self.covariates, self.statistics = static, covariates, statistics
         self.calendar, self.trend, self.window = calendar, trend, window
         self.categorical, self.circular = categorical, circular
-        self.bounds, self.order = bounds, order
+        self.bounds, self.order, self.ignore_rules = bounds, order, ignore_rules
         self.missing, self.timezone, self.time_format = missing, timezone, time_format
         self.resample, self.decimal, self.sheet = resample, decimal, sheet
         self.series_per_row = series_per_row
@@ -192,6 +194,7 @@ class Table(L.LightningDataModule):
             circular=self.circular or {},
             bounds=self.bounds or {},
             order=self.order or (),
+            ignore_rules=_listed(self.ignore_rules),
         )
         return read_roles(source, metadata, self._layout, options, spec)
 
@@ -205,7 +208,9 @@ class Table(L.LightningDataModule):
         calendar = None if self.calendar is None else _listed(self.calendar)
         conditions = calendar, self.trend, _listed(self.statistics)
         training = subsets == SUBSETS["train"]
-        spec, notes = fit_spec(self.roles, training, self._layout, window, *conditions)
+        # A lone flood must not be lost to a block that happens to be held out.
+        searched = training | (self.split in ("blocks", "days"))
+        spec, notes = fit_spec(self.roles, training, searched, self._layout, window, *conditions)
         self._dataset = Dataset(spec, self.roles, subsets, self.test_windows)
         return spec, notes
 

@@ -10,7 +10,10 @@ from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.excerpt import Excerpt
 from tsgen_lightning.datamodules.imputing import impute
 from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers
-from tsgen_lightning.encoding.interpolated import Rows
+from tsgen_lightning.encoding.decoding import decode
+from tsgen_lightning.encoding.extremes import encode_covariates
+from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.summaries import measure
 from tsgen_lightning.encoding.training_table import Roles
@@ -35,7 +38,8 @@ class Windows:
         self.numbers = self.segments.spread(
             usable_numbers(spec.columns, frame, panel.source), places
         )
-        given = encode(spec.covariates, usable_numbers(spec.covariates, frame, panel.source))
+        given = usable_numbers(spec.covariates, frame, panel.source)
+        given = encode_covariates(spec.covariates, given, panel.series[rows], spec.window)
         covariates = self.segments.interpolate(self.segments.spread(given, places))
         static = encode(spec.static, numbers_of(spec.static, roles.static, panel.source))
         del frame, places
@@ -95,15 +99,11 @@ class Windows:
         def cut(table: Tensor, places: Tensor = rows) -> Tensor:
             return table.index_select(0, places).view(len(starts), window, table.shape[1])
 
-        static = data["static"][data["series"][self._segment(starts)]]
-        if self.spec.summaries:
-            summaries = encode(self.spec.summaries, self.summaries(chosen.cpu().numpy()))
-            static = torch.cat([static, torch.from_numpy(summaries).to(static).nan_to_num()], 1)
         calendar = cut(data["calendar"], data["ticks"][rows])
         return Batch(
             values=cut(data["values"]),
             observed=cut(data["observed"]),
-            static=static,
+            static=self._static(chosen),
             dynamic=torch.cat([calendar, cut(data["covariates"])], -1),
             history=self._history(starts),
             key=chosen if key is None else key,
@@ -127,16 +127,17 @@ class Windows:
 
     def decode(self, chosen: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """(window, draw, time, feature), drawn for the chosen windows, in the user's units."""
+        shape = (*draws.shape[:-1], len(self.spec.columns))
         if not len(chosen):
-            return np.empty((*draws.shape[:-1], len(self.spec.columns)))
-        rows = Rows(self._steps(chosen)[:, None], np.arange(self.spec.window))
-        summaries = self.summaries(chosen).repeat(draws.shape[1], 0)
-        return self.spec.decode(draws, *self._conditions(chosen), rows=rows, summaries=summaries)
+            return np.empty(shape)
+        return self._decode(chosen.repeat(draws.shape[1]), draws)[0].reshape(shape)
 
     def as_written(self, chosen: np.ndarray, drawn: np.ndarray) -> np.ndarray:
         """One draw of each chosen window, decoded and encoded again."""
-        numbers = self.decode(chosen, drawn[:, None])
-        return self.spec.encode(numbers, *self._conditions(chosen))[:, 0]
+        numbers, rows = self._decode(chosen, drawn)
+        features = self.spec.encode(numbers, rows)
+        features[:, self.spec.shifted] -= self.spec.dated_levels(rows)
+        return np.where(np.isnan(features := features.reshape(drawn.shape)), drawn, features)
 
     def summaries(self, chosen: np.ndarray) -> np.ndarray:
         """(window, summary): the statistics that condition each window."""
@@ -173,14 +174,25 @@ class Windows:
     def _rows(self, chosen: np.ndarray) -> np.ndarray:
         return self.starts[chosen, None] + np.arange(self.spec.window)
 
-    def _steps(self, chosen: np.ndarray) -> np.ndarray:
-        return self.segments.locate(self._rows(chosen))[1]
+    def _decode(self, chosen: np.ndarray, drawn: np.ndarray) -> tuple[np.ndarray, Rows]:
+        spec, places = self.spec, self._rows(chosen).ravel()
+        steps = self.segments.locate(places)[1]
+        path, position = np.divmod(np.arange(len(places)), spec.window)
+        timeline = spec.timeline(steps, self.tensors["covariates"][places].cpu().numpy())
+        static = self._static(torch.from_numpy(chosen)).cpu().numpy()
+        turn = pd.Series(chosen).groupby(chosen).cumcount().to_numpy()
+        rows = Rows(steps, position, path, static, timeline, (chosen + len(self) * turn)[path])
+        features = drawn.reshape(len(places), -1).copy()
+        features[:, spec.shifted] += spec.dated_levels(rows)
+        return decode(spec, features, rows, summaries=self.summaries(chosen)), rows
 
-    def _conditions(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The static conditions and the timeline, to broadcast against (window, draw, time)."""
-        covariates = self.tensors["covariates"][self._rows(chosen)].cpu().numpy()
-        static = self.batch(torch.from_numpy(chosen)).static.cpu().numpy()
-        return static[:, None, None], self.spec.timeline(self._steps(chosen), covariates)[:, None]
+    def _static(self, chosen: Tensor) -> Tensor:
+        data = self.tensors
+        static = data["static"][data["series"][self._segment(data["starts"][chosen])]]
+        if not self.spec.summaries:
+            return static
+        summaries = encode(self.spec.summaries, self.summaries(chosen.cpu().numpy()))
+        return torch.cat([static, torch.from_numpy(summaries).to(static).nan_to_num()], 1)
 
     def _encode(
         self, static: np.ndarray, series: np.ndarray, steps: np.ndarray, covariates: np.ndarray
@@ -191,7 +203,14 @@ class Windows:
         for begin in range(0, len(steps), block):
             part = slice(begin, begin + block)
             timeline = self.spec.timeline(steps[part], covariates[part])
-            values[part] = self.spec.encode(self.numbers[part], static, timeline, series[part])
+            # A gap in the steps, or another series, begins another path.
+            begins = (np.diff(steps[part], prepend=0) != 1) | (
+                np.diff(series[part], prepend=-1) != 0
+            )
+            rows = Rows(steps[part], ~begins, series[part], static, timeline, series[part])
+            values[part] = self.spec.encode(self.numbers[part], rows)
+        for feature in self.spec.shifted:
+            values[:, feature] -= own_levels(values[:, feature], series)
         return values
 
     def _mirror_short_segments(self, values: np.ndarray, observed: np.ndarray) -> None:

@@ -1,11 +1,14 @@
 """Noise from a fixed kernel over time, as in TSDiff (Biloš et al. 2023)."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor
 
 from tsgen_lightning.batch import Shape
 from tsgen_lightning.diffusion.noise import Noise
 
+Target = Literal["noise", "velocity"]
 _JITTER = 1e-4
 """Added to the kernel's diagonal, since a smooth kernel is singular without it."""
 _REACH = 20
@@ -15,11 +18,21 @@ _SMALLEST_ANGLE = 4e-3
 
 
 class Kernel(Noise):
-    """Noise L @ e, where L @ L.T is the kernel on times in [0, 1]. The network predicts e."""
+    """Noise L @ e, where L @ L.T is the kernel on times in [0, 1].
+
+    Args:
+        predicts: noise, which is e, as in TSDiff; or the velocity. An error in the noise is
+            magnified where there is little signal, which only many small steps survive. Default:
+            noise under the Discrete schedule and the Ancestral sampler, otherwise the velocity.
+    """
 
     inputs, mask_channels = 1, 0
     factor: Tensor
     inverse: Tensor
+
+    def __init__(self, predicts: Target | None = None) -> None:
+        super().__init__()
+        self.predicts = predicts
 
     def covariance(self, distance: Tensor) -> Tensor:
         raise NotImplementedError
@@ -38,8 +51,8 @@ class Kernel(Noise):
 class GaussianProcess(Kernel):
     """exp(-(distance / sigma)²)"""
 
-    def __init__(self, sigma: float = 0.1) -> None:
-        super().__init__()
+    def __init__(self, sigma: float = 0.1, predicts: Target | None = None) -> None:
+        super().__init__(predicts)
         self.sigma = sigma
 
     def covariance(self, distance: Tensor) -> Tensor:
@@ -49,8 +62,8 @@ class GaussianProcess(Kernel):
 class OrnsteinUhlenbeck(Kernel):
     """exp(-theta * distance)"""
 
-    def __init__(self, theta: float = 0.5) -> None:
-        super().__init__()
+    def __init__(self, theta: float = 0.5, predicts: Target | None = None) -> None:
+        super().__init__(predicts)
         self.theta = theta
 
     def covariance(self, distance: Tensor) -> Tensor:
@@ -59,9 +72,6 @@ class OrnsteinUhlenbeck(Kernel):
 
 class White(Kernel):
     """Independent at every step."""
-
-    def __init__(self) -> None:
-        super().__init__()
 
     def covariance(self, distance: Tensor) -> Tensor:
         return (distance == 0).double()
@@ -74,7 +84,7 @@ class _Whitened:
     def __init__(self, kernel: Kernel, values: Tensor, masks: Tensor) -> None:
         self.factor, self.inverse, self.given = kernel.factor, kernel.inverse, values
         self.mask_conditioning = values[..., :0]
-        self.gain = None
+        self.gain, self.of_noise = None, kernel.predicts == "noise"
         if masks.any():
             rows = masks.mT[..., None].to(values) * self.factor
             gram = rows @ rows.mT + 1e-2 * torch.eye(len(self.factor), device=values.device)
@@ -97,7 +107,7 @@ class _Whitened:
 
     def velocity(self, output: Tensor, state: Tensor, angle: Tensor) -> Tensor:
         sin, cos = angle.sin(), angle.cos()
-        velocity = (cos * state - output) / sin
+        velocity = (cos * state - output) / sin if self.of_noise else self.inverse @ output
         if self.gain is None:
             return velocity
         miss = (self.given - self.values(sin * state + cos * velocity)).unflatten(
@@ -106,4 +116,6 @@ class _Whitened:
         return velocity + torch.einsum("mbtf,mftk->mbkf", miss, self.gain).flatten(0, 1) / cos
 
     def error(self, output: Tensor, data: Tensor, noise: Tensor, angle: Tensor) -> Tensor:
-        return output - noise
+        if self.of_noise:
+            return output - noise
+        return output - self.values(angle.cos() * data - angle.sin() * noise)

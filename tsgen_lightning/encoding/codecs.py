@@ -63,7 +63,7 @@ class Continuous(Codec):
     def decode(self, features: np.ndarray) -> np.ndarray:
         values = features[..., 0] * self.scale + self.center
         if self.power == 0:
-            values = np.exp(np.minimum(values, 700))
+            values = np.exp(values)
         elif self.power != 1:
             values = np.abs(values) ** (1 / self.power)
         return gathered(values, self._heaps) if self.heaps else values
@@ -105,7 +105,7 @@ class QuantileTransform(Codec):
         return values
 
     def describe(self) -> str:
-        return self.kind if any(self.masses) else "flat"
+        return self.kind if any(self.masses) else "flat or spiky"
 
 
 @dataclass(frozen=True)
@@ -141,10 +141,12 @@ class Category(Codec):
     labels: list[str]
     unit: bool = False
     """Whether an indicator is 1 when on, instead of 2."""
+    drawn: bool = True
+    """False if a rule settles the label, so that there is nothing to learn."""
 
     @property
     def width(self) -> int:
-        return len(self.labels) if len(self.labels) > 2 else len(self.labels) - 1
+        return (len(self.labels) - (len(self.labels) <= 2)) * self.drawn
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         numbers = np.arange(len(self.labels) - self.width, len(self.labels))
@@ -152,7 +154,7 @@ class Category(Codec):
         return np.where(np.isnan(values)[..., None], np.nan, indicators)
 
     def decode(self, features: np.ndarray) -> np.ndarray:
-        if len(self.labels) > 2:
+        if self.width > 2:
             return features.argmax(-1).astype(float)
         return (features > 1 - self.unit / 2).sum(-1).astype(float)
 

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from tsgen_lightning.encoding.codecs import Angle, Category, Codec
+from tsgen_lightning.encoding.codecs import Angle, Category, Codec, Continuous, QuantileTransform
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.io.cells import as_labels
+from tsgen_lightning.timeaxis import dates
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,17 @@ class Column:
     high: float = np.inf
     """Output stays between `low` and `high`."""
     usable: list[float] = field(default_factory=lambda: [-np.inf, np.inf])
-    """Training treats values outside this range as missing."""
+    """The user's bounds. Training treats values outside them as missing."""
     least: float = 0.0
     most: float = 0.0
     mean: float = 0.0
     deviation: float = 1.0
-    """These four describe the training values."""
+    """These four describe the ordinary training values, as the model sees them."""
     knots: list[int] = field(default_factory=list)
     """From `find_knots`, if the column was recorded at a longer step and interpolated."""
+    error_codes: list[float] = field(default_factory=list)
+    stamps: dict[str, Any] = field(default_factory=dict)
+    """For timestamps, whose numbers are seconds: the order of day and month, zone and grain."""
 
     @property
     def unit(self) -> float:
@@ -46,13 +51,49 @@ class Column:
     def labels(self) -> list[str] | None:
         return self.codec.labels if isinstance(self.codec, Category) else None
 
+    @property
+    def is_text(self) -> bool:
+        return bool(self.labels or self.stamps)
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether it is drawn as a number on a line."""
+        return isinstance(self.codec, Continuous | QuantileTransform)
+
+    @property
+    def has_blank_label(self) -> bool:
+        """Whether a blank is a label of its own, which is then the first."""
+        return bool(self.labels and not self.labels[0])
+
     def numbers(self, cells: pd.Series, source: str) -> np.ndarray:
         """The cells as float64, NaN where blank; a label becomes its number."""
-        if self.labels is None:
+        if not self.is_text:
             return cells.to_numpy(dtype=float, na_value=np.nan)
         given = as_labels(cells).cat.remove_unused_categories().cat
+        if self.labels is None:
+            return np.r_[self._seconds(given.categories, source), np.nan][given.codes]
         numbers = [self._number_of(label, self.labels, source) for label in given.categories]
-        return np.array([*numbers, np.nan])[given.codes]
+        return np.array([*numbers, 0 if self.has_blank_label else np.nan], float)[given.codes]
+
+    def _seconds(self, texts: pd.Index, source: str) -> np.ndarray:
+        if not len(texts):
+            return np.empty(0)
+        reading = dates.read_dates(pa.array(texts, pa.string()), self.stamps["order"])[0]
+        if not reading.valid.all():
+            raise InputError(
+                f"{source}: {texts[reading.valid.argmin()]!r} in {self.name!r} is no date."
+            )
+        if zone := self.stamps["zone"]:
+            local = reading.offset == dates.NO_OFFSET
+            return (
+                np.where(
+                    local,
+                    dates.to_instants(reading.wall, zone),
+                    reading.wall - reading.offset * ~local,
+                )
+                / dates.SECOND
+            )
+        return reading.wall / dates.SECOND
 
     def _number_of(self, label: str, labels: list[str], source: str) -> int:
         if label in labels:
@@ -70,11 +111,19 @@ class Column:
         """Invert `numbers`, as an array for a DataFrame."""
         blank = np.isnan(numbers)
         if self.labels is not None:
-            codes = np.where(blank, -1, numbers).astype(int)
-            return pd.Categorical.from_codes(codes, _as_read(self.labels))
+            skipped = int(self.has_blank_label)
+            codes = np.where(blank, -1, numbers - skipped).astype(int)
+            return pd.Categorical.from_codes(codes, _as_read(self.labels[skipped:]))
+        if self.stamps:
+            times = dates.as_index(np.rint(np.nan_to_num(numbers) * dates.SECOND)).where(~blank)
+            zone = self.stamps["zone"]
+            return times.tz_localize("UTC").tz_convert(dates.find_zone(zone)) if zone else times
         if not self.integer:
             return numbers
-        numbers = numbers.clip(-(2**62), 2**62)
+        if (abs(numbers) >= 2.0**63).any():
+            raise InputError(
+                f"{self.name} reaches {np.nanmax(abs(numbers)):.3g}, which is more than a column of integers holds. Ask for less."
+            )
         return pd.array(numbers, "Int64") if blank.any() else numbers.astype(np.int64)
 
     def respelled(self, cells: pd.Series, source: str) -> Any:
@@ -145,9 +194,11 @@ def numbers_of(columns: list[Column], frame: pd.DataFrame, source: str) -> np.nd
 
 
 def without_unusable(columns: list[Column], numbers: np.ndarray) -> np.ndarray:
-    """Blank, in place, the stray readings and broken bounds that fitting set aside."""
+    """Blank, in place, the error codes and broken bounds."""
     for cells, column in zip(numbers.T, columns, strict=True):
         cells[(cells < column.usable[0]) | (cells > column.usable[1])] = np.nan
+        for code in column.error_codes:
+            cells[cells == code] = np.nan
     return numbers
 
 

@@ -27,23 +27,27 @@ def constrain(
     order: Sequence[Sequence[str]],
     values: np.ndarray,
     given: np.ndarray | None = None,
+    rigid: Sequence[str] = (),
 ) -> np.ndarray:
     """Round (..., column) in place, mirroring what lies outside its range back in, so that
-    nothing piles up on a bound. Cells that are not NaN in `given` take that value."""
+    nothing piles up on a bound. Cells that are not NaN in `given` take that value.
+    The `rigid` columns, which must not fall, are clipped instead."""
     sequence, below = _graph(columns, order)
     highs = _ceilings(columns, sequence, below, given)
     for place in sequence:
         low: Any = columns[place].low
         for other in below[place]:
             low = np.fmax(low, values[..., other])
-        result = _rounded_between(columns[place], values[..., place], low, highs[place])
+        cells = values[..., place]
+        cells = np.clip(cells, low, highs[place]) if columns[place].name in rigid else cells
+        result = rounded_between(columns[place], cells, low, highs[place])
         if given is not None:
             result = np.where(np.isnan(given[..., place]), result, given[..., place])
         values[..., place] = result
     return values
 
 
-def _rounded_between(column: Column, values: np.ndarray, low: Any, high: Any) -> np.ndarray:
+def rounded_between(column: Column, values: np.ndarray, low: Any, high: Any) -> np.ndarray:
     values = column.within_turn(values)
     if not (np.isfinite(low).any() or np.isfinite(high).any()):
         return column.rounded(values)

@@ -17,6 +17,10 @@ _LEVELS, _RECURRING = 12, 5
 """So few values that each recur so often, as in a flag or a rating, are the only ones."""
 _ROOT_GAIN, _LOG_GAIN = 0.05, 0.02
 """The log-likelihood per step that a transform has to gain over none."""
+_FAR, _SPIKY, _FEWEST_SPIKES = 4, 2, 10
+"""In interquartile ranges: a spike's distance, and a deviation near three times a normal's."""
+_GAP = 0.25
+"""Of the range. No value is drawn inside a gap between neighbouring values that is wider."""
 _FLAT_KURTOSIS = 2.1
 """Between that of even values, 1.8, and of triangular ones, 2.4."""
 
@@ -30,14 +34,16 @@ def infer_column(
     bounds: tuple[float, float] = (-np.inf, np.inf),
     condition: bool = False,
     recorded: np.ndarray | None = None,
+    predicted: bool = False,
 ) -> Column:
     """`values` are in time order, NaN where missing. A condition is only standardised.
-    If some were interpolated, the codec is chosen from those that were `recorded`."""
+    If some were interpolated, the codec is chosen from those that were `recorded`.
+    Extremes that a covariate has `predicted` keep their distance from the rest."""
     values = values[~np.isnan(values)]
     if not len(values):
         return Column(name, Fixed())
     distinct, counts = np.unique(values, return_counts=True)
-    decimals, multiple = _precision(distinct)
+    decimals, multiple = find_precision(distinct)
     size = np.abs(distinct).max() or 1.0
     column = Column(
         name,
@@ -71,7 +77,9 @@ def infer_column(
     low = bounds[0] if np.isfinite(bounds[0]) else 0.0 if distinct[0] >= 0 else -np.inf
     high = bounds[1] if np.isfinite(bounds[1]) else distinct[-1] if share or ceiling else np.inf
     codec: Codec
-    if floor or ceiling or _has_masses(counts) or _is_flat_noise(values[:_SAMPLE] / size):
+    some = values[:: 1 + len(values) // _SAMPLE] / size
+    odd = _is_flat_noise(values[:_SAMPLE] / size) or (not predicted and _is_spiky(some))
+    if floor or ceiling or _has_masses(counts) or odd:
         codec = _quantile_transform(distinct, counts, floor, ceiling)
     else:
         if decimals is None:
@@ -82,25 +90,7 @@ def infer_column(
     return replace(column, codec=codec, low=float(low), high=float(high))
 
 
-def plausible_range(values: np.ndarray) -> tuple[float, float]:
-    """The range without stray readings: the few values at either end that are cut off from the
-    rest by a gap of three times the range of the rest."""
-    values = values[~np.isnan(values)]
-    few = min(1 + len(values) // 2000, 50)
-    if len(values) < 20:
-        return -np.inf, np.inf
-    values = np.partition(values, [few, -few - 1])
-    lowest, highest = np.sort(values[: few + 1])[::-1], np.sort(values[-few - 1 :])
-    gap = 3 * (highest[0] - lowest[0]) or np.inf
-
-    def middle_of_gap(outwards: np.ndarray, end: float) -> float:
-        cuts = np.flatnonzero(np.abs(np.diff(outwards)) > gap)
-        return float(outwards[cuts[0] : cuts[0] + 2].mean()) if len(cuts) else end
-
-    return middle_of_gap(lowest, -np.inf), middle_of_gap(highest, np.inf)
-
-
-def _precision(distinct: np.ndarray) -> tuple[int | None, int]:
+def find_precision(distinct: np.ndarray) -> tuple[int | None, int]:
     """The decimals that the values have, and the multiple of the last one that they keep to."""
     distinct = distinct[:: 1 + len(distinct) // _SAMPLE]
     size = np.abs(distinct)
@@ -143,6 +133,26 @@ def _is_flat_noise(head: np.ndarray) -> bool:
     )
 
 
+def are_far(values: np.ndarray) -> np.ndarray:
+    if np.isnan(values).all():
+        return ~np.isnan(values)
+    low, middle, high = np.nanquantile(values[:: 1 + len(values) // _SAMPLE], [0.25, 0.5, 0.75])
+    return abs(values - middle) > _FAR * (high - low)
+
+
+def _is_spiky(values: np.ndarray) -> bool:
+    """Whether frequent spikes make up most of the variance, also of the logarithm. Standardised,
+    the ordinary values would be a sliver."""
+    for scaled in (values, *([np.log(values)] if values.min() > 0 else [])):
+        far = are_far(scaled)
+        if (
+            scaled.std() < _SPIKY * np.ptp(np.quantile(scaled, [0.25, 0.75]))
+            or np.count_nonzero(far[1:] & ~far[:-1]) < _FEWEST_SPIKES
+        ):
+            return False
+    return True
+
+
 def _continuous(head: np.ndarray, values: np.ndarray) -> Continuous:
     """The power under which the steps of `head` are likeliest as Gaussian, and its moments."""
     size = np.abs(values).max()
@@ -177,6 +187,8 @@ def _quantile_transform(
     normal = NormalDist()
     quantile = np.vectorize(normal.inv_cdf, otypes=[float])
     masses = (counts >= 3) & ((shares >= 0.002) | (len(distinct) <= _KNOTS))
+    wide = np.flatnonzero(np.diff(distinct) > _GAP * (distinct[-1] - distinct[0]))
+    masses[wide] = masses[wide + 1] = True
     wanted = np.linspace(normal.inv_cdf(ranks[0]), normal.inv_cdf(ranks[-1]), _KNOTS)
     spaced = np.searchsorted(ranks, [normal.cdf(score) for score in wanted[1:-1]])
     beside_mass = np.flatnonzero(np.convolve(masses, [1, 1, 1])[1:-1])

@@ -1,20 +1,12 @@
 """Columns that were recorded at a longer step, and filled in by straight lines. A network draws
 those only approximately, so they are put back when its output is decoded."""
 
-from typing import NamedTuple
-
 import numpy as np
+
+from tsgen_lightning.encoding.rows import Rows
 
 _LONGEST_PERIOD = 96
 """A day of quarter hours."""
-
-
-class Rows(NamedTuple):
-    """Where rows lie, in arrays that broadcast against them. A path's rows follow each other."""
-
-    step: np.ndarray
-    position: np.ndarray
-    """Counted from the beginning of the path."""
 
 
 def find_knots(values: np.ndarray, series: np.ndarray, steps: np.ndarray, unit: float) -> list[int]:
@@ -32,10 +24,9 @@ def straightened(values: np.ndarray, knots: list[int], rows: Rows, kept: np.ndar
     """Straight lines between the knots, and through the cells that are `kept`. At either end of
     a path, its outermost value stands in for the knot beyond."""
     period, phase = knots
-    step, position, kept = (np.broadcast_to(part, values.shape).ravel() for part in (*rows, kept))
-    begins, past = position == 0, (step - phase) % period
+    begins, past = rows.position == 0, (rows.step - phase) % period
     fixed = kept | (past == 0)
     anchors = fixed | begins | np.r_[begins[1:], True]
-    line = np.arange(values.size) + 2 * period * begins.cumsum()
+    line = np.arange(len(values)) + 2 * period * begins.cumsum()
     moved = line + np.where(fixed, 0, np.where(begins, -past, period - past))
-    return np.interp(line, moved[anchors], values.ravel()[anchors]).reshape(values.shape)
+    return np.interp(line, moved[anchors], values[anchors])

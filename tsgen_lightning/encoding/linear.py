@@ -27,7 +27,7 @@ class LinearMean:
         parts = (self.offset, self.on_static, self.on_dynamic, self.scale)
         return [np.array(part, np.float32).reshape(-1, len(self.scale)) for part in parts]
 
-    def _mean(self, static: np.ndarray, dynamic: np.ndarray, series: Any) -> np.ndarray:
+    def of(self, static: np.ndarray, dynamic: np.ndarray, series: Any) -> np.ndarray:
         offset, on_static, on_dynamic, _ = self._arrays
         by_static = _product(static[..., : len(on_static)], on_static)
         mean = offset + by_static[series] + _product(dynamic, on_dynamic)
@@ -43,12 +43,7 @@ class LinearMean:
     def subtract(
         self, features: np.ndarray, static: np.ndarray, dynamic: np.ndarray, series: Any = ...
     ) -> np.ndarray:
-        return (features - self._mean(static, dynamic, series)) / self._arrays[-1]
-
-    def add(
-        self, residual: np.ndarray, static: np.ndarray, dynamic: np.ndarray, series: Any = ...
-    ) -> np.ndarray:
-        return residual * self._arrays[-1].astype(float) + self._mean(static, dynamic, series)
+        return (features - self.of(static, dynamic, series)) / self._arrays[-1]
 
 
 def _product(conditions: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -35,7 +35,7 @@ class SiteEffects:
         return np.array(self.sites), np.array(self.weights)
 
     def __call__(self, static: np.ndarray, dynamic: np.ndarray, series: Any) -> np.ndarray:
-        """(..., len(features)), with the arguments of `LinearMean.add`."""
+        """(..., len(features)), with the arguments of `LinearMean.of`."""
         sites, weights = self._arrays
         effects = np.tensordot(_kernels(static[..., self.numeric], sites), weights, 2)
         effects = effects.astype(np.float32)

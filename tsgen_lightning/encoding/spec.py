@@ -1,22 +1,32 @@
 """Everything that a model knows about its table."""
 
-from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from tsgen_lightning.batch import Shape
-from tsgen_lightning.encoding.codecs import Angle, Category, Continuous, Fixed, QuantileTransform
-from tsgen_lightning.encoding.column import Column, encode, features_of_kind, slices, width
-from tsgen_lightning.encoding.constraints import constrain
-from tsgen_lightning.encoding.interpolated import Rows, straightened
+from tsgen_lightning.encoding.anchors import Anchors, level_by_stairs
+from tsgen_lightning.encoding.codecs import Angle, Category, Continuous, Fixed
+from tsgen_lightning.encoding.column import Column, encode, features_of_kind, width
+from tsgen_lightning.encoding.episodes import Episodes
+from tsgen_lightning.encoding.extremes import are_extreme
 from tsgen_lightning.encoding.linear import LinearMean
-from tsgen_lightning.encoding.summaries import impose
+from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.rules.clock import FromTime, SecondTime
+from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.encoding.rules.order import Order
+from tsgen_lightning.encoding.rules.rule import Recoding, Rule
+from tsgen_lightning.encoding.rules.sums import OneHot, Sum
+from tsgen_lightning.encoding.rules.zeros import ZeroHours
 from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.calendar import WIDTHS, calendar_features, distinct_steps
 
 Scaling = Literal["fitted", "standard", "minmax"]
+_Kind = TypeVar("_Kind")
+_RULES = {r.__name__: r for r in (Counter, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order)}
+_OPTIONAL = {"episodes": Episodes, "anchors": Anchors}
 _COLUMN_LISTS = ("columns", "static", "covariates", "summaries")
 
 
@@ -57,6 +67,17 @@ class SeriesSpec:
     """Whether those sites have enough rows for the network to learn each one's own ways."""
     extra_harmonics: int
     """Harmonics of the year that the linear mean has beyond the network's two."""
+    rules: list[Rule] = field(default_factory=list)
+    """In the order in which they are applied."""
+    episodes: Episodes | None = None
+    mean_range: list[list[float]] = field(default_factory=list)
+    """(2, feature): the least and the most of the linear mean in training. Empty in format 1,
+    which neither ends tails nor sets extremes aside."""
+    shifted: list[int] = field(default_factory=list)
+    """Features whose level shifts. The network sees them less that level."""
+    trending: list[int] = field(default_factory=list)
+    """Features whose trend is evident, and is in the linear mean without `trend`."""
+    anchors: Anchors | None = None
 
     def __repr__(self) -> str:
         return f"SeriesSpec(window={self.window}, names={self.names})"
@@ -86,8 +107,7 @@ class SeriesSpec:
     @property
     def summarised(self) -> list[int]:
         """The columns that statistics apply to."""
-        kinds = (Continuous, QuantileTransform)
-        return [place for place, c in enumerate(self.columns) if isinstance(c.codec, kinds)]
+        return [place for place, c in enumerate(self.columns) if c.is_numeric and not c.stamps]
 
     @property
     def periods(self) -> dict[str, float]:
@@ -122,57 +142,51 @@ class SeriesSpec:
         knots = [2 * (steps % period == phase) - 2 / period for period, phase in self.knots]
         return np.column_stack([calendar, *knots, rest]).astype(np.float32)
 
-    def encode(
-        self, numbers: np.ndarray, static: np.ndarray, timeline: np.ndarray, series: Any = ...
-    ) -> np.ndarray:
-        """(..., column) in the user's units to (..., feature), NaN where missing.
+    def modelled(self, numbers: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
+        """(row, column) as the model sees them: a counter's increments, a second time's offset."""
+        numbers = numbers.copy()
+        for rule in self.rules_of(Recoding):
+            place = self.names.index(rule.column)
+            numbers[:, place] = rule.modelled(numbers[:, place], self.axis, step, path)
+        return numbers
 
-        `static[series]` must broadcast against the rows.
-        """
-        features = encode(self.columns, numbers)
+    def extremes(self, values: np.ndarray, path: np.ndarray) -> np.ndarray:
+        """(row, column): the cells of rare episodes, which the network does not see."""
+        found, struck = np.zeros(values.shape, bool), self.episodes.columns if self.episodes else []
+        for place, column in enumerate(self.columns):
+            if self.mean_range and (column.is_numeric or column.name in struck):
+                found[:, place] = are_extreme(column, values[:, place], path, self.window)
+        return found
+
+    def encode(self, numbers: np.ndarray, rows: Rows) -> np.ndarray:
+        """(row, column) in the user's units to (row, feature), NaN where missing."""
+        values = self.modelled(numbers, rows.step, path := rows.path)
+        values[self.extremes(values, path)] = np.nan
+        features = encode(self.columns, values)
         if self.mean is None:
             return features
-        return self.mean.subtract(features, static, timeline, series)
+        return self.mean.subtract(features, rows.static, rows.timeline, rows.series)
 
-    def decode(
-        self,
-        features: np.ndarray,
-        static: np.ndarray,
-        timeline: np.ndarray,
-        series: Any = ...,
-        *,
-        rows: Rows,
-        given: np.ndarray | None = None,
-        summaries: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """Invert `encode`, with rounding and constraints.
+    @property
+    def pooling(self) -> np.ndarray:
+        """(feature, feature): the matrix that averages over each group."""
+        pooling = np.zeros(2 * [self.shape.features], np.float32)
+        for group in self.groups:
+            pooling[np.ix_(group, group)] = 1 / len(group)
+        return pooling
 
-        Cells that are not NaN in `given` are kept. With `summaries` (window, summary), the rows
-        are whole windows, which are made to have those statistics.
-        """
-        if self.mean is not None:
-            features = self.mean.add(features, static, timeline, series)
-        features = features.astype(float, copy=False)
-        parts = zip(self.columns, slices(self.columns), strict=True)
-        decoded = [column.codec.decode(features[..., part]) for column, part in parts]
-        for place, column in enumerate(self.columns):
-            if column.knots:
-                cells = np.array(np.nan) if given is None else given[..., place]
-                kept = ~np.isnan(cells)
-                values = np.where(kept, cells, decoded[place])
-                decoded[place] = straightened(values, column.knots, rows, kept)
-        numbers = np.moveaxis(np.stack(decoded), 0, -1)
-        if summaries is not None and self.summaries and self.mean is not None:
-            chosen = numbers[..., self.summarised]
-            windows = chosen.reshape(len(summaries), self.window, -1)
-            targets = summaries.reshape(len(summaries), -1, len(self.statistics))
-            met = impose(windows, self.statistics, targets)
-            numbers[..., self.summarised] = met.reshape(chosen.shape)
-        numbers = constrain(self.columns, self.order, numbers, given)
-        for copy, source in self.duplicates:
-            blank = True if given is None else np.isnan(given[..., copy])
-            numbers[..., copy] = np.where(blank, numbers[..., source], numbers[..., copy])
-        return numbers
+    def rules_of(self, kind: type[_Kind]) -> list[_Kind]:
+        return [rule for rule in self.rules if isinstance(rule, kind)]
+
+    def track(self, name: str, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Steps and levels (row, knot) of the real series that each row's path follows."""
+        assert self.anchors is not None
+        return self.anchors.followed(name, self.static, rows)
+
+    def dated_levels(self, rows: Rows) -> np.ndarray:
+        """(row, shifted feature): the level that such a series had at each row's step."""
+        levels = [level_by_stairs(*self.track(f"level {f}", rows), rows.step) for f in self.shifted]
+        return np.array(levels, np.float32).reshape(-1, len(rows.step)).T
 
     @property
     def duplicates(self) -> list[tuple[int, int]]:
@@ -191,7 +205,7 @@ class SeriesSpec:
         def plain(column: Column) -> Column:
             if scaling == "minmax" and isinstance(column.codec, Angle | Category):
                 return replace(column, codec=replace(column.codec, unit=True))
-            if not isinstance(column.codec, Continuous | QuantileTransform):
+            if not column.is_numeric:
                 return column
             if scaling == "standard":
                 codec = Continuous(column.mean, column.deviation)
@@ -199,13 +213,18 @@ class SeriesSpec:
                 codec = Continuous(column.least, column.most - column.least)
             return replace(column, codec=codec, knots=[])
 
-        return replace(self, columns=[plain(column) for column in self.columns], mean=None)
+        tracks = self.anchors.tracks if self.anchors else {}
+        counters = {name: track for name, track in tracks.items() if name.startswith("counter")}
+        anchors = self.anchors and replace(self.anchors, tracks=counters)
+        columns = [plain(column) for column in self.columns]
+        return replace(self, columns=columns, mean=None, shifted=[], trending=[], anchors=anchors)
 
     def to_dict(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
         stored |= {name: [column.to_dict() for column in stored[name]] for name in _COLUMN_LISTS}
-        mean = None if self.mean is None else asdict(self.mean)
-        return stored | {"axis": self.axis.to_dict(), "layout": self.layout.to_dict(), "mean": mean}
+        stored |= {name: stored[name] and asdict(stored[name]) for name in ("mean", *_OPTIONAL)}
+        stored["rules"] = [[type(rule).__name__, asdict(rule)] for rule in self.rules]
+        return stored | {"axis": self.axis.to_dict(), "layout": self.layout.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "SeriesSpec":
@@ -215,4 +234,6 @@ class SeriesSpec:
         parts["axis"] = TimeAxis.from_dict(stored["axis"])
         parts["layout"] = Layout.from_dict(stored["layout"])
         parts["mean"] = None if stored["mean"] is None else LinearMean.from_dict(stored["mean"])
+        parts |= {name: stored[name] and kind(**stored[name]) for name, kind in _OPTIONAL.items()}
+        parts["rules"] = [_RULES[name](**rule) for name, rule in stored["rules"]]
         return cls(**stored | parts)

@@ -25,13 +25,18 @@ def change_variance(
 
 
 def find_unit_roots(
-    features: np.ndarray, series: np.ndarray, steps: np.ndarray, window: int, share: float = 1.0
+    features: np.ndarray,
+    series: np.ndarray,
+    steps: np.ndarray,
+    window: int,
+    share: float = 1.0,
+    strictness: float = 1.0,
 ) -> np.ndarray:
     """(feature,): whether it strays as far as its steps add up to, like a price.
 
     A random walk of n steps has a variance of about n/6 steps' worth, and a stationary series far
     less. That must hold at every lag up to the window, so that a smooth cycle does not pass.
-    The rows given are `share` of all.
+    The rows given are `share` of all. A test after a fit needs more `strictness`.
     """
     sizes = np.bincount(series)
     length = np.median(sizes[sizes > 0]) / share
@@ -45,7 +50,7 @@ def find_unit_roots(
         seen = rows[~np.isnan(feature[rows])]
         means = np.bincount(series[seen], feature[seen]) / np.maximum(np.bincount(series[seen]), 1)
         if np.isfinite(rates[place]):
-            result[place] = length * rates[place] < _UNIT_ROOT * np.var(
+            result[place] = length * rates[place] < strictness * _UNIT_ROOT * np.var(
                 feature[seen] - means[series[seen]]
             )
     return result

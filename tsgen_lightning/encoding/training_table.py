@@ -19,3 +19,5 @@ class Roles:
     circular: dict[str, float]
     bounds: dict[str, tuple[float, float]]
     order: list[list[str]]
+    ignored: list[str]
+    """Kinds of rule, columns, and `kind:column`."""

@@ -9,7 +9,7 @@ from tsgen_lightning.evaluation.results import Results, Score
 from tsgen_lightning.metrics.grus import FEWEST
 
 
-class Rule(NamedTuple):
+class Criterion(NamedTuple):
     """A column fails if its score exceeds `factor` times its reference, plus `margin`."""
 
     factor: float
@@ -20,14 +20,18 @@ class Rule(NamedTuple):
     """Whether failing by far, in half of the columns, makes the data poor."""
 
 
-RULES = {
-    "acd": Rule(2, 0.15, "time order", "The order in time is wrong: autocorrelation is off in {}."),
-    "mdd": Rule(1.5, 0.1, "distribution", "The distribution of values is off in {}."),
-    "tails": Rule(2, 0.25, "extremes", "Extremes are too mild or too wild in {}."),
-    "zeros": Rule(2, 0.03, "zeros", "Exact zeros are too rare or too common in {}."),
-    "texture": Rule(1.5, 0.05, "texture", "Windows are too smooth or too rough in {}.", False),
-    "correlation": Rule(2, 0.1, "correlation", "Correlations with other columns are off in {}."),
-    "persistence": Rule(1.5, 0.2, "persistence", "Swings beyond one window are off in {}."),
+CRITERIA = {
+    "acd": Criterion(
+        2, 0.15, "time order", "The order in time is wrong: autocorrelation is off in {}."
+    ),
+    "mdd": Criterion(1.5, 0.1, "distribution", "The distribution of values is off in {}."),
+    "tails": Criterion(2, 0.25, "extremes", "Extremes are too mild or too wild in {}."),
+    "zeros": Criterion(2, 0.03, "zeros", "Exact zeros are too rare or too common in {}."),
+    "texture": Criterion(1.5, 0.05, "texture", "Windows are too smooth or too rough in {}.", False),
+    "correlation": Criterion(
+        2, 0.1, "correlation", "Correlations with other columns are off in {}."
+    ),
+    "persistence": Criterion(1.5, 0.2, "persistence", "Swings beyond one window are off in {}."),
 }
 HEADLINES = {
     "copies": "The generated data copies the real data.",
@@ -63,7 +67,7 @@ class Verdict:
 
 def strain(results: Results, name: str) -> dict[str, float]:
     """Each column's score over the most that chance would explain: above 1, the column fails."""
-    rule, overall = RULES[name], results.scores.get(name)
+    rule, overall = CRITERIA[name], results.scores.get(name)
     if overall is None or math.isnan(overall.reference) or results.separate < FEWEST:
         return {}
     margin = rule.margin * _leeway(results)
@@ -76,7 +80,7 @@ def strain(results: Results, name: str) -> dict[str, float]:
 
 
 def reach_verdict(results: Results) -> Verdict:
-    strains = {name: strain(results, name) for name in RULES}
+    strains = {name: strain(results, name) for name in CRITERIA}
     findings = [*_copies(results), *_statistics(results)]
     if results.separate >= FEWEST:
         findings += [*_collapse(results), *_conditions(results), *_accuracy(results)]
@@ -194,7 +198,7 @@ def _columns(strains: dict[str, dict[str, float]]) -> Iterator[Finding]:
     for name, columns in strains.items():
         failing = sorted((c for c in columns if columns[c] > 1), key=lambda c: -columns[c])
         if failing:
-            rule, far = RULES[name], sum(value > 2 for value in columns.values())
+            rule, far = CRITERIA[name], sum(value > 2 for value in columns.values())
             serious = rule.grave and 2 * far >= len(columns)
             yield Finding(rule.problem, name, rule.text.format(_listed(failing)), serious)
 

@@ -7,6 +7,10 @@ import pandas as pd
 
 from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.encoding.column import Column, features_of_kind, without_unusable
+from tsgen_lightning.encoding.decoding import decode
+from tsgen_lightning.encoding.extremes import LONGEST_EPISODE
+from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.generation.gaps import bend_towards, place_windows
 from tsgen_lightning.generation.incomplete import Incomplete
@@ -37,15 +41,18 @@ class Filling(Plan):
             segments.series, segments.first, np.maximum(segments.lengths, spec.window)
         )
         self.encoded = np.full((self.padded.size, spec.shape.features), np.nan, np.float32)
-        for places, _ in self._blocks(segments.size):
+        usable = without_unusable(spec.columns, self.given.copy())
+        for places, inner in self._blocks(segments.size, LONGEST_EPISODE * spec.window):
             segment = segments.locate(places)[0]
             position = places - segments.offsets[segment]
-            self.encoded[self.padded.offsets[segment] + position] = spec.encode(
-                without_unusable(spec.columns, self.given[places]),
-                self.request.static,
-                self._timeline(segment, position),
-                segments.series[segment],
-            )
+            features = spec.encode(usable[places], self._rows(0 * segment, segment, position))
+            self.encoded[(self.padded.offsets[segment] + position)[inner]] = features[inner]
+        owner = np.arange(len(segments)).repeat(self.padded.lengths)
+        self.levels = self.encoded[:, spec.shifted].copy()
+        for levels in self.levels.T:
+            levels[:] = own_levels(levels, owner)
+        self.encoded[:, spec.shifted] -= self.levels
+        self.extent = self._extent(usable)
         # Bending anything else towards the far side of a gap would smear its point masses.
         self.smooth = features_of_kind(spec.columns, Continuous)
         blank = np.isnan(self.encoded)
@@ -53,6 +60,15 @@ class Filling(Plan):
         self.windows = [place_windows(cells, spec.window, spec.overlap) for cells in each]
         places = np.where(blank, len(blank), np.arange(len(blank), dtype=np.int32)[:, None])
         self.next_observed = np.minimum.accumulate(places[::-1])[::-1]
+
+    def _extent(self, numbers: np.ndarray) -> np.ndarray:
+        """(2, series, column): the least and the most of each series' own ordinary values."""
+        segments = self.request.segments
+        segment, step = segments.locate(np.arange(segments.size))
+        values = self.spec.modelled(numbers, step, segment)
+        values[self.spec.extremes(values, segment)] = np.nan
+        ends = [end.reduceat(values, segments.offsets[:-1]) for end in (np.fmin, np.fmax)]
+        return np.stack(ends)[:, segments.series.argsort()]
 
     def _paths_at_once(self) -> int:
         cells = int(self.padded.lengths.max()) * self.spec.shape.features
@@ -90,11 +106,18 @@ class Filling(Plan):
                 state[places] = rows
         advance(written.size - reported)
 
-        for places, inner in self._blocks(written.size):
+        # A counter must see both ends of a gap, however long.
+        reach = written.size if spec.rules_of(Counter) else LONGEST_EPISODE * spec.window
+        for places, inner in self._blocks(written.size, reach):
             on, position = written.locate(places)
             rows = segments.offsets[segment[on]] + position
-            drawn = state[paths.offsets[on] + position]
-            numbers = self._decode(sample[on], segment[on], position, drawn, given=self.given[rows])
+            drawn, where = (
+                state[paths.offsets[on] + position],
+                self._rows(sample[on], segment[on], position),
+            )
+            levels = self.levels[offsets[segment[on]] + position]
+            drawn[:, spec.shifted] += np.where(np.isnan(levels), spec.dated_levels(where), levels)
+            numbers = decode(spec, drawn, where, self.given[rows], extent=self.extent)
             on, position, rows, numbers = (x[inner] for x in (on, position, rows, numbers))
             others = self.others.take(rows)
             yield self._frame(sample[on], segment[on], position, numbers, self.columns, others)

@@ -10,6 +10,7 @@ import pandas as pd
 from tsgen_lightning import limits
 from tsgen_lightning.encoding.column import Column, numbers_of
 from tsgen_lightning.encoding.conditions import join_by_id
+from tsgen_lightning.encoding.error_codes import find_error_codes
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.generation.request import (
@@ -22,6 +23,7 @@ from tsgen_lightning.generation.request import (
     name_of,
     read_rows,
     read_series,
+    report,
     require_columns,
     series_of,
     sorted_rows,
@@ -30,6 +32,9 @@ from tsgen_lightning.io.raw import counted, free_name
 from tsgen_lightning.io.sources import Source
 from tsgen_lightning.timeaxis.panel import Panel
 from tsgen_lightning.timeaxis.segments import Segments
+
+_NEW_ROWS = 10**7
+"""Each takes a few hundred bytes while it is drawn. More mostly come from one wrong date."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,12 @@ def read_incomplete(
     segments, places = Segments.covering(
         panel.series[rows], panel.steps[rows], np.inf, extra=horizon
     )
+    limits.check(
+        "The number of rows to add",
+        segments.size - len(rows),
+        _NEW_ROWS,
+        "Split the table at its long gaps.",
+    )
     cells = segments.size * max(len(spec.columns), spec.shape.features)
     limits.check("The completed table, in cells,", cells, limits.FRAME_CELLS // 4, "Split it.")
     spec.axis.times(segments.first + segments.lengths + spec.window)  # refuses dates out of range
@@ -78,7 +89,29 @@ def read_incomplete(
     written = np.arange(segments.size)
     request = Request(series, panel.id_name, static, segments, encoded, written, covariates)
     others = _others(panel, dense, segments, [*spec.names, *series, *covariates, spec.axis.name])
-    return Incomplete(request, numbers_of(spec.columns, dense, panel.source), others)
+    given = _without_error_codes(spec, numbers_of(spec.columns, dense, panel.source), panel.source)
+    absent = ~np.isin(written, places)
+    given[np.ix_(absent, np.array([c.has_blank_label for c in spec.columns]))] = np.nan
+    return Incomplete(request, given, others)
+
+
+def _without_error_codes(spec: SeriesSpec, given: np.ndarray, source: str) -> np.ndarray:
+    for column, cells in zip(spec.columns, given.T, strict=True):
+        if spec.mean_range and column.is_numeric and not column.stamps:
+            found = find_error_codes(cells, [column.least, column.most])
+            for code in {
+                *column.error_codes,
+                *(c for c in found if np.isinf(column.usable[c > 0])),
+            }:
+                if count := int((cells == code).sum()):
+                    rows = counted(count, "row")
+                    report(
+                        [
+                            f"{source}: {column.name} has the error code {code:g} in {rows}; those cells are filled."
+                        ]
+                    )
+                    cells[cells == code] = np.nan
+    return given
 
 
 def _others(
@@ -126,7 +159,8 @@ def _either(column: Column, own: pd.DataFrame, more: pd.DataFrame, *sources: str
     first, second = (
         numbers_of([column], t, s)[:, 0] for t, s in zip((own, more), sources, strict=True)
     )
-    numbers = np.where(np.isnan(first), second, first)
+    numbers = np.where(np.isnan(first) | (column.has_blank_label & (first == 0)), second, first)
+    numbers = np.where(np.isnan(numbers), first, numbers)
     return column.holding(numbers).cells(numbers)
 
 
@@ -154,13 +188,15 @@ def _complete_covariates(
     """The covariates at every place. Inside a series, a blank takes the value before it."""
     require_columns(spec.covariates, dense, source)
     table = dense[[column.name for column in spec.covariates]]
-    blank = table.isna()
+    labelled = [column.name for column in spec.covariates if column.has_blank_label]
+    blank = table.drop(columns=labelled).isna()
     if not blank.to_numpy().any():
         return table
     segment = segments.locate(np.arange(segments.size))[0]
     carried = table.groupby(segment).ffill().groupby(segment).bfill()
     ahead = np.arange(segments.size) >= segments.offsets[segment + 1] - horizon
-    for name in table:
+    carried[labelled] = table[labelled]
+    for name in blank:
         if (lacking := carried[name].isna() | (blank[name] & ahead)).any():
             time = spec.axis.times(segments.locate(np.array([lacking.argmax()]))[1])[0]
             raise InputError(

@@ -1,7 +1,7 @@
 """A checked request that is drawn piece by piece, on one device or shared among several."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -12,7 +12,8 @@ from torch import Tensor
 from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.encoding.column import Column
-from tsgen_lightning.encoding.interpolated import Rows
+from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.generation.request import Request, at_least
@@ -25,6 +26,8 @@ BLOCK_CELLS = 2**20
 """About how many values are decoded and handed on at once."""
 _FARTHEST = 50
 """The network sees no encoded condition beyond this. Only the linear mean goes further."""
+_DIVERGED = 1e4
+"""Standard deviations, or times the largest known cell. No data is drawn so far out."""
 
 
 class Drawer(Protocol):
@@ -60,6 +63,7 @@ class Plan:
         # Keyed by id, so that a series is the same whichever others are drawn with it.
         ids = [""] if request.id_name is None else request.series[request.id_name].astype(str)
         keys = torch.tensor([seed_of(int(seed), str(name)) for name in ids])
+        self._series_keys = keys.expand(len(request.static))
         self._keys = subkeys(
             keys[request.segments.series.tolist()], torch.tensor(request.segments.first)
         )
@@ -83,8 +87,14 @@ class Plan:
             sample, segment = np.divmod(np.arange(begin, end), len(self.request.segments))
             yield from self._draw_paths(sample, segment, advance or (lambda _: None))
 
-    def times(self) -> Iterator[pd.Index]:
-        """Every time that the table will hold, in pieces, so that all can be spelled alike."""
+    def times(self) -> dict[str, Iterable[pd.Index]]:
+        """By column, times as fine as any that it will hold, so that all can be spelled alike."""
+        grains = {
+            c.name: c.cells(np.array([0, c.stamps["grain"]])) for c in self.spec.columns if c.stamps
+        }
+        return {self.spec.axis.name: self._own_times(), **{n: [g] for n, g in grains.items()}}
+
+    def _own_times(self) -> Iterator[pd.Index]:
         request, segments = self.request, self.request.segments
         for begin in range(0, segments.size, BLOCK_CELLS):
             places = np.arange(begin, min(begin + BLOCK_CELLS, segments.size))
@@ -113,39 +123,38 @@ class Plan:
     ) -> Iterator[pd.DataFrame]:
         raise NotImplementedError
 
-    def _blocks(self, size: int) -> Iterator[tuple[np.ndarray, slice]]:
+    def _blocks(self, size: int, least: int = 0) -> Iterator[tuple[np.ndarray, slice]]:
         """Places to decode together, in whole windows, and the part of them to keep. The rest is
-        a margin, since an interpolated value depends on its neighbours."""
+        a margin, of at `least` so many rows: a counter or an interpolated value needs others."""
         spec = self.spec
         cells = spec.window * (spec.shape.features + spec.shape.dynamic)
         block = max(1, BLOCK_CELLS // cells) * spec.window
-        reach = max((period for period, _ in spec.knots), default=0)
+        block = max(block, least)
+        reach = max([*(period for period, _ in spec.knots), len(spec.rules_of(Counter)) > 0, least])
         margin = -(-reach // spec.window) * spec.window
         for begin in range(0, size, block):
             before = min(begin, margin)
             places = np.arange(begin - before, min(begin + block + margin, size))
             yield places, slice(before, before + block)
 
-    def _decode(
-        self,
-        sample: np.ndarray,
-        segment: np.ndarray,
-        position: np.ndarray,
-        features: np.ndarray,
-        **known: Any,
-    ) -> np.ndarray:
-        """Rows in the user's units. `known` goes to `SeriesSpec.decode`."""
-        static, segments = self.request.static, self.request.segments
-        timeline = self._timeline(segment, position, sample)
-        rows = Rows(self._steps(segment, position, sample), position)
-        return self.spec.decode(
-            features, static, timeline, segments.series[segment], rows=rows, **known
+    def _rows(self, sample: np.ndarray, segment: np.ndarray, position: np.ndarray) -> Rows:
+        series = self.request.segments.series[segment]
+        key = self._series_keys.numpy()[series] + sample
+        steps, timeline = (
+            self._steps(segment, position, sample),
+            self._timeline(segment, position, sample),
         )
+        return Rows(steps, position, series, self.request.static, timeline, key)
 
     def _steps(
         self, segment: np.ndarray, position: np.ndarray, sample: np.ndarray | int
     ) -> np.ndarray:
-        return self.request.segments.first[segment] + position + sample % self.request.beginnings
+        request = self.request
+        return (
+            request.segments.first[segment]
+            + position
+            + sample * request.stride % request.beginnings
+        )
 
     def _timeline(
         self, segment: np.ndarray, position: np.ndarray, sample: np.ndarray | int = 0
@@ -176,9 +185,12 @@ class Plan:
         batch = Batch(*tensors).to(self.model.device)
         with torch.inference_mode():
             drawn = self.model.draw(batch, KeyedNoise(batch.key))
-        if not drawn.isfinite().all():
-            raise InputError("The model drew values that are not finite. Train it for longer.")
-        return np.where(blank, drawn.float().cpu().numpy(), known)
+        values = drawn.float().cpu().numpy()
+        if not (abs(values) <= _DIVERGED * (1 + abs(arrays[0]).max((1, 2), keepdims=True))).all():
+            raise InputError(
+                "The sampler diverged. Train for longer, or draw with the sampler of training."
+            )
+        return np.where(blank, values, known)
 
     def _window_keys(self, sample: np.ndarray, segment: np.ndarray, start: np.ndarray) -> Tensor:
         paths = subkeys(self._keys[segment], torch.from_numpy(sample))
@@ -227,7 +239,7 @@ def _plain_type(cells: pd.Series) -> Any:
 
 def _warn_of_distant_trend(spec: SeriesSpec, request: Request) -> None:
     """Warn if the trend is continued for longer than it was observed."""
-    if not spec.trend:
+    if not (spec.trend or spec.trending):
         return
     segments, span = request.segments, spec.last_step - spec.first_step
     early, late = segments.first.min(), (segments.first + segments.lengths).max() - 1

@@ -1,8 +1,10 @@
 """What is to be drawn: the series, their steps and their conditions, checked before any work."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pandas as pd
 from tsgen_lightning import limits
 from tsgen_lightning.encoding.column import Column, encode, numbers_of
 from tsgen_lightning.encoding.conditions import per_series, require_complete, without_total
+from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.summaries import check_targets
 from tsgen_lightning.errors import InputError, InputWarning
@@ -39,6 +42,8 @@ class Request:
     """The covariates, as they are written."""
     beginnings: int = 1
     """Samples take turns among this many consecutive first steps, but are labelled alike."""
+    stride: int = 1
+    """From one sample's first step to the next's, modulo `beginnings`."""
 
     @property
     def rows(self) -> int:
@@ -84,7 +89,11 @@ def read_request(
     anywhere = start is None and not (spec.layout.time or spec.axis.dated or spec.trend)
     beginnings = max(1, spec.last_step - spec.first_step + 2 - spec.window) if anywhere else 1
     series = as_written(spec, series, conditions)
-    return Request(series, id_name, static, segments, beginnings=beginnings)
+    # Where the level depends on the step, a few samples must spread over all of them.
+    dated = len(spec.shifted) + len(spec.trending) + len(spec.rules_of(Counter))
+    stride = int(0.618 * beginnings) if dated else 1
+    stride = next(number for number in count(stride) if math.gcd(number, beginnings) == 1)
+    return Request(series, id_name, static, segments, beginnings=beginnings, stride=stride)
 
 
 def load_conditions(spec: SeriesSpec, source: Source | None) -> tuple[RawTable | None, bool]:
@@ -219,7 +228,7 @@ def sorted_rows(panel: Panel) -> np.ndarray:
 
 def _by_type(columns: list[Column]) -> tuple[list[str], list[str]]:
     """The names of the categories, and of the numbers."""
-    return [c.name for c in columns if c.labels], [c.name for c in columns if not c.labels]
+    return [c.name for c in columns if c.is_text], [c.name for c in columns if not c.is_text]
 
 
 def _per_step(spec: SeriesSpec, raw: RawTable, conditions: Source | None) -> Request:
@@ -228,11 +237,14 @@ def _per_step(spec: SeriesSpec, raw: RawTable, conditions: Source | None) -> Req
     static = encode_static(spec, series, panel.source)
     require_columns(spec.covariates, panel.frame, panel.source)
     table = panel.frame[[column.name for column in spec.covariates]]
-    for name in table.columns[table.isna().any()]:
+    for name in (
+        c.name for c in spec.covariates if table[c.name].hasnans and not c.has_blank_label
+    ):
         place = panel.where(table[name].isna().argmax())
         raise InputError(f"{place}: the covariate {name!r} is blank.")
     # Rows far apart are drawn apart, unless a unit-root level has to be carried across.
     rows, bridge = sorted_rows(panel), spec.window * (64 if any(spec.unit_root) else 1)
+    bridge = limits.FRAME_CELLS if spec.rules_of(Counter) else bridge
     segments, places = Segments.covering(panel.series[rows], panel.steps[rows], bridge)
     covariates = encode_conditions(spec.covariates, table, panel.source)[rows]
     source_rows = np.full(segments.size, -1)

@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -41,10 +41,12 @@ def check_output(path: str | Path) -> None:
 
 
 def write_table(
-    frames: Iterable[pd.DataFrame], path: str | Path, times: Iterable[pd.Index] = ()
+    frames: Iterable[pd.DataFrame],
+    path: str | Path,
+    times: Mapping[str, Iterable[pd.Index]] | None = None,
 ) -> int:
     """Write frames with the same columns as one table, and return its number of rows. In a CSV,
-    timestamps are spelled as finely as any of `times` needs."""
+    timestamps are spelled as finely as any of their column's `times` needs."""
     check_output(path)
     path, rest = Path(path).expanduser(), iter(frames)
     first = next(rest, None)
@@ -56,7 +58,7 @@ def write_table(
         with replacing(path) as draft:
             if path.suffix.lower() == ".parquet":
                 return _write_parquet(chain([first], rest), draft)
-            return _write_csv(first, rest, draft, times, packed=path.suffix.lower() == ".gz")
+            return _write_csv(first, rest, draft, times or {}, packed=path.suffix.lower() == ".gz")
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
 
@@ -80,7 +82,7 @@ def _write_csv(
     first: pd.DataFrame,
     rest: Iterator[pd.DataFrame],
     draft: Path,
-    times: Iterable[pd.Index],
+    times: Mapping[str, Iterable[pd.Index]],
     packed: bool,
 ) -> int:
     line = io.StringIO()
@@ -89,11 +91,11 @@ def _write_csv(
     csv.writer(
         line, lineterminator="\n", quoting=csv.QUOTE_ALL if awkward else csv.QUOTE_MINIMAL
     ).writerow(names)
-    rows, length = 0, max(map(_iso_length, times), default=0)
+    rows, lengths = 0, {name: max(map(_iso_length, own)) for name, own in times.items()}
     with gzip.open(draft, "wb", compresslevel=1) if packed else draft.open("wb") as file:
         file.write(line.getvalue().encode())
         for frame in filter(len, chain([first], rest)):
-            _append(file, [_cells(column, length) for _, column in frame.items()])
+            _append(file, [_cells(column, lengths.get(name, 0)) for name, column in frame.items()])
             rows += len(frame)
     return rows
 

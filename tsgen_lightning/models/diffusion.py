@@ -11,11 +11,11 @@ from torch import Tensor
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.diffusion.augmentation import ConditioningAugmentation
 from tsgen_lightning.diffusion.fitted import Fitted
-from tsgen_lightning.diffusion.kernels import Kernel  # noqa: F401 (so that checkpoints find it)
+from tsgen_lightning.diffusion.kernels import Kernel
 from tsgen_lightning.diffusion.masks import shared_masks, training_mask
 from tsgen_lightning.diffusion.noise import Noise
-from tsgen_lightning.diffusion.samplers import Multistep, Sampler
-from tsgen_lightning.diffusion.schedules import Schedule, Straight
+from tsgen_lightning.diffusion.samplers import Ancestral, Multistep, Sampler
+from tsgen_lightning.diffusion.schedules import Discrete, Schedule, Straight
 from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.encoding.column import features_of_kind
 from tsgen_lightning.encoding.spec import Scaling, SeriesSpec
@@ -76,6 +76,11 @@ class Diffusion(SeriesModel):
         calls = 5 if features_of_kind(spec.columns, Continuous).all() else 10
         self.schedule, self.sampler = schedule or Straight(), sampler or Multistep(calls)
         self.noise = copy.deepcopy(noise or Fitted())
+        if isinstance(self.noise, Kernel) and self.noise.predicts is None:
+            small_steps = isinstance(self.schedule, Discrete) and isinstance(
+                self.sampler, Ancestral
+            )
+            self.noise.predicts = "noise" if small_steps else "velocity"
         self.noise.build(spec.shape, spec.groups, spec.unit_root)
         self.augmentation = ConditioningAugmentation(spec, blur)
         self.quantile_mapping = QuantileMapping(spec) if self.noise.inflation is not None else None

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from tsgen_lightning.evaluation.catalogue import SCORES
 from tsgen_lightning.evaluation.evidence import Evidence
 from tsgen_lightning.evaluation.results import Results, shown
-from tsgen_lightning.evaluation.verdict import RULES, Verdict, strain
+from tsgen_lightning.evaluation.verdict import CRITERIA, Verdict, strain
 from tsgen_lightning.report.drawing import encoded
 from tsgen_lightning.report.figures import PANELS
 
@@ -32,7 +32,7 @@ def render(evidence: Evidence, results: Results, verdict: Verdict, drawn: dict[s
         verdict=verdict,
         catalogue=SCORES,
         failed={finding.score for finding in verdict.findings},
-        strains={name: strain(results, name) for name in SCORES if name in RULES},
+        strains={name: strain(results, name) for name in SCORES if name in CRITERIA},
         panels=PANELS,
         images={name: _image(figure) for name, figure in drawn.items()},
     )

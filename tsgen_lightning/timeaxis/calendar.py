@@ -54,13 +54,13 @@ def calendar_features(
     day = (times.hour * 3600 + times.minute * 60 + times.second).to_numpy() / DAY_SECONDS
     parts = []
     if "hour" in calendar:
-        parts.append(_harmonics(day, WIDTHS["hour"]))
+        parts.append(harmonics(day, WIDTHS["hour"]))
     if "weekday" in calendar:
         parts.append(np.eye(7)[times.day_of_week] - 1 / 7)
     if "day_of_year" in calendar:
         year = (times.day_of_year.to_numpy() - 1 + day) / (365 + times.is_leap_year)
-        parts.append(_harmonics(year, WIDTHS["day_of_year"]))
-        parts.append(_harmonics(year, 2 * extra_harmonics, first=1 + WIDTHS["day_of_year"] // 2))
+        parts.append(harmonics(year, WIDTHS["day_of_year"]))
+        parts.append(harmonics(year, 2 * extra_harmonics, first=1 + WIDTHS["day_of_year"] // 2))
     elapsed = (
         times - axis.times(np.zeros(1, np.int64))[0]
     ).total_seconds().to_numpy() / YEAR_SECONDS
@@ -76,7 +76,7 @@ def distinct_steps(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct, places.reshape(steps.shape)
 
 
-def _harmonics(turns: np.ndarray, width: int, first: int = 1) -> np.ndarray:
+def harmonics(turns: np.ndarray, width: int, first: int = 1) -> np.ndarray:
     """Sines, then cosines."""
     radians = 2 * np.pi * turns[:, None] * np.arange(first, first + width // 2)
     return np.concatenate([np.sin(radians), np.cos(radians)], 1)

@@ -64,7 +64,7 @@ class QuantileMapping(nn.Module):
         self.register_buffer("to_shapes", torch.zeros(len(shapes), 1 + features, features))
         self.register_buffer("to_values", torch.zeros(features, KNOTS))
         self.register_buffer("to_steps", torch.zeros(spec.window, features))
-        self.register_buffer("pooling", group_pooling(spec), persistent=False)
+        self.register_buffer("pooling", torch.from_numpy(spec.pooling), persistent=False)
         self.register_buffer("shapes", shapes, persistent=False)
 
     def forward(self, windows: Tensor) -> Tensor:
@@ -156,14 +156,6 @@ class QuantileMapping(nn.Module):
                 self.to_values[feature] = smooth_map(own, wanted, _COARSE)
             else:
                 self.to_values[feature] = quantile_map(own, own, wanted, _FINE)
-
-
-def group_pooling(spec: SeriesSpec) -> Tensor:
-    """(feature, feature): the matrix that averages over each group."""
-    pooling = torch.zeros(2 * [spec.shape.features])
-    for group in spec.groups:
-        pooling[np.ix_(group, group)] = 1 / len(group)
-    return pooling
 
 
 def resizable(values: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.seeding import KeyedNoise, generator, seed_of, subkeys
-from tsgen_lightning.training.quantile_mapping import group_pooling, resizable
+from tsgen_lightning.training.quantile_mapping import resizable
 
 _LENGTHS = (20, 10, 6)
 """In windows: the most that the data allows. In its first half a rollout forgets its start."""
@@ -54,7 +54,7 @@ def fit_inflation(
         unit_root, _variability(real, whole, unit_root)
     )
     free = resizable(real) & (whole.sum((0, 1)) >= _FEWEST_WHOLE)
-    pooling = group_pooling(spec).to(gains.device)
+    pooling = torch.from_numpy(spec.pooling).to(gains.device)
 
     # Calm feeds on itself, so the effect of a gain is several times its size. It is found by the
     # secant method, in logarithms: for single steps, and for slow variation.

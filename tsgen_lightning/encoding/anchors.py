@@ -1,0 +1,68 @@
+"""Where the levels of real series lay over time, for columns that have no one level."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from tsgen_lightning import limits
+from tsgen_lightning.encoding.column import Column, encode
+from tsgen_lightning.encoding.rows import Rows
+
+_MOST_ANONYMOUS = 200
+"""Series that are kept if no static condition tells them apart."""
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """A path follows the training series that is nearest in its static conditions, or any of
+    those that are equally near."""
+
+    static: list[list[float]]
+    """(series, column), in the user's units."""
+    tracks: dict[str, list[list[list[float]]]]
+    """By name, (series, 2, knot): steps, and the levels there. Both may repeat at the end."""
+
+    @cached_property
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {name: np.array(track) for name, track in self.tracks.items()}
+
+    def followed(
+        self, name: str, columns: list[Column], rows: Rows
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Steps and levels, both (row, knot). `columns` are the static conditions."""
+        known = encode(columns, np.array(self.static))
+        present, series = np.unique(rows.series, return_inverse=True)
+        distance = cdist(rows.static[present, : known.shape[1]], known)
+        ties = (distance <= distance.min(1, keepdims=True) + 1e-6).sum(1)
+        order = distance.argsort(1, kind="stable")
+        chosen = order[series, (rows.uniform("anchor") * ties[series]).astype(int)]
+        return self._arrays[name][chosen, 0], self._arrays[name][chosen, 1]
+
+
+def anchored_series(trained: np.ndarray, static: np.ndarray) -> np.ndarray:
+    """Those of the `trained` series that become anchors."""
+    most = limits.STATIC_CATEGORIES if static.shape[1] else _MOST_ANONYMOUS
+    return trained[np.unique(np.linspace(0, len(trained) - 1, most).round().astype(int))]
+
+
+def padded_tracks(tracks: list[np.ndarray | None]) -> list[list[list[float]]]:
+    """Each is (2, knot). A series that has none takes another's."""
+    found = [track for track in tracks if track is not None]
+    knots = max(track.shape[1] for track in found)
+    filled = (found[i % len(found)] if track is None else track for i, track in enumerate(tracks))
+    return [np.pad(t, [(0, 0), (0, knots - t.shape[1])], "edge").tolist() for t in filled]
+
+
+def level_by_stairs(steps: np.ndarray, levels: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Each level holds from its step on."""
+    return levels[np.arange(len(at)), ((steps <= at[:, None]).sum(1) - 1).clip(0)]
+
+
+def level_by_lines(steps: np.ndarray, levels: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Straight between the knots, and on from the last one at their mean slope."""
+    passed = (at[:, None] - steps[:, :-1]) / np.diff(steps).clip(1)
+    slope = (levels[:, -1] - levels[:, 0]) / (steps[:, -1] - steps[:, 0]).clip(1)
+    later = slope * (at - steps[:, -1]).clip(0)
+    return levels[:, 0] + (passed.clip(0, 1) * np.diff(levels)).sum(1) + later

@@ -1,0 +1,201 @@
+"""Fit what moves each feature's level: the calendar, the conditions, shifts, a trend or chance."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tsgen_lightning.encoding.anchors import Anchors, anchored_series, padded_tracks
+from tsgen_lightning.encoding.codecs import Continuous, QuantileTransform
+from tsgen_lightning.encoding.column import features_of_kind
+from tsgen_lightning.encoding.cycles import centred, find_cycles
+from tsgen_lightning.encoding.linear import LinearMean, fit_linear_mean
+from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.encoding.shifts import are_lasting, own_levels, shifted_levels
+from tsgen_lightning.encoding.sites import fit_site_effects
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.structure import change_variance, find_groups, find_unit_roots
+from tsgen_lightning.timeaxis.calendar import WIDTHS
+
+_SHIFTED = 0.5
+"""The share of the variance within series that level shifts must explain."""
+_BY_COVARIATES = 0.8
+"""The share of those levels' variance from which the covariates are taken to cause them."""
+_AFTER_SHIFTS, _AFTER_TREND = 2, 4
+"""How much stricter the unit-root test is once that is fitted, so that under 1% of walks pass."""
+_KNOTS = 9
+"""Of a unit root's course over the training dates."""
+
+
+def fit_levels(
+    spec: SeriesSpec,
+    features: np.ndarray,
+    covariates: np.ndarray,
+    static: np.ndarray,
+    series: np.ndarray,
+    steps: np.ndarray,
+    choose_cycles: bool,
+) -> tuple[SeriesSpec, np.ndarray]:
+    """The spec with its calendar, linear mean and structure, and the rows' residuals, which still
+    hold the level shifts. If `choose_cycles`, the spec's calendar is only what may be chosen."""
+    # A mean that moves would smear a point mass, so those features get only the trend.
+    smooth = features_of_kind(spec.columns, Continuous)
+
+    def walk(values: np.ndarray, among: np.ndarray, strictness: float = 1) -> np.ndarray:
+        found, share = np.zeros_like(among), len(steps) / spec.rows
+        if among.any():
+            found[among] = find_unit_roots(
+                values[:, among], series, steps, spec.window, share, strictness
+            )
+        return found
+
+    levels = _find_levels(features, smooth, covariates, series, steps, spec.window)
+    shifted = np.asarray(levels.any(0))
+    shifted &= ~walk(features - levels, shifted, _AFTER_SHIFTS)
+    raw, features = features, features - levels * shifted
+    unit_root = walk(features, smooth & ~shifted)
+    tested = [
+        name
+        for name in spec.calendar
+        if choose_cycles or (name == "day_of_year" and unit_root.any())
+    ]
+    shown, seasonal = find_cycles(tested, spec.axis, features, series, steps, unit_root)
+    if choose_cycles:
+        spec = replace(
+            spec, calendar=shown, extra_harmonics=spec.extra_harmonics * ("day_of_year" in shown)
+        )
+
+    timeline = spec.timeline(steps, covariates)
+    numeric = np.isin(np.arange(static.shape[1]), spec.numeric_static)
+    by_dynamic = np.tile(smooth, (timeline.shape[1], 1))
+    by_dynamic[-1] = spec.trend & features_of_kind(spec.columns, (Continuous, QuantileTransform))
+
+    def fitted() -> tuple[LinearMean, np.ndarray]:
+        mean = fit_linear_mean(features, series, static, numeric, timeline, smooth, by_dynamic)
+        return mean, mean.subtract(features, static, timeline, series)
+
+    mean, residual = fitted()
+    explained = smooth & ~shifted if spec.trend else seasonal
+    unit_root = unit_root & ~explained | walk(residual, explained)
+    trending = np.zeros_like(smooth)
+    if unit_root.any():
+        if not spec.trend:
+            by_dynamic[-1] = unit_root
+            trending = unit_root & ~walk(fitted()[1], unit_root, _AFTER_TREND)
+            by_dynamic[-1], unit_root = trending, unit_root & ~trending
+        by_dynamic[:-1, unit_root] = False
+        mean, residual = fitted()
+
+    cycles = [name != "weekday" for name in spec.calendar for _ in range(WIDTHS[name])]
+    by_site = fit_site_effects(
+        residual * np.array(mean.scale, np.float32),
+        series,
+        static,
+        spec.numeric_static,
+        timeline,
+        np.flatnonzero(cycles).tolist(),
+        smooth & ~unit_root,
+        spec.window,
+    )
+    if by_site is not None:
+        mean = replace(mean, by_site=by_site)
+        residual = mean.subtract(features, static, timeline, series)
+        spread = np.where(smooth, np.nanstd(residual, 0).clip(1e-2), 1)
+        mean, residual = replace(mean, scale=(spread * mean.scale).tolist()), residual / spread
+
+    groups = find_groups(residual, smooth, largest=max(1, 512 // spec.window))
+    for group in groups:
+        unit_root[group] = unit_root[group].any()
+    change = change_variance(residual, series, steps, spec.window)
+    means = mean.of(static, timeline, series)
+    return replace(
+        spec,
+        mean=mean,
+        mean_range=[means.min(0).tolist(), means.max(0).tolist()],
+        groups=groups,
+        unit_root=unit_root.tolist(),
+        shifted=np.flatnonzero(shifted & ~unit_root).tolist(),
+        trending=np.flatnonzero(trending).tolist(),
+        window_change=np.where(smooth & np.isfinite(change), change, 2.0).tolist(),
+    ), (raw - means) / np.array(mean.scale, np.float32)
+
+
+def _find_levels(
+    features: np.ndarray,
+    smooth: np.ndarray,
+    covariates: np.ndarray,
+    series: np.ndarray,
+    steps: np.ndarray,
+    window: int,
+) -> np.ndarray:
+    """(row, feature): the levels of the features that shift, and 0 for the others."""
+    result = np.zeros_like(features)
+    if np.median(np.unique(series, return_counts=True)[1]) < 4 * window:
+        return result
+    change = change_variance(features, series, steps, window)
+    for feature in np.flatnonzero(smooth):
+        values = features[:, feature]
+        within = np.nanvar(centred(values, series)) if np.isfinite(change[feature]) else 0
+        if not change[feature] < 2 * (1 - _SHIFTED) * within:  # too little of it is slow
+            continue
+        levels = np.nan_to_num(own_levels(values, series))
+        edges = np.flatnonzero(np.diff(series)) + 1
+        lasting = all(
+            are_lasting(own[np.r_[True, np.diff(own) != 0]]) for own in np.split(levels, edges)
+        )
+        if lasting and np.nanvar(values - levels) < (1 - _SHIFTED) * within:
+            moves, causes = (
+                centred(levels, series),
+                [centred(column, series) for column in covariates.T],
+            )
+            design = np.reshape(causes, (-1, len(moves))).T
+            if (design @ np.linalg.lstsq(design, moves)[0]).var() < _BY_COVARIATES * moves.var():
+                result[:, feature] = levels
+    return result
+
+
+def fit_anchors(
+    spec: SeriesSpec,
+    residual: np.ndarray,
+    numbers: np.ndarray,
+    static: np.ndarray,
+    series: np.ndarray,
+    steps: np.ndarray,
+) -> Anchors | None:
+    """From the rows' residuals and numbers, and the series' `static` numbers."""
+
+    def stairs(at: np.ndarray, values: np.ndarray) -> np.ndarray:
+        begins, levels = shifted_levels(values)
+        return np.stack([at[begins], levels])
+
+    def course(at: np.ndarray, values: np.ndarray) -> np.ndarray:
+        knots = np.linspace(0, len(at) - 1, _KNOTS).astype(int)
+        reach = spec.window // 4
+        return np.stack(
+            [at[knots], [values[max(k - reach, 0) : k + reach + 1].mean() for k in knots]]
+        )
+
+    def line(at: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The mean rate without resets, from a start that one entry error does not move."""
+        rises = Counter("").modelled(values, spec.axis, at, np.zeros_like(at))
+        rate = np.nanmean(rises) if np.isfinite(rises).any() else 0.0
+        first = np.median(values[:3] - rate * (at[:3] - at[0])).clip(min(values.min(), 0))
+        return np.array([[at[0], at[-1]], [first, first + rate * (at[-1] - at[0])]])
+
+    wanted = [(f"level {f}", residual[:, f], stairs) for f in spec.shifted]
+    wanted += [(f"level {f}", residual[:, f], course) for f in np.flatnonzero(spec.unit_root)]
+    wanted += [
+        (f"counter {r.column}", numbers[:, spec.names.index(r.column)], line)
+        for r in spec.rules_of(Counter)
+    ]
+    if not wanted:
+        return None
+    chosen = anchored_series(np.unique(series), static)
+    rows = [np.arange(*np.searchsorted(series, [own, own + 1])) for own in chosen]
+    tracks = {}
+    for name, values, track in wanted:
+        seen = [own[~np.isnan(values[own])] for own in rows]
+        seen = seen if any(map(len, seen)) else [np.flatnonzero(~np.isnan(values))[:1]] * len(rows)
+        tracks[name] = padded_tracks(
+            [track(steps[own], values[own]) if len(own) else None for own in seen]
+        )
+    return Anchors(static[chosen].tolist(), tracks)

@@ -1,0 +1,201 @@
+"""Columns that follow from the time: its fields, and second timestamps."""
+
+import calendar
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tsgen_lightning.encoding.codecs import Fixed
+from tsgen_lightning.encoding.column import Column
+from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Draft, Recoding, Rule
+from tsgen_lightning.timeaxis import dates
+from tsgen_lightning.timeaxis.axis import TimeAxis
+from tsgen_lightning.timeaxis.calendar import distinct_steps
+from tsgen_lightning.timeaxis.dates import DAY, NO_OFFSET, SECOND
+
+_FIELDS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
+    "year": lambda times: times.year,
+    "quarter": lambda times: times.quarter,
+    "month": lambda times: times.month,
+    "weekday": lambda times: times.day_of_week,
+    "hour": lambda times: times.hour,
+    "minute": lambda times: times.minute,
+    "day": lambda times: times.day,
+    "week": lambda times: times.isocalendar().week,
+    "day of the year": lambda times: times.day_of_year,
+    "time of day": lambda times: 60 * times.hour + times.minute,
+    "hour of the week": lambda times: 24 * times.day_of_week + times.hour,
+    "hour of the month": lambda times: 24 * times.day + times.hour,
+}
+_NAMES: dict[str, list[Any]] = {
+    "month": [calendar.month_name, calendar.month_abbr],
+    "weekday": [calendar.day_name, calendar.day_abbr],
+}
+_EVIDENCE = 15
+"""The logarithm of the odds against a column fitting a table of the field by chance."""
+_SCREENED = 1000
+"""Rows, of which most must fit before all are looked at."""
+_FOLLOWS = 0.25
+"""A timestamp moves with the row's if their difference varies by less than this share of it."""
+
+
+def time_field(name: str, axis: TimeAxis, steps: np.ndarray) -> np.ndarray:
+    distinct, places = distinct_steps(steps)
+    return np.asarray(_FIELDS[name](pd.DatetimeIndex(axis.times(distinct))), np.int64)[places]
+
+
+@dataclass(frozen=True)
+class FromTime(Rule):
+    """The column is a field of the time plus `offset` or, with `keys`, a table of the field."""
+
+    kind = "time"
+    source: str
+    offset: float
+    keys: list[int]
+    values: list[float]
+
+    def describe(self) -> str:
+        return f"{self.column} follows from the {self.source}"
+
+    def apply(self, draft: Draft) -> None:
+        found = time_field(self.source, draft.axis, draft.rows.step)
+        if self.keys:  # a key that training never had takes the one before
+            found = np.take(self.values, np.searchsorted(self.keys, found, "right") - 1)
+        draft.settle(self.column, found + self.offset)
+
+
+@dataclass(frozen=True)
+class SecondTime(Recoding):
+    """The model sees the seconds from the row's time to the column's."""
+
+    kind = "time"
+    zoned: bool
+
+    def describe(self) -> str:
+        return f"{self.column} moves with the row's time"
+
+    def modelled(
+        self, values: np.ndarray, axis: TimeAxis, step: np.ndarray, path: np.ndarray
+    ) -> np.ndarray:
+        return values - self._seconds(axis, step)
+
+    def apply(self, draft: Draft) -> None:
+        place = draft.place(self.column)
+        moments = draft.values[:, place] + self._seconds(draft.axis, draft.rows.step)
+        grain = draft.columns[place].stamps["grain"]
+        draft.settle(self.column, np.rint(moments / grain) * grain)
+
+    def _seconds(self, axis: TimeAxis, step: np.ndarray) -> np.ndarray:
+        instants = axis.values(step)
+        return (instants if self.zoned else dates.to_wall(instants, axis.zone)) / SECOND
+
+
+def find_second_time(
+    cells: pd.Series, axis: TimeAxis, steps: np.ndarray
+) -> tuple[Column, SecondTime] | None:
+    """If the labels are timestamps that move with the rows'. That also settles day and month."""
+    name, texts = str(cells.name), pa.array(cells.cat.categories, pa.string())
+    if not (axis.dated and len(texts) > 2 and dates.read_dates(texts[:100])[0].valid.all()):
+        return None
+    best, least = None, _FOLLOWS
+    for reading in filter(lambda reading: reading.valid.all(), dates.read_dates(texts)):
+        zoned = axis.zone is not None and bool((reading.offset != NO_OFFSET).all())
+        grain = int(np.gcd.reduce(reading.wall, initial=DAY)) / SECOND
+        stamps = {"order": reading.order, "zone": axis.zone if zoned else None, "grain": grain}
+        column, rule = Column(name, Fixed(), stamps=stamps), SecondTime(name, zoned)
+        moments = column.numbers(cells, "")
+        spreads = [
+            np.ptp(np.nanquantile(x, [0.05, 0.95]))
+            for x in (rule.modelled(moments, axis, steps, steps), moments)
+        ]
+        if spreads[0] < least * spreads[1]:
+            best, least = (column, rule), spreads[0] / spreads[1]
+    return best
+
+
+_Found = tuple[FromTime, list[str] | None] | None
+
+
+class TimeFields:
+    """Searches columns of the rows at these `steps` for functions of the time."""
+
+    def __init__(self, axis: TimeAxis, steps: np.ndarray) -> None:
+        self.order = steps.argsort(kind="stable")
+        self.keys = {
+            name: time_field(name, axis, steps[self.order]) for name in _FIELDS if axis.dated
+        }
+        self.screened = self.order.argsort()[:: 1 + len(steps) // _SCREENED]
+
+    def find(self, name: str, values: np.ndarray, labels: list[str] | None) -> _Found:
+        """The rule, and the labels: with the names of the months that the data does not reach."""
+        values = values[self.order]
+        seen = ~np.isnan(values)
+        some = self.screened[seen[self.screened]]
+        for source, keys in self.keys.items() if len(some) else ():
+            table = np.zeros(keys.max() + 1)
+            table[keys[some]] = values[some]
+            if (table[keys[some]] == values[some]).mean() > 0.8:
+                keys, own = keys[seen], values[seen]
+                found = (
+                    _as_names(name, source, keys, own, labels)
+                    if labels
+                    else _as_field(name, source, keys, own)
+                )
+                if found := found or _as_table(name, source, keys, own, labels):
+                    return found
+        return None
+
+
+def _as_field(name: str, source: str, keys: np.ndarray, values: np.ndarray) -> _Found:
+    """Counted from 0 or 1; a year from any. A constant needs a name that says so, or is a year."""
+    offset = float(np.median(values - keys))
+    if values.min() == values.max():
+        fits = offset == 0 and (source == "year" or source in name.casefold())
+    else:
+        fits = abs(offset) <= 1 or source == "year"
+        fits &= _holds(values, keys + offset)
+    return (FromTime(name, source, offset, [], []), None) if fits else None
+
+
+def _as_names(
+    name: str, source: str, keys: np.ndarray, values: np.ndarray, labels: list[str]
+) -> _Found:
+    spellings = [
+        [case(text) for text in names]
+        for names in _NAMES.get(source, [])
+        for case in (str, str.upper, str.lower)
+    ]
+    for names in spellings + [[str(number) for number in range(13)]] * (source == "month"):
+        known = list(range(source == "month", len(names)))
+        numbers = np.array([names.index(label) if label in names else -1 for label in labels])
+        if (numbers[values.astype(int)] == keys).mean() >= 1 - ENTRY_ERRORS:
+            labels = sorted({*labels, *(names[key] for key in known)})
+            table = [float(labels.index(names[key])) for key in known]
+            return FromTime(name, source, 0.0, known, table), labels
+    return None
+
+
+def _as_table(
+    name: str, source: str, keys: np.ndarray, values: np.ndarray, labels: list[str] | None
+) -> _Found:
+    """Each time that a key comes round again with the same value counts as evidence. So do the
+    changes of a few labels, such as seasons, that all fall on the first row of a month."""
+    table = pd.Series(values).groupby(keys).quantile(0.5, interpolation="lower")
+    shares = np.unique(values, return_counts=True)[1] / len(values)
+    turns = 1 + np.count_nonzero(np.diff(keys))
+    evidence = (turns - len(table)) * -(shares @ np.log(shares))
+    if source == "month" and len(table) == 12 and len(shares) <= 4:
+        evidence += len(shares) * np.log(len(keys) / turns) * 2
+    if source == "year" or evidence < _EVIDENCE or not _holds(values, table[keys].to_numpy()):
+        return None
+    return FromTime(name, source, 0.0, table.index.tolist(), table.tolist()), labels
+
+
+def _holds(values: np.ndarray, expected: np.ndarray) -> bool:
+    """Apart from entry errors, which must be few beside the rows that differ from the usual."""
+    unusual = len(values) - np.unique(values, return_counts=True)[1].max()
+    return bool(np.count_nonzero(values != expected) <= ENTRY_ERRORS * unusual)

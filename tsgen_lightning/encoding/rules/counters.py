@@ -1,0 +1,80 @@
+"""Counters and registers, which never fall. The model sees their increments."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsgen_lightning.encoding.anchors import level_by_lines
+from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Draft, Recoding
+from tsgen_lightning.timeaxis.axis import TimeAxis
+
+_FEWEST_RISES = 20
+"""As many rises in a row happen by chance about once in a million."""
+_MOST_RESETS = 3
+"""For each series. More often, and falling is part of what the column does."""
+_UNDONE_WITHIN = 3
+"""Rows, if a fall is an entry error and not a reset."""
+
+
+@dataclass(frozen=True)
+class Counter(Recoding):
+    kind = "counter"
+
+    def describe(self) -> str:
+        return f"{self.column} never falls"
+
+    def modelled(
+        self, values: np.ndarray, axis: TimeAxis, step: np.ndarray, path: np.ndarray
+    ) -> np.ndarray:
+        rises = np.diff(values, prepend=np.nan)
+        rises[1:][(np.diff(step) != 1) | (np.diff(path) != 0)] = np.nan
+        # An entry error is a fall and a leap, in either order, and a few rows apart.
+        for fall in np.flatnonzero(rises < 0):
+            near = rises[max(fall - _UNDONE_WITHIN, 0) : fall + _UNDONE_WITHIN + 1]
+            near[near > -rises[fall] / 2] = np.nan
+            rises[fall] = np.nan
+        return rises
+
+    def apply(self, draft: Draft) -> None:
+        """The increments add up from a known value, or from the level of a real series. Between
+        two known values they are scaled to meet both."""
+        place, rows = draft.place(self.column), draft.rows
+        given, total = draft.given[:, place].copy(), draft.values[:, place].cumsum()
+        before, after = rows.nearest(~np.isnan(given))
+        if (heads := (rows.position == 0) & (after < 0)).any():
+            begin = rows._replace(series=rows.series[heads], key=rows.key[heads])
+            given[heads] = level_by_lines(
+                *draft.track(f"counter {self.column}", begin), rows.step[heads]
+            )
+            before, after = rows.nearest(~np.isnan(given))
+        first, last, places = given[before], given[after], np.arange(len(given))
+        drawn, needed = total[after] - total[before], last - first
+        with np.errstate(invalid="ignore", divide="ignore"):
+            share = np.where(
+                drawn > 0, (total - total[before]) / drawn, (places - before) / (after - before)
+            )
+        backwards = np.maximum(last - (total[after] - total), np.where(last < 0, -np.inf, 0))
+        onwards = np.where(before < 0, backwards, first + total - total[before])
+        between = (before >= 0) & (after > before) & (needed >= 0)
+        draft.values[:, place] = np.where(between, first + share * needed, onwards)
+        draft.fixed[:, place] = draft.given[:, place]
+
+
+def find_counter(name: str, values: np.ndarray, series: np.ndarray) -> Counter | None:
+    """A column is one if it rises, apart from a few entry errors and resets."""
+    if (np.diff(values[:4000]) < 0).sum() > 1000:  # most columns show at once that they are none
+        return None
+    seen = ~np.isnan(values)
+    values, series = values[seen], series[seen]
+    changes = np.where(np.diff(series) == 0, np.diff(values), 0)
+    falls, rises = np.flatnonzero(changes < 0), np.count_nonzero(changes > 0)
+    if rises < _FEWEST_RISES or len(falls) > ENTRY_ERRORS * rises + (rises > 2 * _FEWEST_RISES):
+        return None
+    earlier, later = (
+        values[(falls + lag).clip(0, len(values) - 1)]
+        for lag in (-_UNDONE_WITHIN, _UNDONE_WITHIN + 1)
+    )
+    resets = np.count_nonzero((later < values[falls]) & (values[falls + 1] < earlier))
+    return (
+        Counter(name) if resets <= _MOST_RESETS * (1 + np.count_nonzero(np.diff(series))) else None
+    )
