@@ -74,7 +74,7 @@ def test_one_outlier_spoils_nothing_wherever_it_lies(weather, part):
     data = table(weather)
     assert data.spec.columns[0].deviation == pytest.approx(clean.spec.columns[0].deviation, 0.01)
     assert data.dataset.windows(part).tensors["values"].abs().max() < 10
-    assert "1 stray value, such as 1e+09" in summary(data)
+    assert "1 extreme episode beyond that range, reaching 1e+09" in summary(data)
 
 
 @pytest.mark.parametrize("split", SPLITS)

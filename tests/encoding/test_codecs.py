@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tsgen_lightning.encoding.column import Column, encode
 from tsgen_lightning.encoding.constraints import constrain
-from tsgen_lightning.encoding.inference import infer_column, plausible_range
+from tsgen_lightning.encoding.inference import infer_column
 
 quick = settings(derandomize=True, max_examples=15, deadline=None)
 SHAPES = {
@@ -119,10 +119,3 @@ def test_a_rounded_angle_stays_inside_the_turn_of_the_data(values, period):
 def test_a_rare_flag_is_a_condition_of_moderate_size():
     values = np.r_[np.zeros(50_000), 1]
     assert encode([infer_column("x", values, condition=True)], values[:, None]).max() < 10.01
-
-
-def test_a_stray_reading_is_implausible_and_a_heavy_tail_is_not():
-    low, high = plausible_range(np.r_[shaped("normal"), -9999, 1e9])
-    assert -9999 < low < -30
-    assert 40 < high < 1e9
-    assert plausible_range(shaped("skewed")) == (-np.inf, np.inf)

@@ -9,4 +9,4 @@ def test_a_mean_without_static_conditions_reads_no_stale_memory():
     stale = np.full(4, np.nan, np.float32)
     mean._arrays[1] = as_strided(stale, (0, 1), (4, 4))
     zeros = np.zeros((4, 1), np.float32)
-    assert (mean.add(zeros, as_strided(stale, (4, 0), (0, 0)), zeros) == 2).all()
+    assert (mean.of(as_strided(stale, (4, 0), (0, 0)), zeros, ...) == 2).all()

@@ -74,7 +74,7 @@ def test_other_columns_have_no_knots(values):
 
 
 def test_lines_pass_through_knots_and_kept_cells_and_stay_inside_their_path():
-    rows = Rows(np.r_[0:7, 7:12], np.r_[0:7, 0:5])
+    rows = Rows(np.r_[0:7, 7:12], np.r_[0:7, 0:5], *[None] * 4)
     values = np.array([0, 9, 9, 9, 8, 9, 4, 0, 4, 9, 1, 7.0])
     expected = [0, 2, 4, 6, 8, 7, 6, 3, 4, 2.5, 1, 4]
     assert straightened(values, [4, 0], rows, np.arange(12) == 10) == pytest.approx(expected)

@@ -1,6 +1,10 @@
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from tsgen_lightning import Diffusion, Table
 from tsgen_lightning.networks.mixer import Mixer
@@ -62,3 +66,28 @@ def prices():
 @pytest.fixture(scope="session")
 def price_model(fit, prices):
     return fit(prices, time="Date", order=[["Low", "Open", "High"], ["Low", "Close", "High"]])
+
+
+@pytest.fixture(scope="session")
+def case(fit):
+    """A made-up table of the folder `cases`, and a model of it."""
+
+    @cache
+    def make(name, time="time", **options):
+        frame = pd.read_csv(
+            Path(__file__).with_name("cases") / f"{name}.csv.xz", parse_dates=[time]
+        )
+        return frame, fit(frame, time=time, **options)
+
+    return make
+
+
+@pytest.fixture
+def smooth():
+    """Seeded draws of an autoregression with unit variance."""
+    random = np.random.default_rng(0)
+
+    def draw(rows, memory=0.8):
+        return lfilter([np.sqrt(1 - memory**2)], [1, -memory], random.normal(size=rows))
+
+    return draw

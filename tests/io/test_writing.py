@@ -35,7 +35,7 @@ def test_a_written_table_reads_back_equal(tmp_path_factory, header, rows, suffix
         {header: pd.Categorical(labels), "x": floats, "n": pd.array(integers, "Int64")}
     )
     table, path = values.assign(time=times), tmp_path_factory.getbasetemp() / f"out{suffix}"
-    assert write_table([table[:1], table[1:]], path, [times]) == len(rows)
+    assert write_table([table[:1], table[1:]], path, {"time": [times]}) == len(rows)
     panel = read_panel(path, Layout(time="time", timezone=zone), text=[header])
     assert list(panel.axis.times(panel.steps)) == list(times)
     assert panel.frame[header].tolist() == list(labels)
@@ -63,7 +63,9 @@ def test_csv_is_plain_and_runs_no_formula(tmp_path):
 def test_timestamps_are_uniform_even_if_the_first_rows_are_midnights(tmp_path):
     table = pd.DataFrame({"t": pd.date_range("2030-01-01", periods=2, freq="h", tz="-03:30")})
     write_table(
-        [table[:0], table[:1], table[1:]], path := tmp_path / "out.csv.gz", [pd.Index(table.t)]
+        [table[:0], table[:1], table[1:]],
+        path := tmp_path / "out.csv.gz",
+        {"t": [pd.Index(table.t)]},
     )
     assert gzip.decompress(path.read_bytes()).decode().splitlines() == [
         "t",

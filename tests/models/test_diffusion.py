@@ -5,9 +5,10 @@ import torch
 from scipy.signal import lfilter
 
 import tsgen_lightning as tsgen
-from tsgen_lightning.diffusion.kernels import GaussianProcess
-from tsgen_lightning.diffusion.samplers import Ancestral
-from tsgen_lightning.diffusion.schedules import Discrete
+from tsgen_lightning.diffusion.fitted import Fitted
+from tsgen_lightning.diffusion.kernels import GaussianProcess, OrnsteinUhlenbeck, White
+from tsgen_lightning.diffusion.samplers import Ancestral, Multistep
+from tsgen_lightning.diffusion.schedules import Discrete, Straight
 from tsgen_lightning.networks.gru import GRU
 from tsgen_lightning.networks.mixer import Mixer
 from tsgen_lightning.training.variance_inflation import fit_inflation
@@ -136,3 +137,25 @@ def test_uniform_noise_keeps_to_its_edges():
     drawn = tsgen.Diffusion(tsgen.Table(table).spec, Mixer(width=8)).generate(samples=200).value
     assert drawn.between(9.5, 50.5).all()
     assert drawn.std() == pytest.approx(table.value.std(), rel=0.05)
+
+
+@pytest.mark.parametrize("noise", [GaussianProcess, OrnsteinUhlenbeck, White, Fitted])
+@pytest.mark.parametrize(
+    ("schedule", "sampler"), [(Straight, Multistep), (Straight, Ancestral), (Discrete, Multistep)]
+)
+def test_every_combination_of_parts_draws_on_the_scale_of_the_data(
+    quiet_trainer, noise, schedule, sampler
+):
+    data = tsgen.Table(pd.DataFrame({"value": persistent(500)}), window=12, batch_size=16)
+    model = tsgen.Diffusion(
+        data.spec, Mixer(8, 1), noise(), schedule(), sampler(), "standard", guard=False
+    )
+    quiet_trainer(max_steps=10, limit_val_batches=0).fit(model, data)
+    assert 0.4 < model.generate(length=24, samples=20).value.std() < 2.5
+
+
+def test_a_sampler_that_diverges_writes_nothing(monkeypatch):
+    model = tsgen.Diffusion(tsgen.Table(pd.DataFrame({"value": persistent(500)})).spec)
+    monkeypatch.setattr(model, "draw", lambda batch, noise: 1e6 * noise(24, 1))
+    with pytest.raises(tsgen.InputError, match="diverged"):
+        model.generate()

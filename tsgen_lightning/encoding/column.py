@@ -122,7 +122,8 @@ class Column:
             return numbers
         if (abs(numbers) >= 2.0**63).any():
             raise InputError(
-                f"{self.name} reaches {np.nanmax(abs(numbers)):.3g}, which is more than a column of integers holds. Ask for less."
+                f"{self.name} reaches {np.nanmax(abs(numbers)):.3g}, which is more than a "
+                "column of integers holds. Ask for less."
             )
         return pd.array(numbers, "Int64") if blank.any() else numbers.astype(np.int64)
 
@@ -133,7 +134,9 @@ class Column:
 
     def holding(self, numbers: np.ndarray) -> "Column":
         """This column, no longer of integers if these numbers of the user's are not."""
-        return replace(self, integer=self.integer and not (numbers % 1 > 0).any())
+        return replace(
+            self, integer=self.integer and not ((numbers % 1 > 0) | (abs(numbers) >= 2.0**63)).any()
+        )
 
     def rounded(self, values: Any, direction: np.ufunc = np.rint) -> np.ndarray:
         """At the source's precision: to the nearest value, or with `np.ceil` or `np.floor`."""

@@ -12,7 +12,7 @@ from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.encoding.rules.rule import Draft, Recoding
-from tsgen_lightning.encoding.rules.sums import Sum
+from tsgen_lightning.encoding.rules.sums import Sum, add_up
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.summaries import impose
 from tsgen_lightning.errors import InputError
@@ -125,12 +125,18 @@ def _ruled(
             values, given = np.c_[values, cells], np.c_[given, cells]
     draft = Draft(columns, values, given, given.copy(), features, rows, spec.axis, spec.track)
     recoded = [draft.place(rule.column) for rule in spec.rules_of(Recoding)]
-    for place in recoded:
+    for place in {*recoded, *map(draft.place, extremes)}:
         values[:, place] = rounded_between(
             columns[place], values[:, place], columns[place].low, columns[place].high
         )
     for name, cells in extremes.items():
-        draft.settle(name, cells)
+        column = columns[place := draft.place(name)]
+        values[:, place] = np.where(np.isnan(cells), values[:, place], cells)
+        low, high = (
+            np.fmin.reduce(cells, initial=column.low),
+            np.fmax.reduce(cells, initial=column.high),
+        )
+        columns[place] = replace(column, low=low, high=high)
     for rule in spec.rules:
         if not isinstance(rule, Sum | Order):
             rule.apply(draft)
@@ -141,10 +147,7 @@ def _ruled(
     rigid = [rule.column for rule in spec.rules_of(Counter)]
     constrain(columns, order, values, draft.fixed, rigid)
     if sums := spec.rules_of(Sum):
-        for place in (draft.place(rule.column) for rule in sums if rule.column in extremes):
-            columns[place] = replace(columns[place], high=columns[place].usable[1])
-        for rule in sums:
-            rule.apply(draft)
+        add_up(sums, draft)
         summed = [draft.place(name) for rule in sums for name in rule.names]
         draft.fixed[:, summed] = values[:, summed]
         constrain(columns, order, values, draft.fixed, rigid)

@@ -21,7 +21,7 @@ _SHIFTED = 0.5
 _BY_COVARIATES = 0.8
 """The share of those levels' variance from which the covariates are taken to cause them."""
 _AFTER_SHIFTS, _AFTER_TREND = 2, 4
-"""How much stricter the unit-root test is once that is fitted, so that under 1% of walks pass."""
+"""How much stricter the unit-root test is for each level, or for a trend, so that few walks pass."""
 _KNOTS = 9
 """Of a unit root's course over the training dates."""
 
@@ -50,7 +50,10 @@ def fit_levels(
 
     levels = _find_levels(features, smooth, covariates, series, steps, spec.window)
     shifted = np.asarray(levels.any(0))
-    shifted &= ~walk(features - levels, shifted, _AFTER_SHIFTS)
+    for feature in np.flatnonzero(shifted):
+        pieces = len(np.unique(levels[:, feature])) / len(np.unique(series))
+        alone = np.arange(len(shifted)) == feature
+        shifted &= ~walk(features - levels, alone, _AFTER_SHIFTS * pieces)
     raw, features = features, features - levels * shifted
     unit_root = walk(features, smooth & ~shifted)
     tested = [

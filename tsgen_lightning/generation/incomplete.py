@@ -104,12 +104,8 @@ def _without_error_codes(spec: SeriesSpec, given: np.ndarray, source: str) -> np
                 *(c for c in found if np.isinf(column.usable[c > 0])),
             }:
                 if count := int((cells == code).sum()):
-                    rows = counted(count, "row")
-                    report(
-                        [
-                            f"{source}: {column.name} has the error code {code:g} in {rows}; those cells are filled."
-                        ]
-                    )
+                    where = f"{source}: {column.name} has the error code {code:g}"
+                    report([f"{where} in {counted(count, 'row')}; those cells are filled."])
                     cells[cells == code] = np.nan
     return given
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -47,6 +48,7 @@ def rules_between(
 
     ordered = [place for place in summed if columns[place].is_numeric]
     related = [*declared, [column.name for column in covariates], *(rule.names for rule in sums)]
+    related += [a.names + b.names for a, b in combinations(sums, 2) if set(a.names) & set(b.names)]
     chains = list(declared)
     for order in find_orders([columns[p].name for p in ordered], numbers[:, ordered], related):
         if not order.is_ignored(ignored):

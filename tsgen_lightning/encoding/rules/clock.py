@@ -182,14 +182,18 @@ def _as_names(
 def _as_table(
     name: str, source: str, keys: np.ndarray, values: np.ndarray, labels: list[str] | None
 ) -> _Found:
-    """Each time that a key comes round again with the same value counts as evidence. So do the
-    changes of a few labels, such as seasons, that all fall on the first row of a month."""
+    """Each key that comes round again with the same value is evidence, against a column that only
+    holds or changes at random. So are changes of a few labels, such as seasons, between months."""
     table = pd.Series(values).groupby(keys).quantile(0.5, interpolation="lower")
-    shares = np.unique(values, return_counts=True)[1] / len(values)
-    turns = 1 + np.count_nonzero(np.diff(keys))
-    evidence = (turns - len(table)) * -(shares @ np.log(shares))
-    if source == "month" and len(table) == 12 and len(shares) <= 4:
-        evidence += len(shares) * np.log(len(keys) / turns) * 2
+    codes, counts = np.unique(values, return_inverse=True, return_counts=True)[1:]
+    turns = np.flatnonzero(np.diff(keys, prepend=-1))
+    again = turns[pd.Series(keys[turns]).duplicated().to_numpy()]
+    changed = values[again] != values[again - 1]
+    rate = changed.sum() / (len(again) + 1)
+    evidence = -np.log(rate * counts[codes[again[changed]]] / len(values)).sum()
+    evidence -= (~changed).sum() * np.log1p(-rate)
+    if source == "month" and len(table) == 12 and len(counts) <= 4:
+        evidence += len(counts) * np.log(len(keys) / len(turns)) * 2
     if source == "year" or evidence < _EVIDENCE or not _holds(values, table[keys].to_numpy()):
         return None
     return FromTime(name, source, 0.0, table.index.tolist(), table.tolist()), labels

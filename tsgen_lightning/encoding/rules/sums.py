@@ -1,5 +1,6 @@
 """Columns that add up: totals, differences, shares, conversions and one-hot columns."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -15,6 +16,8 @@ _TIGHT = 0.25
 """A sum's error, which only rounding may cause, is below this share of the column's steps."""
 _TRIMS = 4
 """Rounds that each set aside the rows of most leverage: those are the entry errors, if any."""
+_ROUNDS, _PATIENCE = 100, 5
+"""Of alternating projections. After so many, rounding is going in circles, and a term is fixed."""
 _SIGNIFICANT = 5
 """Standard errors, from which a weight is not zero, or not a simple fraction."""
 
@@ -39,24 +42,46 @@ class Sum(Rule):
             )
         return f"{self.column} = {text.removeprefix(' + ').strip()}"
 
-    def apply(self, draft: Draft) -> None:
-        """The column takes the sum. Where it is given, or the sum lies outside its range, the free
-        terms move instead, each by a share of the room that it has."""
+    def total(self, draft: Draft, rows: np.ndarray | slice) -> np.ndarray:
+        terms = draft.values[rows][:, [draft.place(name) for name in self.terms]]
+        return draft.columns[draft.place(self.column)].rounded(
+            terms @ [*self.terms.values()] + self.constant
+        )
+
+    def move_terms(self, draft: Draft, rows: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """Where the column is settled, or the sum lies outside its range, move the free terms,
+        those first that no other sum has `held`. Returns which of the rows needed that."""
         place, places = draft.place(self.column), [draft.place(name) for name in self.terms]
         column, weights = draft.columns[place], np.array([*self.terms.values()])
-        parts = [draft.columns[other] for other in places]
-        total = column.rounded(draft.values[:, places] @ weights + self.constant)
-        given = draft.given[:, place]
-        wanted = np.where(np.isnan(given), total.clip(column.low, column.high), given)
-        zero = (draft.fixed[:, place] == 0) & np.isnan(given)
-        wanted[zero] = 0
-        free = np.isnan(draft.fixed[:, places])
-        rows = np.flatnonzero((abs(wanted - total) > column.unit / 2) & free.any(1))
-        cells = np.ix_(rows, np.array(places))
-        aim = wanted[rows] - self.constant
-        draft.values[cells] = _shared(parts, weights, draft.values[cells], free[rows], aim)
-        draft.fixed[cells] = draft.values[cells]
-        draft.settle(self.column, column.rounded(draft.values[:, places] @ weights + self.constant))
+        fixed, total = draft.fixed[rows, place], self.total(draft, rows)
+        wanted = np.where(np.isnan(fixed), total.clip(column.low, column.high), fixed)
+        free = np.isnan(draft.fixed[rows][:, places])
+        wrong = (abs(wanted - total) > column.unit / 2) & free.any(1)
+        cells, parts = np.ix_(rows[wrong], np.array(places)), [draft.columns[at] for at in places]
+        for movable in (free[wrong] & ~held[cells], free[wrong]):
+            draft.values[cells] = _shared(
+                parts, weights, draft.values[cells], movable, wanted[wrong] - self.constant
+            )
+        held[np.ix_(rows[wrong | ~np.isnan(fixed)], np.array(places))] = True
+        last, term = np.nonzero(free & (free.sum(1) == 1)[:, None] & ~np.isnan(fixed)[:, None])
+        decided = rows[last], np.take(places, term)
+        draft.fixed[decided] = draft.values[decided]
+        return wrong
+
+
+def add_up(sums: list[Sum], draft: Draft) -> None:
+    """Make all sums hold. One round does for nested totals; crossed ones need several."""
+    rows = np.arange(len(draft.values))
+    terms = np.unique([draft.place(name) for rule in sums for name in rule.terms])
+    for number in range(1, _ROUNDS + 1):
+        held = np.zeros(draft.values.shape, bool)
+        if not len(rows := rows[np.any([rule.move_terms(draft, rows, held) for rule in sums], 0)]):
+            break
+        if not number % _PATIENCE:
+            first = rows, terms[np.isnan(draft.fixed[np.ix_(rows, terms)]).argmax(1)]
+            draft.fixed[first] = draft.values[first]
+    for rule in sums:
+        draft.settle(rule.column, rule.total(draft, slice(None)))
 
 
 @dataclass(frozen=True)
@@ -95,7 +120,7 @@ def _shared(
     low, high = (np.array([getattr(part, end) for part in parts]) for end in ("low", "high"))
     miss = aim - values @ weights
     upwards = miss[:, None] * weights > 0
-    room = np.where(upwards, high - values, values - low).clip(0) * free
+    room = np.where(free, np.where(upwards, high - values, values - low), 0).clip(0)
     # What has no bound that way moves in proportion to its size, so that zeros stay zeros.
     size = np.where(np.isfinite(low), values - low + 1e-9, [part.deviation for part in parts])
     shares = np.where(np.isinf(room).any(1, keepdims=True), size * np.isinf(room), room)
@@ -115,7 +140,7 @@ def find_sums(columns: list[Column], values: np.ndarray, given: int) -> list[Rul
     """For (row, column) in time order. The first `given` columns are covariates.
 
     Columns are taken from small to large, and signed ones last. Each is regressed on those before
-    it by one more row of a Cholesky factor, so that a total is found from its parts, and after them.
+    it by one more row of a Cholesky factor. So a total is found from its parts, and after them.
     """
     blank, rules = np.isnan(values), list[Rule]()
     fullest = np.argsort(blank.sum(0), kind="stable")
@@ -133,7 +158,24 @@ def find_sums(columns: list[Column], values: np.ndarray, given: int) -> list[Rul
         rules += [rule for place, rule in found.items() if place >= given]
         spared = len(clean) - int(np.ceil(ENTRY_ERRORS / 2 * len(clean)))
         clean = clean[np.sort(np.square(basis).sum(0).argsort()[:spared])]
-    return sorted(rules, key=lambda rule: ranking.index(rule.column))
+    return _expanded(sorted(rules, key=lambda rule: ranking.index(rule.column)))
+
+
+def _expanded(rules: list[Rule]) -> list[Rule]:
+    """With each term that is itself a sum replaced by its own terms."""
+    done: dict[str, Rule] = {}
+    for rule in rules:
+        if isinstance(rule, Sum):
+            terms, constant = defaultdict[str, float](float), rule.constant
+            for name, weight in rule.terms.items():
+                inner = done.get(name)
+                inner = inner if isinstance(inner, Sum) else Sum(name, {name: 1.0}, 0.0)
+                constant += weight * inner.constant
+                for part, share in inner.terms.items():
+                    terms[part] += weight * share
+            rule = Sum(rule.column, {name: w for name, w in terms.items() if w}, constant)
+        done[rule.column] = rule
+    return list(done.values())
 
 
 def _dependences(

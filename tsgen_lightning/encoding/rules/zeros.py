@@ -56,7 +56,9 @@ def find_zero_hours(
         )
         quiet = (rows > 0) & (active <= ENTRY_ERRORS / 2 * rows)
         across = 0 if outer == "weekday" else 1
-        usual = active.sum(across, keepdims=True) / ((rows * ~quiet).sum(across, keepdims=True) + 1)
+        usual = (active * ~quiet).sum(across, keepdims=True) / (
+            (rows * ~quiet).sum(across, keepdims=True) + 1
+        )
         found = np.flatnonzero(quiet & (days * -np.log1p(-usual) >= _EVIDENCE))
         if ((inside := np.isin(own, found)) & ~closed).any():
             cells[outer], closed = found.tolist(), closed | inside
