@@ -20,6 +20,8 @@ _MOST_BINS, _MOST_SERIES = 4000, 4
 """Series are tested together, and this many alone, since opposite phases cancel out."""
 _LEAST_EFFECT = 0.05
 """Of the variance of the means, for the size of steps: a network would exaggerate less."""
+_PEAKED = 0.4
+"""Of that variance, for a year of any shape. The network's smooth season shows only a high peak."""
 _CLIP = 4
 """Standard deviations, so that one storm does not decide."""
 
@@ -103,12 +105,15 @@ def _chance(signal: np.ndarray, bins: np.ndarray, bases: list[np.ndarray], least
     used = np.flatnonzero(counts)[:_MOST_BINS]
     means, found = np.bincount(bins[seen], signal[seen])[used] / counts[used], 1.0
 
+    if len(used) < 4 or not means.std():
+        return found
+
     def residual(design: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, int]:
         weights, _, rank, _ = np.linalg.lstsq(design, target, 1e-6)
         return target - design @ weights, int(rank)
 
     # The size of steps is too noisy for more than a smooth shape.
-    for basis in bases[: 1 if least else None] if len(used) > 3 and means.std() else ():
+    for basis, share in zip(bases[: 1 if least else None], (0, _PEAKED), strict=False):
         design = np.c_[np.ones(len(used)), basis[used]]
         errors, rank = residual(design, means)
         if (free := len(used) - rank - 2) < rank or 1 - errors.var() / means.var() < least:
@@ -119,5 +124,6 @@ def _chance(signal: np.ndarray, bins: np.ndarray, bases: list[np.ndarray], least
         design[:, 0] = 1
         left = np.square(residual(design, target)[0]).sum() + 1e-300
         gain = max(np.square(target - target.mean()).sum() - left, 0) / max(rank - 1, 1)
-        found = min(found, fdtrc(max(rank - 1, 1), free, min(gain / left * free, 1e12)))
+        if gain * (rank - 1) >= share * (gain * (rank - 1) + left):
+            found = min(found, fdtrc(max(rank - 1, 1), free, min(gain / left * free, 1e12)))
     return found
