@@ -141,7 +141,8 @@ def test_uniform_noise_keeps_to_its_edges():
 
 @pytest.mark.parametrize("noise", [GaussianProcess, OrnsteinUhlenbeck, White, Fitted])
 @pytest.mark.parametrize(
-    ("schedule", "sampler"), [(Straight, Multistep), (Straight, Ancestral), (Discrete, Multistep)]
+    ("schedule", "sampler"),
+    [(Straight, Multistep), (Straight, Ancestral), (Discrete, Multistep), (Discrete, Ancestral)],
 )
 def test_every_combination_of_parts_draws_on_the_scale_of_the_data(
     quiet_trainer, noise, schedule, sampler

@@ -23,7 +23,7 @@ class Kernel(Noise):
     Args:
         predicts: noise, which is e, as in TSDiff; or the velocity. An error in the noise is
             magnified where there is little signal, which only many small steps survive. Default:
-            noise under the Discrete schedule and the Ancestral sampler, otherwise the velocity.
+            noise with all of TSDiff's other parts (GRU, Discrete, Ancestral), else the velocity.
     """
 
     inputs, mask_channels = 1, 0

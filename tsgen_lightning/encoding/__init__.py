@@ -1,1 +1,1 @@
-"""Values to features and back: codecs, the linear mean, and the spec that holds them."""
+"""Values to features and back: codecs, rules, extremes, levels, and the spec of them all."""

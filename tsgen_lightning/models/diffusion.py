@@ -24,7 +24,7 @@ from tsgen_lightning.internals.torch_ops import training_dtype
 from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.networks.cuda_graphs import CudaGraphs
 from tsgen_lightning.networks.denoiser import Network
-from tsgen_lightning.networks.gru import GRU  # noqa: F401 (so that checkpoints find it)
+from tsgen_lightning.networks.gru import GRU
 from tsgen_lightning.networks.mixer import Mixer
 from tsgen_lightning.seeding import KeyedNoise, seed_of
 from tsgen_lightning.training.averaging import Averaging
@@ -77,10 +77,8 @@ class Diffusion(SeriesModel):
         self.schedule, self.sampler = schedule or Straight(), sampler or Multistep(calls)
         self.noise = copy.deepcopy(noise or Fitted())
         if isinstance(self.noise, Kernel) and self.noise.predicts is None:
-            small_steps = isinstance(self.schedule, Discrete) and isinstance(
-                self.sampler, Ancestral
-            )
-            self.noise.predicts = "noise" if small_steps else "velocity"
+            parts = (type(network), type(self.schedule), type(self.sampler))
+            self.noise.predicts = "noise" if parts == (GRU, Discrete, Ancestral) else "velocity"
         self.noise.build(spec.shape, spec.groups, spec.unit_root)
         self.augmentation = ConditioningAugmentation(spec, blur)
         self.quantile_mapping = QuantileMapping(spec) if self.noise.inflation is not None else None

@@ -1,5 +1,6 @@
 """`tsgen fit`: train in a run folder, or carry on where the same command stopped."""
 
+import copy
 import time
 import warnings
 from contextlib import nullcontext
@@ -13,7 +14,6 @@ from tsgen_lightning.callbacks.monitor import Monitor
 from tsgen_lightning.checkpoint import load
 from tsgen_lightning.datamodules.dataset import fingerprint
 from tsgen_lightning.datamodules.table import Table
-from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.internals.lightning_hooks import supervising
 from tsgen_lightning.models.base import SeriesModel
@@ -30,8 +30,7 @@ def fit(config: record.Options, data: Table, trainer_options: record.Options) ->
     run = Run(config["run"])
     trainer = trainers.build(trainer_options, run.folder, [Monitor()])
     _check_budget(trainer)
-    seed = config["seed_everything"]
-    model = rebuild(config["model"], {"spec": _spec(run, config, data), "seed": seed})
+    model = _model(run, config, data)
     digest = fingerprint(data.roles)
     saver = Saver(run.last, config["save_every"], digest, resumable=bool(config["run"]))
     trainer.callbacks.append(saver)  # type: ignore[attr-defined]
@@ -58,10 +57,25 @@ def fit(config: record.Options, data: Table, trainer_options: record.Options) ->
         _suggest(run, model)
 
 
-def _spec(run: Run, config: record.Options, data: Table) -> SeriesSpec:
-    """A run keeps the spec that it began with, which another release may have fitted."""
+def _model(run: Run, config: record.Options, data: Table) -> SeriesModel:
+    """A run keeps the spec that it began with, and the sizes that its parts chose for themselves.
+    Another release may have made both."""
+    options, seed = copy.deepcopy(config["model"]), config["seed_everything"]
     begun = next((path for path in (run.model, run.last) if path.exists()), config["ckpt_path"])
-    return load(begun).spec if begun else data.spec
+    if not begun:
+        return rebuild(options, {"spec": data.spec, "seed": seed})
+    stored = load(begun)
+    for name, part in stored.describe()["init_args"].items():
+        given = options["init_args"].get(name)
+        if (
+            isinstance(given, dict)
+            and isinstance(part, dict)
+            and given["class_path"] == part["class_path"]
+        ):
+            given["init_args"] = part["init_args"] | {
+                k: v for k, v in given["init_args"].items() if v is not None
+            }
+    return rebuild(options, {"spec": stored.spec, "seed": seed})
 
 
 def _check_budget(trainer: L.Trainer) -> None:
