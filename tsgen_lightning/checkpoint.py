@@ -21,9 +21,27 @@ from tsgen_lightning.parts import rebuild
 Checkpoint = dict[str, Any]
 
 
-def load(path: str | Path) -> SeriesModel:
-    """The model in a checkpoint, on the CPU and ready to generate."""
-    return restore(read(path), path)
+_FINE_TUNING_RATE = 0.2
+"""Of the first model's learning rate. The whole of it soon undoes what that model has learned."""
+
+
+def load(path: str | Path, spec: SeriesSpec | None = None) -> SeriesModel:
+    """The model in a checkpoint, on the CPU and ready to generate. With the `spec` of another
+    table, a model of that table which starts from these weights, ready to be fine-tuned."""
+    stored = restore(read(path), path)
+    if spec is None:
+        return stored
+    model = rebuild(fine_tuning_options(stored), {"spec": spec, "seed": stored.seed})
+    model.start_from(stored)
+    return model
+
+
+def fine_tuning_options(stored: SeriesModel) -> dict[str, Any]:
+    options = stored.describe()
+    del options["init_args"]["seed"]
+    if "learning_rate" in options["init_args"]:
+        options["init_args"]["learning_rate"] *= _FINE_TUNING_RATE
+    return options
 
 
 def read(path: str | Path) -> Checkpoint:

@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
+from torch import nn
+
 from tsgen_lightning.errors import InputError
 
 
@@ -12,24 +14,36 @@ class Part:
 
     def describe(self) -> dict[str, Any]:
         """The class and its arguments, in the form that a YAML config uses."""
-        names = inspect.signature(type(self)).parameters
-        arguments = {name: getattr(self, name) for name in names if name != "spec"}
-        return {
-            "class_path": stored_name(type(self)),
-            "init_args": {
-                name: value.describe() if isinstance(value, Part) else value
-                for name, value in arguments.items()
-            },
-        }
+        return _described(self)
+
+
+def _described(part: Any) -> Any:
+    if not isinstance(part, Part | nn.Module):
+        return part
+    found = inspect.signature(type(part)).parameters.values()
+    names = [
+        p.name
+        for p in found
+        if p.name != "spec" and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    ]
+    for name in (name for name in names if not hasattr(part, name)):
+        raise InputError(
+            f"{type(part).__name__} must keep its argument as self.{name}, so that a "
+            "checkpoint can rebuild it."
+        )
+    arguments = {name: _described(getattr(part, name)) for name in names}
+    return {"class_path": stored_name(type(part)), "init_args": arguments}
 
 
 def rebuild(description: dict[str, Any], given: dict[str, Any] | None = None) -> Any:
     """Invert `describe`. Only parts that are already imported are found: nothing else runs."""
-    if (part := find_class(path := description["class_path"], Part)) is None:
+    path = description["class_path"]
+    part = find_class(path, Part) or (None if given else find_class(path, nn.Module))
+    if part is None:
         raise InputError(f"The model uses {path}, which is not imported. Import it first.")
     arguments = {
         name: rebuild(value) if isinstance(value, dict) and "class_path" in value else value
-        for name, value in description["init_args"].items()
+        for name, value in description.get("init_args", {}).items()
     }
     return part(**arguments, **(given or {}))
 

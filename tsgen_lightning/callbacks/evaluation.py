@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import lightning as L
+from torchmetrics import Metric
 
 from tsgen_lightning.callbacks.collecting import Collecting, board_of
-from tsgen_lightning.evaluation.catalogue import ENSEMBLE, SCORES, choose, require_positive
+from tsgen_lightning.evaluation.catalogue import ENSEMBLE, choose, require_positive
 from tsgen_lightning.evaluation.sampled import sampled_evidence
+from tsgen_lightning.ranks import waiting_for_all
 from tsgen_lightning.report.evaluate import check_folder, evaluate
 from tsgen_lightning.training.wiring import dataset_of
 
@@ -24,6 +26,7 @@ class Evaluation(Collecting):
         report: Whether to draw the report and figures.
         seed: Decides which reference windows are taken, and how the GRUs start.
         quiet: Print nothing.
+        own_metrics: Further torchmetrics, whose `update` takes real and generated windows.
     """
 
     def __init__(
@@ -36,11 +39,13 @@ class Evaluation(Collecting):
         report: bool = True,
         seed: int = 0,
         quiet: bool = False,
+        own_metrics: list[Metric] | None = None,
     ) -> None:
         require_positive(draws=draws, judge_steps=judge_steps)
         self.names = choose(metrics, literature)
         self.output, self.draws, self.judge_steps = output, draws, judge_steps
         self.report, self.seed, self.quiet = report, seed, quiet
+        self.own_metrics = own_metrics or []
         self.summary: dict[str, Any] = {}
         super().__init__("test")
 
@@ -58,19 +63,21 @@ class Evaluation(Collecting):
     def on_test_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         pl_module.test_draws = self._usual_draws
         real, draws = self.collected(trainer)
-        if trainer.is_global_zero:
-            long = "persistence" in self.names
-            self.summary = evaluate(
-                sampled_evidence(pl_module, trainer.datamodule, real, draws, long, self.seed),
-                self.names,
-                self._folder,
-                self.judge_steps,
-                self.report,
-                self.seed,
-                self.quiet,
-                board_of(trainer),
-                trainer.global_step,
-            )
+        with waiting_for_all():
+            if trainer.is_global_zero:
+                long = "persistence" in self.names
+                self.summary = evaluate(
+                    sampled_evidence(pl_module, trainer.datamodule, real, draws, long, self.seed),
+                    self.names,
+                    self._folder,
+                    self.judge_steps,
+                    self.report,
+                    self.seed,
+                    self.quiet,
+                    board_of(trainer),
+                    trainer.global_step,
+                    self.own_metrics,
+                )
         self.summary = trainer.strategy.broadcast(self.summary)
-        scores = {f"test/{name}": self.summary[name] for name in SCORES if name in self.summary}
+        scores = {f"test/{name}": self.summary[name] for name in self.summary["details"]}
         pl_module.log_dict(scores, sync_dist=True)

@@ -74,7 +74,7 @@ class CommandLine(BareCLI):
     def score(self) -> None:
         from tsgen_lightning.report.score import score
 
-        score(**self.options)
+        score(**self.options | {"own_metrics": self.built["own_metrics"]})
 
     def setup_parser(self, *_: Any) -> None:
         """Only the chosen command gets its flags: the others' would slow every start."""
@@ -94,7 +94,8 @@ class CommandLine(BareCLI):
 
     def _add_arguments(self, parser: Any) -> None:
         if self.command == "fit":
-            options.add_fit(parser, self.arguments)
+            first = Stored(str(self.preview.init)) if self.preview.init else None
+            options.add_fit(parser, self.arguments, first)
         elif self.command == "score":
             options.add_score(parser)
         else:

@@ -20,7 +20,7 @@ USUAL_PARTS = {
 """What Diffusion takes by default, so that --model.network.width needs no --model.network."""
 
 
-def add_fit(parser: Parser, arguments: list[str]) -> None:
+def add_fit(parser: Parser, arguments: list[str], first: Stored | None) -> None:
     parser.add_argument(
         "--run", type=str | None, help="Folder to train in or resume. Default: a new one in runs/."
     )
@@ -31,11 +31,12 @@ def add_fit(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument(
         "--ckpt_path", type=str | None, help="Another folder's last.ckpt to resume from."
     )
+    parser.add_argument("--init", type=str | None, help="A model.ckpt whose weights to fine-tune.")
     _add_imports(parser)
     _add_data(parser, None)
-    _add_model(parser, None)
-    parser.assumed += ("--model=Diffusion",)
-    for part, name in USUAL_PARTS.items():
+    _add_model(parser, first.model_options(fine_tuning=True) if first else None)
+    parser.assumed += () if first else ("--model=Diffusion",)
+    for part, name in () if first else USUAL_PARTS.items():
         if any(argument.startswith(f"--model.{part}.") for argument in arguments):
             parser.assumed += (f"--model.{part}={name}",)
     _add_evaluation(parser, {})
@@ -43,6 +44,7 @@ def add_fit(parser: Parser, arguments: list[str]) -> None:
 
 
 def add_test(parser: Parser, stored: Stored | None, changes_model: bool) -> None:
+    parser.add_argument("--init", type=str | None, help="Ignored: it is in fit's config.")
     _add_checkpoint(parser, stored, changes_model)
     _add_seed(parser, stored.model.seed if stored else 0)
     parser.add_argument("--save_every", type=float | None, help="Ignored: it is in fit's config.")

@@ -39,7 +39,7 @@ class Parser(LightningArgumentParser):
         self.list_flags += tuple(
             prefix + parameter.name
             for parameter in parameters
-            if str(parameter.annotation).startswith("list[")
+            if str(parameter.annotation).startswith("list[") and parameter.name != "own_metrics"
         )
 
     def completed(self, arguments: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ from tsgen_lightning.errors import InputError
 class Preview:
     def __init__(self, arguments: list[str]) -> None:
         parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-        for flags in (["--config", "-c"], ["--ckpt_path"], ["--run"], ["--imports"]):
+        for flags in (["--config", "-c"], ["--ckpt_path"], ["--run"], ["--imports"], ["--init"]):
             parser.add_argument(*flags, action=_InOrder, nargs="?")
         known, others = parser.parse_known_args(arguments, argparse.Namespace(layers=[]))
         options = {name: value for layer in _layers(known.layers) for name, value in layer}
@@ -22,7 +22,7 @@ class Preview:
         self.changes_model = "model" in options or any(a.startswith("--model") for a in others)
         self.asks_help = any(a in ("-h", "--help") or a.endswith(".help") for a in others)
         self.imports = str(options.get("imports") or "")
-        self.ckpt_path = options.get("ckpt_path")
+        self.init, self.ckpt_path = options.get("init"), options.get("ckpt_path")
         if self.ckpt_path is None and "run" in options:
             self.ckpt_path = str(Path(str(options["run"]), "model.ckpt"))
 

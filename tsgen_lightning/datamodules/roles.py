@@ -17,6 +17,7 @@ from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.io.raw import counted, find_column, match_column
 from tsgen_lightning.io.reading import read_table
 from tsgen_lightning.io.sources import Source
+from tsgen_lightning.timeaxis.holidays import with_holidays
 from tsgen_lightning.timeaxis.panel import Panel, read_panel
 
 
@@ -32,6 +33,7 @@ class ColumnOptions:
     bounds: Mapping[str, Sequence[float | None]]
     order: Sequence[Sequence[str]]
     ignore_rules: Sequence[str]
+    holidays: str | None
 
 
 def read_roles(
@@ -57,6 +59,9 @@ def read_roles(
         circular=options.circular,
         axis=None if spec is None else spec.axis,
     )
+    holidays: list[int] = []
+    if options.holidays is not None and spec is None:
+        panel, holidays = with_holidays(panel, options.holidays)
     frame = panel.frame
 
     def found(names: Iterable[str], among: Iterable[str]) -> list[str]:
@@ -82,7 +87,7 @@ def read_roles(
     require_complete(static, panel.keys, panel.source)
     if metadata is not None:
         static = pd.concat([static, _metadata(metadata, layout, panel, options, taken)], axis=1)
-    for name in found(options.categorical, [*panel.keys, *frame, *static]):
+    for name in (categorical := found(options.categorical, [*panel.keys, *frame, *static])):
         if name in static:
             static[name] = as_labels(static[name])
     for column in needed:
@@ -105,7 +110,9 @@ def read_roles(
         raise InputError("order is a list of lists, such as [[Low, Open, High]].")
     order = [[numeric(name, values) for name in chain] for chain in options.order]
     ignored = [_rule_name(word, values, panel.source) for word in options.ignore_rules]
-    return Roles(panel, values, covariates, static, circular, bounds, order, ignored)
+    return Roles(
+        panel, values, covariates, static, circular, bounds, order, categorical, holidays, ignored
+    )
 
 
 def _rule_name(word: str, values: list[str], source: str) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from tsgen_lightning.encoding.column import as_timestamps
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.timeaxis.axis import TimeAxis
@@ -103,6 +104,8 @@ def _spread_out(count: int) -> np.ndarray:
 def _by_series(static: pd.DataFrame) -> np.ndarray:
     parts = _spread_out(len(static))
     for _, cells in static.select_dtypes("category").items():
+        if len(as_timestamps(cells, None)) == 1 and cells.is_unique:
+            continue  # dates are numbers
         labels = cells.cat.codes.to_numpy()
         rare = np.isin(labels, np.flatnonzero(np.bincount(labels) <= 2))
         parts[rare | ~np.isin(labels, labels[parts == SUBSETS["train"]])] = SUBSETS["train"]

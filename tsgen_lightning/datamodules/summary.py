@@ -10,7 +10,7 @@ from rich.text import Text
 from tsgen_lightning.datamodules.dataset import Dataset
 from tsgen_lightning.datamodules.splits import Split
 from tsgen_lightning.encoding.column import Column, slices
-from tsgen_lightning.encoding.rules.clock import FromTime, SecondTime
+from tsgen_lightning.encoding.rules.clock import FromTime
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.io.raw import counted
@@ -31,7 +31,10 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
     first, last = spec.axis.times(np.array([panel.steps.min(), panel.steps.max()])).astype(str)
     absent = Segments.covering(panel.series, panel.steps, np.inf)[0].size - len(panel.steps)
     train, val, test = np.bincount(data.subsets, minlength=3)
-    cycles = ", ".join([*spec.calendar, *["trend"] * spec.trend]) or "none"
+    cycles = (
+        ", ".join([*spec.calendar, *["holiday"] * bool(spec.holidays), *["trend"] * spec.trend])
+        or "none"
+    )
     lines = [
         f"{panel.source}: {len(panel.steps):,} rows in {len(panel.keys):,} series, "
         f"{absent:,} rows absent in gaps",
@@ -60,7 +63,7 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
 
 
 def _traits(column: Column) -> str:
-    traits = [column.codec.describe()] + ["integer"] * column.integer
+    traits = ["date" if column.stamps else column.codec.describe()] + ["integer"] * column.integer
     traits += ["blank is a label"] * column.has_blank_label
     return ", ".join(traits + [f"recorded every {period} steps" for period in column.knots[:1]])
 
@@ -72,7 +75,7 @@ def _kind(spec: SeriesSpec, place: int) -> str:
         return "from the time"
     if spec.episodes and column.name in spec.episodes.columns and not column.codec.width:
         return "constant but for extremes"
-    text = "increments: " * (Counter in rules) + "seconds from the time: " * (SecondTime in rules)
+    text = "increments: " * (Counter in rules)
     levels = {
         "no fixed level": np.flatnonzero(spec.unit_root).tolist(),
         "level shifts": spec.shifted,

@@ -57,6 +57,8 @@ class Table(L.LightningDataModule):
         batch_size: Windows in a training batch, on each device. Default: 128, or fewer long ones.
         test_windows: The most held-out windows that `test` draws for.
         ignore_rules: Rules not to keep, as `fit` names them; or their kinds, columns, or all.
+        holidays: A country, region or exchange, such as US, DE-BY or NYSE. Its holidays are a
+            condition or, if the data lacks them, closed days.
     """
 
     def __init__(
@@ -87,6 +89,7 @@ class Table(L.LightningDataModule):
         batch_size: int | None = None,
         test_windows: int = 2000,
         ignore_rules: list[str] | None = None,
+        holidays: str | None = None,
     ) -> None:
         super().__init__()
         self.path, self.metadata = path, metadata
@@ -97,7 +100,7 @@ class Table(L.LightningDataModule):
         self.bounds, self.order, self.ignore_rules = bounds, order, ignore_rules
         self.missing, self.timezone, self.time_format = missing, timezone, time_format
         self.resample, self.decimal, self.sheet = resample, decimal, sheet
-        self.series_per_row = series_per_row
+        self.series_per_row, self.holidays = series_per_row, holidays
         self.split, self.batch_size, self.test_windows = split, batch_size, test_windows
         self._dataset: Dataset | None = None
         self._served: SeriesSpec | None = None
@@ -194,6 +197,7 @@ class Table(L.LightningDataModule):
             circular=self.circular or {},
             bounds=self.bounds or {},
             order=self.order or (),
+            holidays=self.holidays,
             ignore_rules=_listed(self.ignore_rules),
         )
         return read_roles(source, metadata, self._layout, options, spec)

@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tsgen_lightning.encoding.codecs import Angle, Category, Codec, Continuous, QuantileTransform
+from tsgen_lightning.encoding.codecs import (
+    Angle,
+    Category,
+    Codec,
+    Continuous,
+    Fixed,
+    QuantileTransform,
+)
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.io.cells import as_labels
 from tsgen_lightning.timeaxis import dates
@@ -163,9 +170,13 @@ class Column:
             return
         excess = np.maximum(self.least - numbers, numbers - self.most)
         if (excess > 0.25 * (self.most - self.least)).any():
+            shown = np.array([numbers[np.nanargmax(excess)], self.least, self.most])
+            far, low, high = (
+                self.cells(shown).astype(str) if self.stamps else (f"{x:g}" for x in shown)
+            )
             warnings.warn(
-                f"{self.name} is {numbers[np.nanargmax(excess)]:g}, far outside the training range "
-                f"of {self.least:g} to {self.most:g}. The result is an extrapolation.",
+                f"{self.name} is {far}, far outside the training range of {low} to {high}. "
+                "The result is an extrapolation.",
                 InputWarning,
                 stacklevel=2,
             )
@@ -231,3 +242,20 @@ def features_of_kind(columns: list[Column], kinds: type | tuple[type, ...]) -> n
     """(feature,): whether a codec of these kinds makes it."""
     found = np.array([isinstance(column.codec, kinds) for column in columns], bool)
     return found.repeat([column.codec.width for column in columns])
+
+
+def as_timestamps(cells: pd.Series, zone: str | None) -> list[Column]:
+    """A column for each way in which more than two labels can all be read as timestamps."""
+    texts, columns = pa.array(cells.cat.categories, pa.string()), []
+    if len(texts) > 2 and dates.read_dates(texts[:100])[0].valid.all():
+        for reading in filter(lambda reading: reading.valid.all(), dates.read_dates(texts)):
+            grain = int(np.gcd.reduce(reading.wall, initial=dates.DAY)) / dates.SECOND
+            own = zone if (reading.offset != dates.NO_OFFSET).all() else None
+            columns.append(
+                Column(
+                    str(cells.name),
+                    Fixed(),
+                    stamps={"order": reading.order, "zone": own, "grain": grain},
+                )
+            )
+    return columns

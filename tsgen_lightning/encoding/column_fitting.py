@@ -8,7 +8,7 @@ import pandas as pd
 
 from tsgen_lightning import limits
 from tsgen_lightning.encoding.codecs import Category, Fixed
-from tsgen_lightning.encoding.column import Column
+from tsgen_lightning.encoding.column import Column, as_timestamps
 from tsgen_lightning.encoding.error_codes import find_error_codes
 from tsgen_lightning.encoding.extremes import are_predicted, find_extremes
 from tsgen_lightning.encoding.inference import are_far, find_precision, infer_column
@@ -60,6 +60,16 @@ class ColumnFitter:
         name = str(cells.name)
         if cells.dtype != "category":
             return self._inferred(cells, cells.to_numpy(float, na_value=np.nan)[trained])
+        if name not in (self.panel.id_name, *self.roles.categorical) and (
+            dated := as_timestamps(cells, self.panel.axis.zone)
+        ):
+            if len(dated) > 1:
+                raise InputError(
+                    f"{name!r} holds dates such as {cells.iloc[0]}, with the day or the month "
+                    "first. Write them as 2030-01-31."
+                )
+            fitted = self._inferred(cells, dated[0].numbers(cells, self.panel.source)[trained])
+            return replace(fitted, stamps=dated[0].stamps)
         column = _category(cells, limits.STATIC_CATEGORIES)
         if name != self.panel.id_name and len(column.labels or ()) == len(cells) > 2:
             self.notes.append(
@@ -89,8 +99,14 @@ class ColumnFitter:
                 error_codes=codes,
             )
         elif (
-            found := find_second_time(cells.take(self.sample), panel.axis, panel.steps[self.sample])
-        ) and self._keeps(found[1]):
+            name not in self.roles.categorical
+            and (
+                found := find_second_time(
+                    cells.take(self.sample), panel.axis, panel.steps[self.sample]
+                )
+            )
+            and self._keeps(found[1])
+        ):
             column, recoding = found
             values = recoding.modelled(
                 column.numbers(cells, panel.source), panel.axis, panel.steps, panel.series

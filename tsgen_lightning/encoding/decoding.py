@@ -119,7 +119,7 @@ def _ruled(
     columns = list(spec.columns)
     for column, part in zip(spec.covariates, slices(spec.covariates), strict=True):
         if column.name in named:
-            encoded = rows.timeline[:, spec.season.stop + len(spec.knots) :][:, part]
+            encoded = rows.timeline[:, spec.covariates_from :][:, part]
             cells = column.rounded(column.codec.decode(encoded.astype(float)))
             columns, features = [*columns, column], np.c_[features, encoded]
             values, given = np.c_[values, cells], np.c_[given, cells]

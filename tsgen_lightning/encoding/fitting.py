@@ -85,6 +85,7 @@ def fit_spec(
         window_change=[],
         sites=[],
         long_records=False,
+        holidays=roles.holidays,
     )
     cells = window**2 * spec.shape.features
     limits.check("Window² times columns", cells, limits.COVARIANCE_CELLS, "Shorten the window.")

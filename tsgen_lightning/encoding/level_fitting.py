@@ -21,7 +21,7 @@ _SHIFTED = 0.5
 _BY_COVARIATES = 0.8
 """The share of those levels' variance from which the covariates are taken to cause them."""
 _AFTER_SHIFTS, _AFTER_TREND = 2, 4
-"""How much stricter the unit-root test is for each level, or for a trend, so that few walks pass."""
+"""How much stricter the unit-root test is per level, or for a trend, so that few walks pass."""
 _KNOTS = 9
 """Of a unit root's course over the training dates."""
 

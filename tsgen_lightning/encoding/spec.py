@@ -22,6 +22,7 @@ from tsgen_lightning.encoding.rules.zeros import ZeroHours
 from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.calendar import WIDTHS, calendar_features, distinct_steps
+from tsgen_lightning.timeaxis.holidays import days_of
 
 Scaling = Literal["fitted", "standard", "minmax"]
 _Kind = TypeVar("_Kind")
@@ -78,6 +79,8 @@ class SeriesSpec:
     trending: list[int] = field(default_factory=list)
     """Features whose trend is evident, and is in the linear mean without `trend`."""
     anchors: Anchors | None = None
+    holidays: list[int] = field(default_factory=list)
+    """Days since 1970, if they are a condition."""
 
     def __repr__(self) -> str:
         return f"SeriesSpec(window={self.window}, names={self.names})"
@@ -88,7 +91,7 @@ class SeriesSpec:
 
     @property
     def shape(self) -> Shape:
-        dynamic = self.season.stop + len(self.knots) + width(self.covariates)
+        dynamic = self.covariates_from + width(self.covariates)
         widths = width(self.columns), width(self.static_conditions), dynamic
         return Shape(self.window, *widths, self.overlap, len(self.history_spans))
 
@@ -125,14 +128,42 @@ class SeriesSpec:
         """The periods and phases of the interpolated columns."""
         return sorted({tuple(column.knots) for column in self.columns if column.knots})
 
+    @property
+    def marks(self) -> list[Any]:
+        """The per-step conditions between the calendar and the covariates."""
+        return [*self.knots, *["holiday"] * bool(self.holidays)]
+
+    @property
+    def covariates_from(self) -> int:
+        """Where the covariates begin among the per-step conditions."""
+        return self.season.stop + len(self.marks)
+
+    @property
+    def channels(self) -> tuple[list[Any], list[Any], list[Any]]:
+        """What each feature, static condition and per-step condition stands for."""
+
+        def of(columns: list[Column]) -> list[Any]:
+            return [
+                (c.name, c.labels[i] if c.labels else i)
+                for c in columns
+                for i in range(-c.codec.width, 0)
+            ]
+
+        calendar = [("calendar", name, i) for name in self.calendar for i in range(WIDTHS[name])]
+        return (
+            of(self.columns),
+            of(self.static_conditions),
+            calendar + self.marks + of(self.covariates),
+        )
+
     def timeline(self, steps: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        """Per-step conditions: calendar, knots and encoded covariates, and then what only the
+        """Per-step conditions: calendar, marks and encoded covariates, and then what only the
         linear mean sees: the further harmonics and, last, the elapsed time."""
         distinct, places = distinct_steps(steps)
         ticks = self.ticks(distinct)[places]
         if not covariates.shape[-1]:
             return ticks
-        calendar, rest = np.split(ticks, [self.season.stop + len(self.knots)], -1)
+        calendar, rest = np.split(ticks, [self.covariates_from], -1)
         return np.concatenate([calendar, covariates, rest], -1)
 
     def ticks(self, steps: np.ndarray) -> np.ndarray:
@@ -140,7 +171,8 @@ class SeriesSpec:
         ticks = calendar_features(self.axis, self.calendar, steps, self.extra_harmonics)
         calendar, rest = np.split(ticks, [self.season.stop], -1)
         knots = [2 * (steps % period == phase) - 2 / period for period, phase in self.knots]
-        return np.column_stack([calendar, *knots, rest]).astype(np.float32)
+        holidays = [2 * np.isin(days_of(self.axis, steps), self.holidays)] if self.holidays else []
+        return np.column_stack([calendar, *knots, *holidays, rest]).astype(np.float32)
 
     def modelled(self, numbers: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
         """(row, column) as the model sees them: a counter's increments, a second time's offset."""

@@ -19,5 +19,9 @@ class Roles:
     circular: dict[str, float]
     bounds: dict[str, tuple[float, float]]
     order: list[list[str]]
+    categorical: list[str]
+    """The columns that the user has declared to be labels."""
+    holidays: list[int]
+    """Days since 1970, if they are a condition."""
     ignored: list[str]
     """Kinds of rule, columns, and `kind:column`."""

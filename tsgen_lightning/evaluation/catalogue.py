@@ -34,6 +34,8 @@ SCORES = {
     "spread": Entry("Width of the ensemble, over its error", "1"),
     "coverage": Entry("Share of the truth within the ensemble", "as real"),
 }
+RESERVED_KEYS = ("verdict", "reference", "details", "skipped", "data")
+"""What metrics.json holds beside the scores."""
 OPTIONAL = "discriminative_literature"
 ENSEMBLE = ("mae", "crps", "spread", "coverage")
 

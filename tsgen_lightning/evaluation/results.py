@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from tsgen_lightning.evaluation.catalogue import SCORES, Entry
 from tsgen_lightning.metrics.copies import Neighbours
 
 
@@ -38,6 +39,8 @@ class Results:
     neighbours: tuple[Neighbours, Neighbours] | None = None
     """Of the generated and of the real windows at `searched`."""
     searched: list[int] = field(default_factory=list)
+    entries: dict[str, Entry] = field(default_factory=lambda: dict(SCORES))
+    """How each score is introduced, the user's own too."""
 
     def parts(self, name: str) -> dict[str, Score]:
         return self.scores[name].parts if name in self.scores else {}

@@ -2,22 +2,25 @@
 
 import copy
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
 import torch
 from torch import Tensor
+from torchmetrics import Metric
 
 from tsgen_lightning import metrics
 from tsgen_lightning.datamodules.excerpt import Excerpt
 from tsgen_lightning.evaluation import conditional
-from tsgen_lightning.evaluation.catalogue import ENSEMBLE
+from tsgen_lightning.evaluation.catalogue import ENSEMBLE, RESERVED_KEYS, Entry
 from tsgen_lightning.evaluation.evidence import Evidence, Trial
 from tsgen_lightning.evaluation.features import Features
 from tsgen_lightning.evaluation.results import Results, Score
 from tsgen_lightning.evaluation.sliding import places_of, some
 from tsgen_lightning.evaluation.threads import side_by_side
+from tsgen_lightning.io.raw import free_name
 from tsgen_lightning.metrics.collector import Comparison, NotScorable
 from tsgen_lightning.metrics.copies import Neighbours, find_neighbours
 from tsgen_lightning.metrics.missing import share_gaps
@@ -34,9 +37,19 @@ def run_suite(
     judge_steps: int | None = None,
     seed: int = 0,
     announce: Callable[[str], None] = lambda name: None,
+    own: Sequence[Metric] = (),
 ) -> Results:
     suite = _Suite(evidence, judge_steps, seed)
     results = suite.results
+    names = list(names)
+    for metric in own:
+        words = re.sub("(?<=[a-z])(?=[A-Z])", "_", type(metric).__name__).lower()
+        names.append(name := free_name(words, [*results.entries, *RESERVED_KEYS]))
+        ideal = {True: "high", False: "low", None: "as real"}[metric.higher_is_better]
+        results.entries[name] = Entry(
+            (type(metric).__doc__ or "").strip().partition("\n")[0], ideal
+        )
+        suite.scorers[name] = partial(suite.own, metric)
     for name in names:
         announce(name)
         try:
@@ -121,6 +134,18 @@ class _Suite:
         found, reference = (self.features.by_column(part) for part in self.both(metric, trial))
         parts = {names[at]: Score(found[at].item(), reference[at].item()) for at in kept}
         return Score(found[kept].nanmean().item(), reference[kept].nanmean().item(), parts=parts)
+
+    def own(self, metric: Metric) -> Score:
+        def measured(real: Excerpt, other: Excerpt) -> float:
+            fresh = copy.deepcopy(metric)
+            fresh.reset()
+            fresh.distributed_available_fn = bool  # only this process scores
+            fresh.update(*(torch.tensor(part.values).float() for part in (real, other)))
+            return torch.as_tensor(fresh.compute()).double().nanmean().item()
+
+        trial = self.trial
+        reference = math.nan if trial.reference is None else measured(*trial.reference)
+        return Score(measured(trial.real, trial.generated), reference)
 
     def zeros(self) -> Score | None:
         score = self.by_column(metrics.ZeroGap(), self.trial, self.features.plain)

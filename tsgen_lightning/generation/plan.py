@@ -90,7 +90,9 @@ class Plan:
     def times(self) -> dict[str, Iterable[pd.Index]]:
         """By column, times as fine as any that it will hold, so that all can be spelled alike."""
         grains = {
-            c.name: c.cells(np.array([0, c.stamps["grain"]])) for c in self.spec.columns if c.stamps
+            c.name: c.cells(np.array([0, c.stamps["grain"]]))
+            for c in self.spec.columns + self.spec.static
+            if c.stamps
         }
         return {self.spec.axis.name: self._own_times(), **{n: [g] for n, g in grains.items()}}
 

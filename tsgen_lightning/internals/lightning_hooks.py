@@ -1,5 +1,6 @@
 """Private hooks of Lightning. A minor release may change them: they need lightning>=2.6,<2.7."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -94,3 +95,9 @@ class _Steps(_TrainingEpochLoop):
 
     def _broadcast_sigterm_tensor(self) -> None:
         """Lightning's vote on SIGTERM makes every step wait for the device."""
+
+
+def ignore_idle_warnings() -> None:
+    """Those of Lightning's warnings that do not apply to our models and loaders."""
+    for message in (".*LeafSpec", "`max_epochs` was not set", ".*your dataloader is not resumable"):
+        warnings.filterwarnings("ignore", message, module="lightning|typing_extensions")

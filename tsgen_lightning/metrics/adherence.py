@@ -58,9 +58,9 @@ class Adherence(Collector):
     def update(
         self, real: Tensor, generated: Tensor, real_groups: Tensor, generated_groups: Tensor
     ) -> None:
-        given = (real.double(), generated.double(), real_groups, generated_groups)
+        given = (real, generated, real_groups, generated_groups)
         for name, values in zip(self._STATES, given, strict=True):
-            self.keep(name, values)
+            self.keep(name, values, torch.long if name.endswith("groups") else torch.float64)
 
     def response(self) -> Response:
         return adherence(*(self.kept(name) for name in self._STATES))

@@ -26,8 +26,11 @@ class Collector(Metric):
         for name in states:
             self.add_state(name, default=[], dist_reduce_fx="cat")
 
-    def keep(self, name: str, values: Tensor) -> None:
-        getattr(self, name).append(values.detach().cpu())
+    def keep(
+        self, name: str, values: Tensor | np.ndarray, dtype: torch.dtype = torch.float64
+    ) -> None:
+        values = torch.from_numpy(values.copy()) if isinstance(values, np.ndarray) else values
+        getattr(self, name).append(values.detach().cpu().to(dtype))
 
     def kept(self, name: str) -> Tensor:
         state = getattr(self, name)
@@ -45,6 +48,7 @@ class Collector(Metric):
 
 class Comparison(Collector):
     """Compares two sets of (window, time, feature), of any sizes, with NaN where missing.
+    Here and in every other metric, a NumPy array does as well as a tensor.
 
     Places are (window, 2): each window's series and first step. They tell which windows overlap;
     without them, none do.
@@ -69,9 +73,9 @@ class Comparison(Collector):
             )
         sets = (("real", real, real_places), ("generated", generated, generated_places))
         for name, values, places in sets:
-            self.keep(name, values.double())
+            self.keep(name, values)
             unknown = torch.full((len(values), 2), -1)
-            self.keep(f"{name}_places", unknown if places is None else places.long())
+            self.keep(f"{name}_places", unknown if places is None else places, torch.long)
 
     def sets(self) -> tuple[Tensor, Tensor]:
         return self.kept("real"), self.kept("generated")
@@ -100,8 +104,8 @@ class Draws(Collector):
         super().__init__(("keys", "draws"))
 
     def update(self, keys: Tensor, draws: Tensor) -> None:
-        self.keep("keys", keys)
-        self.keep("draws", draws.double().nan_to_num(torch.nan, torch.nan, torch.nan))
+        self.keep("keys", keys, torch.long)
+        self.keep("draws", draws.nan_to_num(torch.nan, torch.nan, torch.nan))
 
     def compute(self) -> tuple[Tensor, Tensor]:
         """The distinct keys in order, and their draws."""

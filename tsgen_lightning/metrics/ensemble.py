@@ -60,8 +60,8 @@ class EnsembleMetric(Collector):
                 "Give (window, time, feature) and (window, draw, time, feature), "
                 f"not {tuple(truth.shape)} and {tuple(draws.shape)}."
             )
-        self.keep("truth", truth.double())
-        self.keep("draws", draws.double())
+        self.keep("truth", truth)
+        self.keep("draws", draws)
 
     def arguments(self) -> tuple[Tensor, Tensor, Ruler]:
         return self.kept("truth"), self.kept("draws"), self.ruler

@@ -105,7 +105,7 @@ class ConditionalPredictiveScore(Collector):
     ) -> None:
         given = (real, generated, real_conditions, generated_conditions)
         for name, values in zip(self._STATES, given, strict=True):
-            self.keep(name, values.double())
+            self.keep(name, values)
 
     def parts(self) -> Tensor:
         real, generated, wanted, given = (self.kept(name) for name in self._STATES)

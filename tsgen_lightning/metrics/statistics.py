@@ -26,8 +26,8 @@ class StatisticError(Collector):
         self.statistic = statistic
 
     def update(self, generated: Tensor, wanted: Tensor) -> None:
-        self.keep("generated", generated.double())
-        self.keep("wanted", wanted.double())
+        self.keep("generated", generated)
+        self.keep("wanted", wanted)
 
     def parts(self) -> Tensor:
         return statistic_error(self.kept("generated"), self.kept("wanted"), self.statistic)

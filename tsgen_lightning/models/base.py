@@ -15,7 +15,7 @@ from tsgen_lightning.generation.filling import Filling
 from tsgen_lightning.generation.incomplete import read_incomplete
 from tsgen_lightning.generation.request import Moment, read_request
 from tsgen_lightning.generation.rollout import Rollout
-from tsgen_lightning.internals.lightning_hooks import batch_within_step
+from tsgen_lightning.internals.lightning_hooks import batch_within_step, ignore_idle_warnings
 from tsgen_lightning.io.sources import Source
 from tsgen_lightning.memory import keep_freed_memory
 from tsgen_lightning.parts import Part
@@ -36,6 +36,7 @@ class SeriesModel(Part, L.LightningModule):
         self.spec = SeriesSpec.from_dict(spec) if isinstance(spec, dict) else spec
         self.seed = seed
         self.test_draws = 8
+        ignore_idle_warnings()
 
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
         """Encoded windows for the batch's conditions, given the cells that it marks observed."""
@@ -44,6 +45,10 @@ class SeriesModel(Part, L.LightningModule):
     def default_steps(self) -> int:
         """The budget, if the trainer sets none."""
         raise NotImplementedError
+
+    def start_from(self, other: "SeriesModel") -> None:
+        """Take over what can be used of the weights of a model of another table."""
+        raise InputError(f"{type(self).__name__} cannot be fine-tuned.")
 
     def generate(
         self,

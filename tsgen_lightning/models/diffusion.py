@@ -2,11 +2,12 @@
 
 import copy
 import math
+from itertools import product
 from typing import Any, Literal
 
 import lightning as L
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.diffusion.augmentation import ConditioningAugmentation
@@ -22,11 +23,12 @@ from tsgen_lightning.encoding.spec import Scaling, SeriesSpec
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.internals.torch_ops import training_dtype
 from tsgen_lightning.models.base import SeriesModel
+from tsgen_lightning.networks.backbone import Backbone
 from tsgen_lightning.networks.cuda_graphs import CudaGraphs
-from tsgen_lightning.networks.denoiser import Network
+from tsgen_lightning.networks.denoiser import Channels, Network
 from tsgen_lightning.networks.gru import GRU
 from tsgen_lightning.networks.mixer import Mixer
-from tsgen_lightning.seeding import KeyedNoise, seed_of
+from tsgen_lightning.seeding import KeyedNoise, generator, seed_of
 from tsgen_lightning.training.averaging import Averaging
 from tsgen_lightning.training.budget import LearningRate, default_budget
 from tsgen_lightning.training.closed_form import Corrections, NoiseFit
@@ -40,7 +42,8 @@ class Diffusion(SeriesModel):
 
     Args:
         spec: The data's description, `Table.spec`.
-        network: The denoiser. Default: Mixer, sized by the data.
+        network: The denoiser, or any module from (batch, time, width) to the same.
+            Default: Mixer, sized by the data.
         noise: The noise process. Default: Fitted.
         schedule: Signal and noise at each level. Default: Straight.
         sampler: Default: Multistep, in 5 steps if every column is continuous and otherwise 10.
@@ -56,7 +59,7 @@ class Diffusion(SeriesModel):
     def __init__(
         self,
         spec: SeriesSpec | dict[str, Any],
-        network: Network | None = None,
+        network: Network | nn.Module | None = None,
         noise: Noise | None = None,
         schedule: Schedule | None = None,
         sampler: Sampler | None = None,
@@ -82,7 +85,8 @@ class Diffusion(SeriesModel):
         self.noise.build(spec.shape, spec.groups, spec.unit_root)
         self.augmentation = ConditioningAugmentation(spec, blur)
         self.quantile_mapping = QuantileMapping(spec) if self.noise.inflation is not None else None
-        self.network = copy.deepcopy(network or Mixer())
+        network = Mixer() if network is None else network
+        self.network = copy.deepcopy(network if isinstance(network, Network) else Backbone(network))
         shape = spec.shape._replace(
             static=spec.shape.static + self.augmentation.width,
             dynamic=spec.shape.dynamic + self.noise.mask_channels * spec.shape.features,
@@ -91,6 +95,39 @@ class Diffusion(SeriesModel):
             torch.default_generator.manual_seed(seed_of(seed, "weights"))
             self.network.build(shape, self.noise.inputs * shape.features)
         self._graphs = CudaGraphs()
+
+    def start_from(self, other: SeriesModel) -> None:
+        if not isinstance(other, Diffusion) or self.noise.inputs != other.noise.inputs:
+            raise InputError("Only a Diffusion can be fine-tuned, and with the same kind of noise.")
+        if self.spec.window != other.spec.window:
+            raise InputError(
+                f"The first model has a window of {other.spec.window}. Give the same --data.window."
+            )
+        if self.network.describe() != other.network.describe():
+            raise InputError("Fine-tuning keeps the network as it is. Leave out --model.network.")
+        if not set(self.spec.names) & set(other.spec.names):
+            raise InputError(
+                f"The table has none of the first model's columns: {', '.join(other.spec.names)}."
+            )
+        self.network.adopt(other.network, self._channels(), other._channels())  # noqa: SLF001
+
+    def _channels(self) -> Channels:
+        features, static, dynamic = self.spec.channels
+        inputs, masks = (
+            list(product(range(n), features)) for n in (self.noise.inputs, self.noise.mask_channels)
+        )
+        augmented = ["amount", *(("site", *site) for site in self.spec.sites)][
+            : self.augmentation.width
+        ]
+        return Channels(inputs, static + augmented, dynamic + masks, features)
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
+        random, count = generator("validation", batch_idx, device=self.device), len(batch.key)
+        losses = [
+            self.loss(batch, turn, random) if count else batch.values.sum() for turn in range(2)
+        ]
+        self.log("val/loss", torch.stack(losses).mean(), batch_size=count, sync_dist=True)
+        return super().validation_step(batch, batch_idx)
 
     def default_steps(self) -> int:
         return default_budget(self.spec)

@@ -1,7 +1,7 @@
 """The contract of a denoising network."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,9 +10,20 @@ from tsgen_lightning.batch import Shape
 from tsgen_lightning.parts import Part
 
 
+class Channels(NamedTuple):
+    """A label for each channel of a network's arguments, and of its result."""
+
+    inputs: list[Any]
+    static: list[Any]
+    dynamic: list[Any]
+    features: list[Any]
+
+
 class Network(Part, nn.Module):
     """Its layers are made in `build`, once the data's shape is known."""
 
+    outputs: ClassVar[tuple[str, ...]] = ("head.weight", "head.bias")
+    """The weights of the last layer."""
     tolerates_bfloat16: ClassVar[bool] = False
     replayable: ClassVar[bool] = False
     """Whether a CUDA graph can record it: it never copies to or from the host."""
@@ -26,8 +37,37 @@ class Network(Part, nn.Module):
         raise NotImplementedError
 
     def prepare(self, static: Tensor, dynamic: Tensor) -> Any:
-        """Whatever depends only on the conditions, computed once for all noise levels."""
-        raise NotImplementedError
+        """Whatever depends only on the conditions, computed once for all noise levels. By default,
+        they are joined to (batch, time, static + dynamic)."""
+        return torch.cat([static[:, None].expand(-1, dynamic.shape[1], -1), dynamic], -1)
+
+    def labelled_axes(self, channels: Channels) -> dict[str, tuple[int, list[Any]]]:
+        """For each weight whose size depends on the table: that axis, and what each entry is for.
+        A network for another table takes over the entries that it shares."""
+        joined = channels.inputs + channels.static + channels.dynamic
+        return {"embed.weight": (1, joined)} | dict.fromkeys(self.outputs, (0, channels.features))
+
+    def adopt(self, other: "Network", own: Channels, theirs: Channels) -> None:
+        """Take over the weights of the same kind of network. New channels begin with no effect."""
+        ours, others, weights = (
+            self.labelled_axes(own),
+            other.labelled_axes(theirs),
+            other.state_dict(),
+        )
+        for name, weight in self.state_dict().items():
+            if name in ours and name in weights:
+                (axis, labels), places = (
+                    ours[name],
+                    {label: i for i, label in enumerate(others[name][1])},
+                )
+                padded = torch.cat([weights[name], 0 * weights[name].narrow(axis, 0, 1)], axis)
+                weight.copy_(
+                    padded.index_select(
+                        axis, torch.tensor([places.get(x, len(places)) for x in labels])
+                    )
+                )
+            elif name in weights and weight.shape == weights[name].shape:
+                weight.copy_(weights[name])
 
     def forward(self, inputs: Tensor, noise_level: Tensor, prepared: Any) -> Tensor:
         """(batch, time, inputs) at noise levels (batch,) or (1,) to (batch, time, feature)."""

@@ -11,7 +11,7 @@ class GRU(Network):
     """A bidirectional GRU over the values, with the conditions appended to every step, and
     encodings of time and noise level (Biloš et al. 2023)."""
 
-    tolerates_bfloat16 = True
+    outputs, tolerates_bfloat16 = ("head.2.weight", "head.2.bias"), True
 
     def __init__(self, width: int = 128, depth: int = 2) -> None:
         super().__init__()
@@ -24,9 +24,6 @@ class GRU(Network):
         self.head = nn.Sequential(
             nn.Linear(2 * width, width), nn.ReLU(), nn.Linear(width, shape.features)
         )
-
-    def prepare(self, static: Tensor, dynamic: Tensor) -> Tensor:
-        return torch.cat([static[:, None].expand(-1, dynamic.shape[1], -1), dynamic], -1)
 
     def forward(self, inputs: Tensor, noise_level: Tensor, prepared: Tensor) -> Tensor:
         values = self.embed(torch.cat([inputs, prepared], -1))

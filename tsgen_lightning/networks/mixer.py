@@ -1,12 +1,15 @@
 """The default denoiser: a small mixer over patches of steps."""
 
+from itertools import product
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from tsgen_lightning.batch import Shape
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.networks.denoiser import Network, sinusoids
+from tsgen_lightning.networks.denoiser import Channels, Network, sinusoids
 from tsgen_lightning.networks.dense import Dense
 
 _GROUPS = 8
@@ -73,6 +76,33 @@ class Mixer(Network):
         if self.overview is not None:
             parts += [self.overview.embed, self.overview.layers]
         return [w for part in parts for w in part.parameters() if w.ndim == 2]
+
+    def labelled_axes(self, channels: Channels) -> dict[str, tuple[int, list[Any]]]:
+        def times(count: int, labels: list[Any]) -> list[Any]:
+            return list(product(range(count), labels))
+
+        features = channels.features
+        outline = [*times(2, features), *range(2 * (self.width or 0))]
+        return {
+            "embed.weight": (1, times(self.steps, channels.inputs)),
+            "embed_dynamic.weight": (1, times(self.steps, channels.dynamic)),
+            "embed_static.0.weight": (1, channels.static),
+            "overview.embed.weight": (1, outline),
+            **dict.fromkeys(self.outputs, (0, times(self.steps, times(3, features)))),
+            **dict.fromkeys(
+                ("overview.to_levels.weight", "overview.to_levels.bias"), (0, features)
+            ),
+        }
+
+    @torch.no_grad()
+    def adopt(self, other: Any, own: Channels, theirs: Channels) -> None:
+        super().adopt(other, own, theirs)
+        last: Any = self.embed_level[-1] if self.embed_static is None else self.embed_static[-1]
+        if self.embed_static is None and other.embed_static is not None:
+            last.bias += other.embed_static(torch.zeros(len(theirs.static)))  # an average series
+        elif self.embed_static is not None and other.embed_static is None:
+            last.weight.zero_()
+            last.bias.zero_()
 
     def prepare(self, static: Tensor, dynamic: Tensor) -> tuple[Tensor, Tensor | float]:
         tokens: Tensor = self.position

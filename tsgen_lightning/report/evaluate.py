@@ -2,11 +2,13 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
+from torchmetrics import Metric
 
 from tsgen_lightning.atomic import replacing
 from tsgen_lightning.errors import InputError
@@ -40,13 +42,14 @@ def evaluate(
     quiet: bool = False,
     board: Any = None,
     step: int = 0,
+    own: Sequence[Metric] = (),
 ) -> dict[str, Any]:
     """Returns the content of metrics.json. `board` is a TensorBoard writer for the figures."""
     console = Console(quiet=quiet, highlight=False, markup=False, emoji=False)
     files: dict[str, bytes] = {}
     with console.status("Scoring") as status:
         results = run_suite(
-            evidence, names, judge_steps, seed, lambda name: status.update(f"Scoring: {name}")
+            evidence, names, judge_steps, seed, lambda name: status.update(f"Scoring: {name}"), own
         )
         verdict = reach_verdict(results)
         if report and (folder or board):

@@ -30,7 +30,7 @@ def render(evidence: Evidence, results: Results, verdict: Verdict, drawn: dict[s
         real=evidence.trial.real,
         results=results,
         verdict=verdict,
-        catalogue=SCORES,
+        catalogue=results.entries,
         failed={finding.score for finding in verdict.findings},
         strains={name: strain(results, name) for name in SCORES if name in CRITERIA},
         panels=PANELS,

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from torchmetrics import Metric
 
 from tsgen_lightning import limits
 from tsgen_lightning.errors import InputError
@@ -36,6 +37,7 @@ def score(
     report: bool = True,
     seed: int = 0,
     quiet: bool = False,
+    own_metrics: list[Metric] | None = None,
 ) -> dict[str, Any]:
     """Compare two tables, print the verdict, and return the content of metrics.json.
 
@@ -61,6 +63,7 @@ def score(
         report: Whether to draw the report and figures.
         seed: Decides which windows are taken, and how the GRUs start.
         quiet: Print nothing.
+        own_metrics: Further torchmetrics, whose `update` takes real and generated windows.
     """
     names = choose(metrics, literature)
     require_positive(windows=windows, judge_steps=judge_steps)
@@ -77,4 +80,6 @@ def score(
     except InputError as error:  # the reader suggests the flags of `fit`
         raise InputError(str(error).replace("--data.", "--")) from error
     evidence = match(pair, window or pair.window or 24, windows, seed)
-    return evaluate(evidence, names, folder, judge_steps, report, seed, quiet)
+    return evaluate(
+        evidence, names, folder, judge_steps, report, seed, quiet, own=own_metrics or ()
+    )

@@ -4,7 +4,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from tsgen_lightning.evaluation.catalogue import ENSEMBLE, SCORES
+from tsgen_lightning.evaluation.catalogue import ENSEMBLE
 from tsgen_lightning.evaluation.evidence import Evidence
 from tsgen_lightning.evaluation.results import Results, printable, shown
 from tsgen_lightning.evaluation.verdict import Verdict
@@ -17,7 +17,7 @@ def print_results(console: Console, evidence: Evidence, results: Results, verdic
     scores = _table("score", "generated", "real")
     scores.add_column("", style="dim")
     for name, score in results.scores.items():
-        cells = (name, score.with_std(), shown(score.reference), SCORES[name].question)
+        cells = (name, score.with_std(), shown(score.reference), results.entries[name].question)
         scores.add_row(*cells, style="yellow" if name in failed else None)
     console.print(scores)
 

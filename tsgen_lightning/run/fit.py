@@ -36,6 +36,9 @@ def fit(config: record.Options, data: Table, trainer_options: record.Options) ->
     trainer.callbacks.append(saver)  # type: ignore[attr-defined]
     trainers.prepare_fit(trainer, model, trainer_options, saver.between_steps)
     config = {**config, "data": record.anchored(config["data"])}
+    if config["init"]:
+        config["init"] = str(Path(config["init"]).expanduser().absolute())
+        config["data"]["init_args"]["window"] = data.window
     now = record.make({**config, "model": model.describe()}, digest, trainer.world_size)
     trainer.strategy.checkpoint_io = CheckpointFiles(now)
 
@@ -62,8 +65,14 @@ def _model(run: Run, config: record.Options, data: Table) -> SeriesModel:
     Another release may have made both."""
     options, seed = copy.deepcopy(config["model"]), config["seed_everything"]
     begun = next((path for path in (run.model, run.last) if path.exists()), config["ckpt_path"])
+    first = load(Path(config["init"]).expanduser()) if config["init"] else None
+    if first is not None:
+        data.window = data.window or first.spec.window
     if not begun:
-        return rebuild(options, {"spec": data.spec, "seed": seed})
+        model = rebuild(options, {"spec": data.spec, "seed": seed})
+        if first is not None:
+            model.start_from(first)
+        return model
     stored = load(begun)
     for name, part in stored.describe()["init_args"].items():
         given = options["init_args"].get(name)

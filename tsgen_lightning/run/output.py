@@ -16,6 +16,7 @@ from tsgen_lightning.generation.plan import Plan
 from tsgen_lightning.internals.lightning_hooks import launch, supervising
 from tsgen_lightning.io.writing import check_output, write_table
 from tsgen_lightning.models.base import SeriesModel
+from tsgen_lightning.ranks import waiting_for_all
 from tsgen_lightning.run.console import say
 
 Frames = Generator[pd.DataFrame, None, None]
@@ -67,11 +68,10 @@ def _gathered(trainer: L.Trainer, frames: Frames, folder: Path) -> Frames:
     """Every process's frames in order. They wait on disk, so memory holds one at a time."""
     if not folder.is_dir():
         raise InputError(f"This node cannot see {folder.parent}. Write to a shared file system.")
-    with (folder / str(trainer.global_rank)).open("wb") as file:
+    with waiting_for_all(), (folder / str(trainer.global_rank)).open("wb") as file:
         for frame in frames:
             pickle.dump(frame, file, pickle.HIGHEST_PROTOCOL)
         pickle.dump(None, file)
-    trainer.strategy.barrier()
     return _read_shares([folder / str(rank) for rank in range(trainer.world_size)])
 
 

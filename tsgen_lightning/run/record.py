@@ -36,6 +36,7 @@ def anchored(data: Options) -> Options:
 
 def make(config: Options, fingerprint: str, processes: int) -> Options:
     options = {name: config[name] for name in ("seed_everything", "data", "model", "evaluation")}
+    options["init"] = config["init"] and Path(config["init"]).name
     options["trainer"] = {name: config["trainer"][name] for name in BUDGET}
     return {
         "options": options,

@@ -8,6 +8,7 @@ from typing import Any
 import lightning as L
 
 from tsgen_lightning import checkpoint
+from tsgen_lightning.checkpoint import fine_tuning_options
 from tsgen_lightning.datamodules.dataset import fingerprint
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.models.base import SeriesModel
@@ -32,10 +33,11 @@ class Stored:
                 stacklevel=1,
             )
 
-    def model_options(self) -> record.Options:
+    def model_options(self, fine_tuning: bool = False) -> record.Options:
         """`restore` vouched for the classes. The parser might import dotted text, so it goes."""
-        description = _without_dotted_text(self.model.describe())
-        del description["init_args"]["seed"]
+        description = fine_tuning_options(self.model) if fine_tuning else self.model.describe()
+        description = _without_dotted_text(description)
+        description["init_args"].pop("seed", None)
         return description
 
     def data_options(self, base: type) -> record.Options | None:
@@ -56,9 +58,9 @@ class Stored:
         return {"class_path": path, "init_args": self._plain(arguments)}
 
     def evaluation_options(self) -> record.Options:
-        """All but the output folder: a file does not get to choose where results are written."""
-        options = self._plain(self.options.get("evaluation", {}))
-        return {name: value for name, value in options.items() if name != "output"}
+        """A file does not get to choose where results are written, or which classes are built."""
+        options, chosen = self.options.get("evaluation", {}), ("output", "own_metrics")
+        return self._plain({name: value for name, value in options.items() if name not in chosen})
 
     def model_with(self, options: record.Options | None, seed: int) -> SeriesModel:
         """The trained weights in a model that has the user's changes, such as another sampler."""

@@ -86,7 +86,7 @@ class EarlyStopping(L.Callback):
         loss, copies = _measure(trainer, model) if self.enabled else (None, 0.0)
         averaging.restore()
         if self.enabled and trainer.logger is not None:
-            scores = {"val/copies": copies} | ({} if loss is None else {"val/loss": loss})
+            scores = {"check/copies": copies} | ({} if loss is None else {"check/loss": loss})
             trainer.logger.log_metrics(scores, trainer.global_step)
         if self.passes(loss, copies, trainer.global_step):
             averaging.keep()

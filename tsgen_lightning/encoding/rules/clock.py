@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from tsgen_lightning.encoding.codecs import Fixed
-from tsgen_lightning.encoding.column import Column
+from tsgen_lightning.encoding.column import Column, as_timestamps
 from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Draft, Recoding, Rule
 from tsgen_lightning.timeaxis import dates
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.calendar import distinct_steps
-from tsgen_lightning.timeaxis.dates import DAY, NO_OFFSET, SECOND
+from tsgen_lightning.timeaxis.dates import SECOND
 
 _FIELDS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
     "year": lambda times: times.year,
@@ -98,15 +96,9 @@ def find_second_time(
     cells: pd.Series, axis: TimeAxis, steps: np.ndarray
 ) -> tuple[Column, SecondTime] | None:
     """If the labels are timestamps that move with the rows'. That also settles day and month."""
-    name, texts = str(cells.name), pa.array(cells.cat.categories, pa.string())
-    if not (axis.dated and len(texts) > 2 and dates.read_dates(texts[:100])[0].valid.all()):
-        return None
     best, least = None, _FOLLOWS
-    for reading in filter(lambda reading: reading.valid.all(), dates.read_dates(texts)):
-        zoned = axis.zone is not None and bool((reading.offset != NO_OFFSET).all())
-        grain = int(np.gcd.reduce(reading.wall, initial=DAY)) / SECOND
-        stamps = {"order": reading.order, "zone": axis.zone if zoned else None, "grain": grain}
-        column, rule = Column(name, Fixed(), stamps=stamps), SecondTime(name, zoned)
+    for column in as_timestamps(cells, axis.zone) if axis.dated else ():
+        rule = SecondTime(column.name, bool(column.stamps["zone"]))
         moments = column.numbers(cells, "")
         spreads = [
             np.ptp(np.nanquantile(x, [0.05, 0.95]))
