@@ -1,7 +1,7 @@
 # `make demo` and `make test` set themselves up. Another environment: make test VENV=/path/to/venv
 PYTHON ?= python3
 VENV ?= .venv
-# The release that the project is tested with. The package itself accepts 2.9 and newer.
+# The release that the project is tested with. The package itself accepts 2.10 and newer.
 TORCH ?= torch==2.13.0
 BIN = $(VENV)/bin
 INSTALLED = $(VENV)/.tsgen-installed

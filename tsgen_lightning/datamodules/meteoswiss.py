@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from tsgen_lightning.datamodules import swiss_files
-from tsgen_lightning.datamodules.downloads import Download
 from tsgen_lightning.datamodules.preset import Preset
 from tsgen_lightning.datamodules.splits import Split
+from tsgen_lightning.datamodules.swiss_downloads import STATION_TABLE, OpenData
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.io.sources import Source
 
@@ -35,7 +35,6 @@ STATIONS = (
 YEARS = (2020, 2022)
 FIRST_YEAR = 1980
 ORDER_SUFFIXES = (".zip", ".txt")
-STATION_TABLE = "ogd-smn_meta_stations.csv"
 
 
 class MeteoSwiss(Preset):
@@ -86,8 +85,9 @@ class MeteoSwiss(Preset):
         self.position = position
 
     def sources(self) -> tuple[Source, Source | None]:
+        server = OpenData(self.address)
         files = (
-            self._downloads()
+            self._downloads(server)
             if self.path is None
             else self._local_files(Path(self.path).expanduser())
         )
@@ -108,24 +108,22 @@ class MeteoSwiss(Preset):
             return rows, None
         tables = [positions for _, positions in orders]
         if open_data:
-            tables.insert(0, swiss_files.read_positions(self._station_table(files[0].parent)))
+            table = (
+                server.station_table(rows["station"].unique())
+                if self.path is None
+                else self._station_table(files[0].parent)
+            )
+            tables.insert(0, swiss_files.read_positions(table))
         return rows, pd.concat(tables).drop_duplicates("station", ignore_index=True)
 
-    def _downloads(self) -> list[Path]:
+    def _downloads(self, server: OpenData) -> list[Path]:
         first, last = self.years or YEARS
         if first < FIRST_YEAR or last >= datetime.now(UTC).year:
             raise InputError(
                 f"MeteoSwiss downloads cover {FIRST_YEAR} to last year, not {first} to {last}.\n"
                 "For this year, put the stations' _h_recent.csv files in a folder for --data.path."
             )
-        return [
-            self._fetch(f"{code}/ogd-smn_{code}_h_historical_{decade}-{decade + 9}.csv")
-            for code in map(str.lower, self.stations or STATIONS.split())
-            for decade in range(first // 10 * 10, last + 1, 10)
-        ]
-
-    def _fetch(self, place: str) -> Path:
-        return Download(f"{self.address}/{place}", f"meteoswiss/{Path(place).name}").fetch()
+        return server.measurements(self.stations or STATIONS.split(), first, last)
 
     def _local_files(self, path: Path) -> list[Path]:
         if path.is_file():
@@ -138,8 +136,6 @@ class MeteoSwiss(Preset):
         raise InputError(f"{path} holds no MeteoSwiss files: nothing like {', '.join(patterns)}.")
 
     def _station_table(self, folder: Path) -> Path:
-        if self.path is None:
-            return self._fetch(STATION_TABLE)
         if tables := sorted(folder.glob("*meta_stations.csv")):
             return tables[0]
         raise InputError(
@@ -158,10 +154,21 @@ class MeteoSwiss(Preset):
         absent: Sequence[str] = sorted(set(self.stations or ()) - set(rows["station"].unique()))
         if absent or rows.empty:
             raise InputError(f"{where} has no rows of {', '.join(absent) or 'any station'}{when}.")
-        first, last = rows["time"].min().year, rows["time"].max().year
-        if self.years and (first, last) != tuple(self.years):
+        if not self.years:
+            return
+        spans = rows["time"].dt.year.groupby(rows["station"]).agg(["min", "max"])
+        short = spans[(spans["min"] > self.years[0]) | (spans["max"] < self.years[1])]
+        gaps = [
+            f"only {first} to {last} at {', '.join(stations.index)}"
+            for (first, last), stations in short.groupby(["min", "max"])
+        ]
+        if self.path is None and (
+            unseen := set(self.stations or STATIONS.split()) - {*spans.index}
+        ):
+            gaps.append(f"nothing at {', '.join(sorted(unseen))}")
+        if gaps:
             warnings.warn(
-                f"{where} covers only {first} to {last} of the years{when}.",
+                f"Of the years{when}, {self.path or 'the download'} covers {'; '.join(gaps)}.",
                 InputWarning,
                 stacklevel=2,
             )

@@ -1,4 +1,4 @@
-"""Private operators of torch, all for speed. They need torch>=2.9,<3.
+"""Private operators of torch, all for speed. They need torch>=2.10,<3.
 
 The two that depend on the build are used only where they exist.
 """
