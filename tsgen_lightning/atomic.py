@@ -1,10 +1,16 @@
 """Files that appear whole or not at all."""
 
+import glob
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
+
+_TAG = 8
+"""The hexadecimal digits that tell one process's draft from another's."""
 
 
 @contextmanager
@@ -12,11 +18,37 @@ def replacing(target: str | Path) -> Iterator[Path]:
     """Yield a path beside `target` that replaces it if the block ends without an error."""
     target = Path(target)
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
+    remove_drafts(target)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:_TAG]}.part")
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # some cluster file systems have no locks
+            stack.enter_context(_owning(draft))
+        try:
+            draft.touch()
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def remove_drafts(target: Path) -> None:
+    """Remove the drafts that a kill left. One that a process is still writing is locked."""
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * _TAG}.part"):
+        with suppress(OSError, NotImplementedError), _owning(draft):
+            draft.unlink()
+
+
+@contextmanager
+def _owning(draft: Path) -> Iterator[None]:
+    """Raises `TimeoutError` if the draft has an owner. The system ends that with the process."""
+    path = draft.with_suffix(".lock")
+    lock = FileLock(path, blocking=False)
+    lock.acquire()
     try:
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(target)
+        yield
     finally:
-        draft.unlink(missing_ok=True)
+        lock.release()
+        with suppress(OSError):
+            path.unlink()

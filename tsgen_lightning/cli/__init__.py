@@ -9,6 +9,7 @@ from tsgen_lightning.run import signals
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run one command, by default the process's own. Any failure raises `SystemExit`."""
+    messages.tolerate_encoding()
     with messages.brief(), signals.stopping():
         # Imported here, so that Ctrl-C is already handled during the seconds that this takes.
         from tsgen_lightning.cli.commands import CommandLine

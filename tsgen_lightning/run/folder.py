@@ -10,7 +10,7 @@ import filelock
 import yaml
 
 from tsgen_lightning import checkpoint
-from tsgen_lightning.atomic import replacing
+from tsgen_lightning.atomic import remove_drafts, replacing
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.run import record
 
@@ -41,8 +41,7 @@ class Run:
             ) from None
         with held:
             for file in (self.model, self.last, self.config):
-                for draft in self.folder.glob(f".{file.name}.*.part"):  # left by `kill -9`
-                    draft.unlink()
+                remove_drafts(file)
             yield
 
     def write_config(self, config: record.Options) -> None:
