@@ -187,3 +187,41 @@ def test_numbers_read_back_in_any_locale(tmp_path_factory, cents, marks, delimit
     path = tmp_path_factory.getbasetemp() / "locale.csv"
     pd.DataFrame({"x": texts, "y": "a"}).to_csv(path, sep=delimiter, index=False)
     assert read_table(path).x.tolist() == [cent / 100 for cent in cents]
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["21.3 °C", "-2.0 °C", ""], [21.3, -2, None]),
+        (["21,3°C", "2°C"], [21.3, 2]),
+        (["400 W", "0", "1 200 W"], [400, 0, 1200]),
+        (["1.5 m3/s", "2 m3/s"], [1.5, 2]),
+        (["1.5kWh", "2kWh"], [1.5, 2]),
+        (["1.5e3", "2.5e3"], [1500, 2500]),
+        (["36 months", "60 months"], ["36 months", "60 months"]),
+        (["4G", "5G"], ["4G", "5G"]),
+        (["1 day", "2 weeks"], ["1 day", "2 weeks"]),
+    ],
+)
+def test_a_columns_one_unit_is_removed_and_labels_keep_theirs(save, texts, expected):
+    assert cells(read_table(save("x;y\n" + "".join(f"{t};1\n" for t in texts))))["x"] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\n900 W,1\n950 W,1\n1.2 kW,1\n", r"line 4.*'1.2 kW' has another unit than.* W"),
+        ("x,y\n900,1\n1.2k,1\n", r"line 3.*'1.2k' is not a number"),
+    ],
+)
+def test_numbers_on_two_scales_are_refused(save, text, message):
+    with pytest.raises(InputError, match=message):
+        read_table(save(text))
+
+
+def test_a_value_with_a_flag_is_not_taken_for_a_decimal(save):
+    path = save('x,y\n"+0050,1",1\n"+9999,9",2\n')
+    with pytest.raises(InputError, match=r"line 2.*'\+0050,1' could be a value and a flag"):
+        read_table(path)
+    assert read_table(path, Layout(decimal=",")).x.tolist() == [50.1, 9999.9]
+    assert read_table(save("x;y\n005,1;1\n012,7;2\n")).x.tolist() == [5.1, 12.7]

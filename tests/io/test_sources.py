@@ -67,7 +67,7 @@ def test_a_row_of_units_is_dropped_and_counted(table, tmp_path):
     (path := tmp_path / "table.csv").write_text(f"{header}\n,UTC,m/s\n{rows}")
     panel = read_panel(path, LAYOUT)
     assert_is_the_table(panel)
-    assert "1 unit row" in panel.notes[0]
+    assert panel.notes == [f"Skipped 1 line above the table in {path}: ',UTC,m/s'."]
 
 
 @pytest.mark.parametrize("pattern", ["", "*.csv"])

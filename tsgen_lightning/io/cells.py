@@ -21,12 +21,12 @@ from tsgen_lightning.io.raw import (
     matches,
     to_arrow,
 )
+from tsgen_lightning.io.units import strip_unit
 
 MISSING = (
     r"(?i)|na|n/a|n\.a\.|[+-]?nan|nat|null|none|nil|<na>|#n/a|#nv|\\n|-+|\x{2013}|\x{2014}|\?|\.+"
 )
 _GROUP = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"
-_UNIT = r"[$€£¥%]"
 _ACCOUNTANTS_MINUS = r"^(?:\(([$€£¥]?\d[\d.,]*)\)|(\d[\d.,]*)-)$"
 _FORMS = {
     mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:[{other}]|{_GROUP})\d{{3}})+"
@@ -35,6 +35,8 @@ _FORMS = {
 }
 _EITHER = r"[+-]?(?:\d+|[1-9]\d{0,2}[.,]\d{3})"
 """Whole numbers, and those that could have three decimals or a thousands separator."""
+_SAME_FLAG = 0.8
+"""The share of rows that end in one digit, if that is a quality flag and not a decimal."""
 
 
 @dataclass
@@ -130,7 +132,7 @@ def _find_numbers(raw: RawTable, name: str, layout: Layout, required: bool) -> _
     texts = pc.if_else(pa.array(absent), pa.scalar(None, pa.string()), texts)
     texts = pc.replace_substring(texts, "\N{MINUS SIGN}", "-")
     texts = pc.replace_substring_regex(texts, _ACCOUNTANTS_MINUS, r"-\1\2")
-    texts = _strip_unit(raw, name, texts)
+    texts = strip_unit(raw, name, texts, codes, required)
     fits = {mark: matches(texts, form) for mark, form in _FORMS.items()}
     counts = np.bincount(codes, minlength=len(texts))
     mark = max(fits, key=lambda candidate: counts[fits[candidate]].sum())
@@ -145,21 +147,25 @@ def _find_numbers(raw: RawTable, name: str, layout: Layout, required: bool) -> _
         if required and not mostly:
             problem = "is not a number."
         raise raw.bad_cell(first_row(stray, codes), name, problem)
+    if mark == "," and layout.decimal != "," and (flagged := _has_flags(raw, texts, counts)).any():
+        problem = (
+            "could be a value and a flag, or a number with a decimal comma. "
+            "Split the column in two, or set `decimal` to ','."
+        )
+        raise raw.bad_cell(first_row(flagged, codes), name, problem)
     if not (fits["."] == fits[","]).all():
         return _Written(texts, codes, mark)
     doubtful = matches(texts, r".*[.,].*")
     return _Written(texts, codes, None, first_row(doubtful, codes) if doubtful.any() else None)
 
 
-def _strip_unit(raw: RawTable, name: str, texts: pa.Array) -> pa.Array:
-    """Remove a currency or percent sign, if it is the column's only one."""
-    signed = matches(texts, rf"-?{_UNIT}\s*-?[\d.,' ]+|-?[\d.,' \x{{a0}}]+\s*{_UNIT}")
-    units = pc.unique(pc.replace_substring_regex(texts.filter(signed), r"[^$€£¥%]", ""))
-    if len(units) != 1 or 2 * signed.sum() <= len(texts) - texts.null_count:
-        return texts
-    unit = units[0].as_py()
-    raw.notes.append(f"Read {name!r} as numbers, without its {unit} sign.")
-    return pc.replace_substring_regex(texts, rf"[\s\x{{a0}}]*[{unit}]\s*", "")
+def _has_flags(raw: RawTable, texts: pa.Array, counts: np.ndarray) -> np.ndarray:
+    """Cells such as +0050,1, where the padding suggests two fields of a fixed width."""
+    padded = matches(texts, r"[+-]?0\d+,\d")
+    if raw.delimiter == "," or not padded.any():
+        return padded
+    commonest = max(counts[matches(texts, f".*,{digit}")].sum() for digit in range(1, 10))
+    return padded & (commonest > _SAME_FLAG * counts.sum())
 
 
 def _settle_mark(

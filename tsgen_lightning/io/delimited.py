@@ -15,20 +15,24 @@ import pyarrow.csv
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
+from tsgen_lightning import limits
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.io.extent import cut_to_table
 from tsgen_lightning.io.header import (
     SAMPLE_ROWS,
+    complete_names,
     filled_width,
     find_header,
     is_value,
     name_columns,
-    tidy,
 )
-from tsgen_lightning.io.raw import Places, RawTable, counted
+from tsgen_lightning.io.raw import Places, RawTable
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _SAMPLE_BYTES = 1 << 20
 _QUOTED = re.compile(r'(?m)(?:^|(?<=[\t;|,\r])) *"(?:[^"]|"")*"(?= *(?:[\t;|,\r]|$))')
+_ALIGNED = 0.7
+"""The share of lines that must split alike at spaces. The others are titles and footers."""
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -43,12 +47,22 @@ def _zip_member(path: Path) -> dict[str, str]:
     return {"filename": names[0]}
 
 
-def read_text(path: Path) -> str:
+def _read_bytes(path: Path) -> bytes:
+    if (packing := infer_compression(path.name)) is None:
+        return path.read_bytes()
+    blocks, size = [], 0
     with path.open("rb") as file:
-        data = compr[infer_compression(path.name)](file, mode="rb", **_zip_member(path)).read()
+        stream = compr[packing](file, mode="rb", **_zip_member(path))
+        while block := stream.read(_SAMPLE_BYTES):
+            blocks.append(block)
+            limits.check_unpacked(path, size := size + len(block))
+    return b"".join(blocks)
+
+
+def read_text(path: Path) -> str:
     # Tables do not read like prose, so the smallest sample leaves the choice to what decodes.
     match = charset_normalizer.from_bytes(
-        data,
+        _read_bytes(path),
         steps=1,
         chunk_size=1,
         threshold=np.inf,
@@ -60,14 +74,16 @@ def read_text(path: Path) -> str:
     return str(match)
 
 
-def read_delimited(path: Path, wanted: Sequence[str], *, headless: bool = False) -> RawTable:
-    """Read every cell as text. `wanted` names help to find the header below a title."""
+def read_delimited(
+    path: Path, wanted: Sequence[str], times: Sequence[str], *, headless: bool = False
+) -> RawTable:
+    """Read every cell as text. `wanted` names help to find the header, and `times` the rows."""
     source, data = str(path), read_text(path).encode()
     lines = [line.decode() for line in _first_lines(data)]
     if any("\0" in line for line in lines):
         raise InputError(f"{source} is not a text table. Use CSV, Parquet, xlsx or npy.")
     delimiter = _find_delimiter(lines)
-    if delimiter == " ":
+    if aligned := delimiter == " ":
         data, delimiter = re.sub(rb"(?m)^ +| +(?=\r?$)", b"", data), "\t"
         data = re.sub(rb" +", b"\t", data)
         lines = [line.decode() for line in _first_lines(data)]
@@ -80,16 +96,25 @@ def read_delimited(path: Path, wanted: Sequence[str], *, headless: bool = False)
     if headless and (not named or any(map(is_value, rows[start][1:]))):
         start, named = next(i for i, row in enumerate(rows) if filled_width(row)), False
     skip = ends[start + named]
-    usual = Counter(len(row) for row in rows[start + named :] if filled_width(row)).most_common(1)
-    size = max(filled_width(rows[start]), usual[0][0] if usual else 0)
-    header = rows[start] if named else [f"column_{i + 1}" for i in range(filled_width(rows[start]))]
+    sizes = Counter(len(row) for row in rows[start + named :] if filled_width(row))
+    usual = max(sizes, key=sizes.__getitem__, default=0)
+    size = max(filled_width(rows[start]), usual)
+    header = [f"column_{i + 1}" for i in range(filled_width(rows[start]))]
+    header = complete_names(rows, start, wanted) if named else header
+    notes = []
+    if not named and not headless:
+        notes.append(f"{source} has no header; its columns are called column_1 and so on.")
+    if 1 < usual < size and max(sizes) < size and sizes[usual] > 2 and not (aligned or headless):
+        unused = ", ".join(repr(name.strip()) for name in header[usual:size])
+        notes.append(f"Dropped {unused} from the header of {source}: the rows end before that.")
+        size = usual
     header = (header + [""] * size)[:size]
 
     body = pa.py_buffer(data)[len("".join(lines[:skip]).encode()) :]
     if not body.size:
         raise InputError(f"{source} has a header and no rows.")
     padded = any(f'{delimiter} "' in line for line in lines)
-    table, numbers, notes = _parse(body, delimiter, header, skip + 1, source, padded, headless)
+    table, numbers, ragged = _parse(body, delimiter, header, skip + 1, source, padded, headless)
     raw = name_columns(header, table.columns, Places.of(source, numbers), source)
     if named and len(rows[start]) < size and len(raw.columns) > filled_width(header):
         raise InputError(
@@ -98,18 +123,20 @@ def read_delimited(path: Path, wanted: Sequence[str], *, headless: bool = False)
         )
     raw.delimiter = delimiter
     raw.notes += notes
-    if not named and not headless:
-        raw.notes.append(f"{source} has no header; its columns are called column_1 and so on.")
-    return tidy(raw, sum(1 for row in rows[:start] if filled_width(row)))
+    return cut_to_table(raw, times, rows[:start], ragged, header)
 
 
 def _first_lines(data: bytes) -> list[bytes]:
+    """A sample that reaches into the table, however many `#` remarks come first."""
     lines = data[:_SAMPLE_BYTES].splitlines(keepends=True)
-    return (lines[:-1] if len(data) > _SAMPLE_BYTES else lines)[:SAMPLE_ROWS]
+    remarks = next((i for i, line in enumerate(lines) if not line.startswith(b"#")), 0)
+    return (lines[:-1] if len(data) > _SAMPLE_BYTES else lines)[: remarks + SAMPLE_ROWS]
 
 
 def _find_delimiter(lines: list[str]) -> str:
     """The separator that splits most lines alike."""
+    if len(plain := [line for line in lines if not line.startswith("#")]) > 2:
+        lines = lines[max(0, lines.index(plain[0]) - 1) :]  # the last remark may be the header
     unquoted = [line for line in _QUOTED.sub("x", "".join(lines)).splitlines() if line.strip()]
     lines = [line.strip("\r\n") for line in lines if line.strip()]
 
@@ -124,8 +151,13 @@ def _find_delimiter(lines: list[str]) -> str:
     if agreement(best):
         return best
     cells = [line.split() for line in lines]
-    aligned = len({len(row) for row in cells}) == 1 and len(cells[0]) > 1
-    if aligned and 2 * sum(map(is_value, cells[-1])) >= len(cells[-1]):
+    alike = [row for row in cells if len(row) == len(cells[len(cells) // 2])]
+    headed = len(alike) > _ALIGNED * len(cells) and not any(map(is_value, alike[0]))
+    if (
+        alike
+        and (headed or alike == cells)
+        and 1 < len(alike[0]) <= 2 * sum(map(is_value, alike[-1]))
+    ):
         return " "
     return next((mark for mark in "\t;|," if lines and mark in lines[0]), ",")
 
@@ -137,9 +169,12 @@ def _parse(
     first_line: int,
     source: str,
     padded: bool,
-    ragged: bool,
-) -> tuple[pa.Table, np.ndarray, list[str]]:
-    """The rows as a table of text, their line numbers, and notes on the rows left out."""
+    uneven: bool,
+) -> tuple[pa.Table, np.ndarray, dict[int, list[str]]]:
+    """The rows as a table of text, their line numbers, and by line the rows of another width.
+
+    Rows of an `uneven` table may end early.
+    """
     if padded:  # Arrow takes a quote only as a cell's first character
         cell = rb'("(?:[^"]|"")*")|(?<=' + re.escape(delimiter.encode()) + rb') +(?=")'
         body = pa.py_buffer(re.sub(cell, rb"\1", body.to_pybytes()))
@@ -167,34 +202,23 @@ def _parse(
     regular[list(odd)] = False
     lines = _line_numbers(table, body, regular, odd, first_line, source)
     if not odd:
-        return table, lines, []
+        return table, lines, {}
 
-    mended, remarks = {}, 0
-    last = max(np.flatnonzero(regular)[_filled(table)], default=len(regular))
+    mended, ragged = {}, {}
     for index, text in odd.items():
         cells = next(csv.reader([text], delimiter=delimiter), [])
-        footer = index > last and filled_width(cells) == 1 and not is_value(cells[0])
-        if footer or text.startswith("#"):
-            remarks += 1
-        elif filled_width(cells) > len(header) or (
-            filled_width(cells) and len(cells) < filled_width(header) and not ragged
-        ):
-            raise InputError(
-                f"{source}, line {lines[index]} has {counted(len(cells), 'cell')} where the table "
-                f"has {filled_width(header)}: {text[:80]!r}."
-            )
+        width = filled_width(cells)
+        remark = text.startswith("#") or (width == 1 and uneven and not is_value(cells[0]))
+        short = width and len(cells) < filled_width(header) and not uneven
+        if remark or short or width > len(header):
+            ragged[int(lines[index])] = cells
         else:
             mended[index] = (cells + [""] * len(header))[: len(header)]
     indices = np.concatenate([np.flatnonzero(regular), np.fromiter(mended, np.int64)])
     if mended:
         extra = pa.table(list(map(list, zip(*mended.values(), strict=True))), names=names)
         table = pa.concat_tables([table, extra]).take(np.argsort(indices))
-    notes = [f"Skipped {counted(remarks, 'remark')} in {source}."] if remarks else []
-    return table, lines[np.sort(indices)], notes
-
-
-def _filled(table: pa.Table) -> np.ndarray:
-    return np.logical_or.reduce([pc.not_equal(cells, "").to_numpy() for cells in table.columns[:2]])
+    return table, lines[np.sort(indices)], ragged
 
 
 def _line_numbers(

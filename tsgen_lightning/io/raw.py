@@ -60,9 +60,12 @@ class RawTable:
     def drop(self, mask: np.ndarray, what: str) -> None:
         if mask.any():
             self.notes.append(f"Dropped {counted(int(mask.sum()), what)} of {self.source}.")
-            keep = pa.array(~mask)
-            self.columns = {name: cells.filter(keep) for name, cells in self.columns.items()}
-            self.places = self.places.keep(~mask)
+            self.keep(~mask)
+
+    def keep(self, mask: np.ndarray) -> None:
+        keep = pa.array(mask)
+        self.columns = {name: cells.filter(keep) for name, cells in self.columns.items()}
+        self.places = self.places.keep(mask)
 
     def empty_rows(self) -> np.ndarray:
         empty = np.ones(len(self), bool)
@@ -72,10 +75,14 @@ class RawTable:
                 break
         return empty
 
-    def bad_cell(self, row: int, name: str, problem: str) -> InputError:
-        value = self.columns[name][int(row)].as_py()
-        shown = "an empty cell" if value in (None, "") else repr(str(value).strip()[:60])
-        return InputError(f"{self.places.where(row)}, column {name!r}: {shown} {problem}")
+    def bad_cell(self, row: int, name: str | Sequence[str], problem: str) -> InputError:
+        """An error that quotes one cell, or the cells of several columns that belong together."""
+        names = [name] if isinstance(name, str) else name
+        values = (self.columns[name][int(row)].as_py() for name in names)
+        text = " ".join(str(value).strip()[:60] for value in values if value not in (None, ""))
+        columns = f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names))}"
+        shown = repr(text) if text else "an empty cell"
+        return InputError(f"{self.places.where(row)}, {columns}: {shown} {problem}")
 
 
 def is_text(cells: pa.ChunkedArray) -> bool:
@@ -106,6 +113,8 @@ def first_row(flags: np.ndarray, codes: np.ndarray) -> int:
 
 
 def to_arrow(column: pd.Series) -> pa.ChunkedArray:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
     try:
         return plain(pa.chunked_array(pa.array(column, from_pandas=True)))
     except (pa.ArrowException, OverflowError, TypeError):  # mixed types, as in a text file
@@ -114,7 +123,7 @@ def to_arrow(column: pd.Series) -> pa.ChunkedArray:
 
 
 def plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Reduce Arrow's types to text, numbers and timestamps."""
+    """Reduce Arrow's types to text, numbers and timestamps. Lists and bytes stay as they are."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
     kind = cells.type
@@ -122,11 +131,27 @@ def plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return cells.cast(pa.timestamp("us"))
     if pa.types.is_integer(kind) or pa.types.is_timestamp(kind) or kind == pa.float64():
         return cells
-    if pa.types.is_floating(kind):  # by way of its shortest text, 0.1 stays 0.1
+    if pa.types.is_floating(kind) or (pa.types.is_decimal(kind) and kind.scale > 0):
+        # By way of its shortest text, 0.1 stays 0.1.
         return cells.cast(pa.string()).cast(pa.float64())
     if pa.types.is_duration(kind):
         return pc.divide(cells.cast(pa.duration("ns")).cast(pa.int64()).cast("float64", False), 1e9)
-    return cells.cast(pa.string())
+    try:
+        return cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return cells
+
+
+def is_plain(cells: pa.ChunkedArray) -> bool:
+    kinds = (pa.types.is_string, pa.types.is_integer, pa.types.is_floating, pa.types.is_timestamp)
+    return any(is_kind(cells.type) for is_kind in kinds)
+
+
+def stack(pieces: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """One column of several, as text if their types differ."""
+    if len({piece.type for piece in pieces}) > 1:
+        pieces = [piece.cast(pa.string()) for piece in pieces]
+    return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type)
 
 
 def fold(name: str) -> str:

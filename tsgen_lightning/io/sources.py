@@ -24,15 +24,20 @@ else:
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.cells import as_labels, parse_columns
 from tsgen_lightning.io.delimited import TEXT_SUFFIXES, read_delimited
-from tsgen_lightning.io.header import name_columns
+from tsgen_lightning.io.extent import cut_to_table
+from tsgen_lightning.io.frames import from_frame
 from tsgen_lightning.io.layout import Layout
+from tsgen_lightning.io.netcdf import NETCDF_SUFFIXES, read_netcdf
+from tsgen_lightning.io.parquet import PARQUET_SUFFIXES, dataset_parts, read_parquet
 from tsgen_lightning.io.raw import (
     Places,
     RawTable,
     find_column,
     free_name,
+    is_plain,
+    is_text,
     match_column,
-    plain,
+    stack,
     to_arrow,
 )
 from tsgen_lightning.io.workbook import read_workbook
@@ -42,7 +47,8 @@ LABEL = "label"
 SERIES = "series"
 """The name of the id column that the reader adds where the table has none."""
 
-_PARQUET, _WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
+_WORKBOOK = (".xlsx", ".xlsm")
+_UNREAD = (".xls", ".ods", ".json", ".jsonl", ".npz", ".pkl", ".h5")
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, SyntaxError, csv.Error, pa.ArrowException)
 _ARCHIVE_DAMAGE = (lzma.LZMAError, zlib.error, zipfile.BadZipFile, ZstdError)
 
@@ -54,21 +60,29 @@ def load_raw(
     *,
     training: bool,
     needed: Sequence[str] | None = None,
+    step_name: str | None = None,
 ) -> RawTable:
     """Load `source`, spelling headers as in `wanted`. Its files must share the `needed` columns.
 
     The layout describes the `training` table; other tables follow it only where it fits them.
+    Their time column may be called `step_name` instead.
     """
+    times = [*layout.time_columns[:1], *filter(None, [step_name])]
     if isinstance(source, RawTable):
         raw = source
     elif isinstance(source, pd.DataFrame):
-        raw = _from_frame(source, "the DataFrame", layout)
+        raw = _without_nested(from_frame(source, "the DataFrame", layout), wanted)
+        if any(match_column(n, [*raw.columns]) for n in times) and all(
+            map(is_text, raw.columns.values())
+        ):
+            raw = cut_to_table(raw, times)  # it was read from a file, units and all
         if layout.series_per_row and (training or match_column("value", [*raw.columns]) is None):
             raw = _unstack(raw, layout)
         raw = _respell(raw, wanted)
     else:
         paths, several = _find_files(source)
-        parts = [_respell(_read_file(path, layout, wanted, training), wanted) for path in paths]
+        parts = [_read_file(path, layout, wanted, times, training, needed) for path in paths]
+        parts = [_respell(part, wanted) for part in parts]
         raw = _join(parts, paths, str(source), layout, needed) if several else parts[0]
     if not len(raw):
         raise InputError(f"{raw.source} has a header and no rows.")
@@ -80,6 +94,8 @@ def _find_files(source: str | Path) -> tuple[list[Path], bool]:
         raise InputError(f"A table is a path or a DataFrame, not a {type(source).__name__}.")
     path = Path(source).expanduser()
     if path.is_dir():
+        if dataset_parts(path):
+            return [path], False
         found = [file for file in path.iterdir() if _is_table(file)]
         if any(_suffix(file) != ".txt" for file in found):  # then those are read-me files
             found = [file for file in found if not file.name.lower().startswith("readme")]
@@ -104,22 +120,34 @@ def _suffix(path: Path) -> str:
 
 
 def _is_table(path: Path) -> bool:
-    return _suffix(path) in (*TEXT_SUFFIXES, *_PARQUET, *_WORKBOOK)
+    return _suffix(path) in (*TEXT_SUFFIXES, *PARQUET_SUFFIXES, *_WORKBOOK, *NETCDF_SUFFIXES)
 
 
-def _read_file(path: Path, layout: Layout, wanted: Sequence[str], training: bool) -> RawTable:
+def _read_file(
+    path: Path,
+    layout: Layout,
+    wanted: Sequence[str],
+    times: Sequence[str],
+    training: bool,
+    needed: Sequence[str] | None,
+) -> RawTable:
     suffix = path.suffix.lower()
     try:
         if suffix == ".npy":
             return _from_windows(path, layout)
-        if suffix in _PARQUET:
-            raw = _from_parquet(path, layout)
+        if suffix in PARQUET_SUFFIXES or path.is_dir():
+            raw = _without_nested(read_parquet(path, layout), wanted)
+        elif suffix in NETCDF_SUFFIXES:
+            raw = read_netcdf(path, layout, wanted)
         elif suffix in _WORKBOOK:
-            raw = read_workbook(path, wanted, layout.sheet, strict=training)
-        elif suffix in (".xls", ".ods", ".json", ".jsonl", ".npz", ".pkl", ".h5", ".nc"):
-            raise InputError(f"{path}: {suffix} files are not read. Use CSV, Parquet, xlsx or npy.")
+            used = None if needed is None else [*needed, *wanted]
+            raw = read_workbook(path, wanted, times, layout.sheet, training, used)
+        elif suffix in _UNREAD:
+            raise InputError(
+                f"{path}: {suffix} files are not read. Use CSV, Parquet, xlsx, NetCDF or npy."
+            )
         else:
-            raw = read_delimited(path, wanted, headless=layout.series_per_row)
+            raw = read_delimited(path, wanted, times, headless=layout.series_per_row)
     except InputError:
         raise
     except (*_DAMAGE, *_ARCHIVE_DAMAGE) as error:
@@ -130,40 +158,13 @@ def _read_file(path: Path, layout: Layout, wanted: Sequence[str], training: bool
     return raw
 
 
-def _from_parquet(path: Path, layout: Layout) -> RawTable:
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(path) as file:
-        table = file.read()
-    if any(
-        isinstance(n, str) for n in (table.schema.pandas_metadata or {}).get("index_columns", ())
-    ):
-        return _from_frame(table.to_pandas(), str(path), layout)
-    places = Places.of(str(path), np.arange(len(table)) + 1, "row")
-    cells = [plain(column) for column in table.columns]
-    return name_columns(table.column_names, cells, places, str(path))
-
-
-def _from_frame(frame: pd.DataFrame, source: str, layout: Layout) -> RawTable:
-    header = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in frame.columns]
-    columns = [column for _, column in frame.items()]
-    time_name = None
-    for level in reversed(range(frame.index.nlevels)):
-        index = frame.index.get_level_values(level)
-        name = None if index.name is None else str(index.name)
-        if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-            absent = [n for n in layout.time_columns if match_column(n, header) is None]
-            if name is None and (absent or not layout.time):
-                name = absent[0] if absent else free_name("time", header)
-            time_name = name
-        if name is not None and name not in header:
-            header.insert(0, name)
-            columns.insert(0, index.to_series())
-    cells = [
-        to_arrow(c.dt.to_timestamp() if isinstance(c.dtype, pd.PeriodDtype) else c) for c in columns
-    ]
-    raw = name_columns(header, cells, Places.of(source, np.arange(len(frame)), "row"), source)
-    raw.time_name = time_name
+def _without_nested(raw: RawTable, wanted: Sequence[str]) -> RawTable:
+    for name in [name for name, cells in raw.columns.items() if not is_plain(cells)]:
+        problem = f"Column {name!r} of {raw.source} holds lists, records or bytes"
+        if match_column(name, wanted) or len(raw.columns) == 1:
+            raise InputError(f"{problem}. Give each number or label a cell of its own.")
+        raw.notes.append(f"{problem}, and was left out.")
+        del raw.columns[name]
     return raw
 
 
@@ -212,6 +213,7 @@ def _respell(raw: RawTable, wanted: Sequence[str]) -> RawTable:
             spelling.setdefault(found, name)
     raw.columns = {spelling.get(name, name): cells for name, cells in raw.columns.items()}
     raw.time_name = spelling.get(raw.time_name or "", raw.time_name)
+    raw.id_name = spelling.get(raw.id_name or "", raw.id_name)
     return raw
 
 
@@ -224,7 +226,7 @@ def _join(
 ) -> RawTable:
     """Stack the files. Without an id column, each is a series named after its file."""
     first = parts[0]
-    keys = {layout.id, first.id_name, *layout.time_columns}
+    keys = {layout.id, first.id_name, first.time_name, *layout.time_columns}
     names = [name for name in first.columns if needed is None or name in needed or name in keys]
     for part in parts:
         _respell(part, names)
@@ -232,12 +234,7 @@ def _join(
             find_column(name, [*part.columns], part.source)
         for name in part.columns if needed is None else ():
             find_column(name, names, first.source)
-    columns = {}
-    for name in names:
-        pieces = [part.columns[name] for part in parts]
-        if len({piece.type for piece in pieces}) > 1:
-            pieces = [piece.cast(pa.string()) for piece in pieces]
-        columns[name] = pa.chunked_array([c for p in pieces for c in p.chunks], pieces[0].type)
+    columns = {name: stack([part.columns[name] for part in parts]) for name in names}
 
     sizes = np.array([len(part) for part in parts])
     lines = np.concatenate([part.places.lines for part in parts])
@@ -250,7 +247,9 @@ def _join(
         if any(part.window != first.window for part in parts):
             raise InputError(f"The files of {source} hold windows of different lengths.")
         return _as_windows(raw, first.window, layout)
-    if layout.id not in columns:
+    if first.id_name:
+        raw.id_name = first.id_name
+    elif layout.id not in columns:
         stems = [_unpacked(path).stem for path in paths]
         if len(set(stems)) < len(stems):
             stems = [path.relative_to(os.path.commonpath(paths)).as_posix() for path in paths]

@@ -32,6 +32,7 @@ _STAMP = (
 _REWRITES = [
     (r"[\s\x{a0}\x{202f}]+", " "),
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(\d)(?:st|nd|rd|th)\b", r"\1"),
+    (r"^(\S+) (\d\d)(\d\d) ?(z|utc|gmt)$", r"\1 \2:\3 \4"),
     (r"^(\d{4})(\d\d)(\d\d)($|[t _:]|\d\d)", r"\1-\2-\3 \4"),
     (r"^(\d{4}-\d\d-\d\d)[t _:]+(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
     (r"^(\d{4}-\d\d-\d\d)[t _:]+(\d\d)(\d\d)", r"\1 \2:\3"),
@@ -173,11 +174,14 @@ def _full_years(year: np.ndarray, short: np.ndarray) -> np.ndarray:
 
 
 def read_clocks(texts: pa.Array) -> Reading:
-    """Times of day: 18, 1800, 18:00, 18.00.00 or 6:00 PM."""
+    """Times of day: 18, 1800, 1800 UTC, 18:00, 18.00.00 or 6:00 PM."""
     texts = pc.replace_substring_regex(pc.utf8_lower(texts), r"^(\d+)\.0$", r"\1")
-    if matches(texts, r"\d+").all() and (longest := pc.max(pc.utf8_length(texts)).as_py()) > 2:
-        padded = pc.utf8_lpad(texts, 4 if longest <= 4 else 6, "0")
-        texts = pc.utf8_rtrim(pc.replace_substring_regex(padded, r"(\d\d)", r"\1:"), ":")
+    bare = pc.extract_regex(texts, r"^(?P<digits>\d+)(?P<zone> ?(?:z|utc|gmt)?(?:[+-][\d:]+)?)$")
+    digits = _field(bare, "digits")
+    if not bare.null_count and (longest := pc.max(pc.utf8_length(digits)).as_py()) > 2:
+        padded = pc.utf8_lpad(digits, 4 if longest <= 4 else 6, "0")
+        clocks = pc.utf8_rtrim(pc.replace_substring_regex(padded, r"(\d\d)", r"\1:"), ":")
+        texts = pc.binary_join_element_wise(clocks, _field(bare, "zone"), "")
     parts = pc.extract_regex(texts, f"^{_CLOCK}$")
     clock, offset, valid = _read_clock(parts)
     return Reading(clock, offset, valid & ~matches(texts, ""))
@@ -212,10 +216,15 @@ def _integers(texts: pa.Array) -> np.ndarray:
 
 
 def read_formatted(texts: pa.Array, pattern: str) -> Reading:
-    """Read by a strptime pattern."""
+    """Read by a strptime pattern. A week without a weekday is its first day."""
     cells, zoned = pd.Index(texts.to_pandas()), "%z" in pattern or "%Z" in pattern
+    form = pattern
+    if re.search("%[VWU]", pattern) and not re.search("%[aAuwdj]", pattern):
+        cells, form = cells + (" 0" if "%U" in pattern else " 1"), f"{pattern} %w"
+    if "%V" in pattern:  # ISO weeks have years of their own
+        form = form.replace("%Y", "%G")
     try:
-        times = pd.to_datetime(cells, format=pattern, errors="coerce", utc=zoned).as_unit("us")
+        times = pd.to_datetime(cells, format=form, errors="coerce", utc=zoned).as_unit("us")
     except (ValueError, re.error) as error:
         raise InputError(f"`time_format` {pattern!r} cannot be used: {error}") from None
     offset = np.full(len(times), 0 if zoned else NO_OFFSET)

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.cells import parse_columns, parse_ids
-from tsgen_lightning.io.header import drop_units
 from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.io.raw import Places, RawTable, find_column, free_name
 from tsgen_lightning.io.reading import choose_columns, spellings
@@ -18,6 +17,7 @@ from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.placing import SortedRows, place
 from tsgen_lightning.timeaxis.resampling import merge_rows
 from tsgen_lightning.timeaxis.stamps import looks_dated, read_stamps
+from tsgen_lightning.timeaxis.wide import lengthen
 
 SAMPLE = "sample"
 
@@ -85,11 +85,12 @@ def read_panel(
     needed = None if columns is None else wanted
     if axis and axis.dated and not layout.time:
         layout = replace(layout, time=axis.name)
-    raw = load_raw(source, layout, wanted, training=axis is None, needed=needed)
+    name = axis.name if axis else None
+    raw = load_raw(source, layout, wanted, training=axis is None, needed=needed, step_name=name)
+    raw = lengthen(raw, layout)
     time = _time_columns(raw, layout, axis)
     if time:
         raw.drop(raw.empty_rows(), "empty row")
-        drop_units(raw, time[0])
         if not len(raw):
             raise InputError(f"{raw.source} has only empty rows.")
     id_name = _id_column(raw, layout, axis, known)
@@ -106,7 +107,8 @@ def read_panel(
         stamps = read_stamps(raw, time, layout, series, axis)
         order = _sort(series, stamps.values)
         name = time[0] if len(time) == 1 else free_name("time", [*chosen, id_name or ""])
-        rows = SortedRows(raw, time[0], id_name, order, series if order is None else series[order])
+        in_order = series if order is None else series[order]
+        rows = SortedRows(raw, time, id_name, order, in_order, frame)
         if order is not None:
             stamps = replace(stamps, values=stamps.values[order])
         axis, steps = place(rows, stamps, name, layout.resample, axis)
@@ -217,7 +219,8 @@ def load_request(
 ) -> tuple[RawTable, bool]:
     """A table for `read_panel` or `read_table`, and whether it has times: one row per step."""
     layout = replace(layout, series_per_row=False, time=layout.time or axis.name)
-    raw = load_raw(source, layout, spellings(layout, names, [axis.name]), training=False)
+    wanted = spellings(layout, names, [axis.name])
+    raw = lengthen(load_raw(source, layout, wanted, training=False, step_name=axis.name), layout)
     return raw, bool(find_time(raw, layout, axis))
 
 

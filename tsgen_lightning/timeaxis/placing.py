@@ -1,14 +1,21 @@
 """Putting each row on its step, and refusing times that repeat or fit no step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from tsgen_lightning.io.raw import RawTable, counted
+from tsgen_lightning.timeaxis import advice, dates
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.grid import JITTER, infer_axis, ruled_axis, with_opening_times
 from tsgen_lightning.timeaxis.stamps import Stamps
+
+_MANY_REPEATS = 0.2
+"""The share of rows above which duplicates look like several series rather than slips."""
+_CHANGE_HOURS = (23, 0, 1, 2, 3)
+"""The hours that clocks repeat, in one zone or another."""
 
 
 @dataclass(frozen=True)
@@ -16,16 +23,33 @@ class SortedRows:
     """The sorted rows of a raw table, for messages about their times."""
 
     raw: RawTable
-    time: str
+    time: Sequence[str]
     id_name: str | None
     order: np.ndarray | None
     series: np.ndarray
+    frame: pd.DataFrame
+    """The columns that have been parsed, and so have left `raw`; in its order."""
 
     def position(self, row: int) -> int:
         return int(row if self.order is None else self.order[row])
 
-    def refuse_repeats(self, values: np.ndarray, problem: str, remedy: str) -> None:
-        again = (values[1:] == values[:-1]) & (self.series[1:] == self.series[:-1])
+    def repeats(self, values: np.ndarray) -> np.ndarray:
+        """For each row but the first, whether it has the series and value of the one before."""
+        return (values[1:] == values[:-1]) & (self.series[1:] == self.series[:-1])
+
+    def key(self, again: np.ndarray) -> list[str]:
+        """The columns that tell repeated rows apart."""
+        later = np.concatenate([[False], again])
+        rows = np.flatnonzero(later | np.roll(later, -1))[: advice.KEY_SAMPLE]
+        at = rows if self.order is None else self.order[rows]
+        unparsed = {
+            n: c for n, c in self.raw.columns.items() if n not in (*self.time, self.id_name)
+        }
+        columns = dict(self.frame.take(at).items())
+        columns |= {name: cells.take(at).to_pandas() for name, cells in unparsed.items()}
+        return advice.find_key(np.cumsum(~later[rows]), columns)
+
+    def refuse_repeats(self, again: np.ndarray, problem: str, remedy: str) -> None:
         if again.any():
             first, second = (self.position(int(np.argmax(again)) + i) for i in (0, 1))
             owner = self.id_name and self.raw.columns[self.id_name][first].as_py()
@@ -52,33 +76,50 @@ def place(
             _refuse_off_axis(rows, late[codes], axis, "Remove such rows.")
         return axis, steps[codes]
 
-    remedies = ["Remove one"]
-    if rows.id_name is None:
-        remedies.append("name the column that tells series apart as `id`")
-    if training and stamps.dated and stamps.zone is None:
-        remedies.append("set `timezone` if the clocks went back")
-    if training:
-        remedies.append("set `resample` to average them")
-    rows.refuse_repeats(
-        stamps.values, "is a duplicate of the time at", ", or ".join(remedies) + "."
-    )
+    if (again := rows.repeats(stamps.values)).any():
+        remedy = _duplicates_remedy(rows, again, stamps, training)
+        rows.refuse_repeats(again, "is a duplicate of the time at", remedy)
+    remedy = "Use the times of the training data."
     if axis is None:
-        gaps = np.diff(stamps.values)[rows.series[1:] == rows.series[:-1]]
-        gaps = gaps[:: len(gaps) // 1_000_000 * 2 + 1] if len(gaps) else np.diff(moments)
+        gaps = _gaps(rows, stamps, moments)
         if not len(gaps):
             raise raw.bad_cell(0, rows.time, "is the only time in the table. Check `time`.")
         axis = infer_axis(name, stamps, moments, gaps)
+        step = advice.step_near(gaps, stamps)
+        remedy = (
+            f"Set `resample` to a step near the data's, such as {step}, to average rows onto it."
+        )
     steps, distance = axis.nearest(moments)
-    remedy = "Set `resample` to a step, such as 1h, to average irregular rows onto it."
-    remedy = remedy if training else "Use the times of the training data."
     _refuse_off_axis(rows, (distance > JITTER)[codes], axis, remedy)
     if distance.any():
-        rows.refuse_repeats(steps[codes], "falls on the same step as", remedy)
+        rows.refuse_repeats(rows.repeats(steps[codes]), "falls on the same step as", remedy)
         moved = counted(int((distance > 0)[codes].sum()), "timestamp")
         raw.notes.append(
             f"Moved {moved} to the nearest step, by up to {distance.max():.1%} of one."
         )
     return axis, steps[codes]
+
+
+def _gaps(rows: SortedRows, stamps: Stamps, moments: np.ndarray) -> np.ndarray:
+    """A sample of the times between a series' rows."""
+    gaps = np.diff(stamps.values)[rows.series[1:] == rows.series[:-1]]
+    return gaps[:: len(gaps) // 1_000_000 * 2 + 1] if len(gaps) else np.diff(moments)
+
+
+def _duplicates_remedy(rows: SortedRows, again: np.ndarray, stamps: Stamps, training: bool) -> str:
+    if key := rows.key(again):  # averaging would then mix different things
+        return advice.key_remedy(key, None if rows.raw.id_name else rows.id_name, training)
+    remedies = ["Remove one"]
+    if rows.id_name is None and again.mean() > _MANY_REPEATS:
+        remedies.append("name the column that tells series apart as `id`")
+    if training and stamps.dated and stamps.zone is None and (stamps.values % dates.DAY).any():
+        hours = stamps.values[1:][again] % dates.DAY // dates.HOUR
+        if np.isin(hours, _CHANGE_HOURS).all():
+            remedies.append("set `timezone` if the clocks went back")
+    gaps = np.diff(stamps.values)[~again & (rows.series[1:] == rows.series[:-1])]
+    if training and len(gaps):
+        remedies.append(f"set `resample` to {advice.step_near(gaps, stamps)} to average them")
+    return ", or ".join(remedies) + "."
 
 
 def _refuse_off_axis(rows: SortedRows, off: np.ndarray, axis: TimeAxis, remedy: str) -> None:

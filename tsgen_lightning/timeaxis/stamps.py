@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.io.raw import RawTable, distinct, first_row, matches
-from tsgen_lightning.timeaxis import dates
+from tsgen_lightning.timeaxis import dates, periods
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.dates import DAY, HOUR, MINUTE, NO_OFFSET, SECOND, Reading
+from tsgen_lightning.timeaxis.spread import from_parts, read_joined, whole_numbers
 
 _EPOCH_UNITS = {"s": SECOND, "ms": 1000, "us": 1, "ns": 0.001}
 _NUMBER = r"[+-]?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?"
@@ -43,20 +44,24 @@ def read_stamps(
         if cells.type.tz:
             instants, wall = wall, dates.to_wall(wall, cells.type.tz)
             offset, zone = wall - instants, zone if axis else zone or cells.type.tz
+    elif joined := read_joined(raw, names, layout.time_format):
+        reading, codes = joined
+        wall, offset, names = reading.wall[codes], _offsets(raw, first, reading, codes), [first]
     else:
-        texts, codes = distinct(cells)
+        texts, codes = _starts(raw, first)
         if len(names) > 1 and matches(texts, r"\d{4}").all():
-            wall, offset = _from_parts(raw, names), None
-            names = [first, *names[3:]]
+            wall, used = from_parts(raw, names)
+            offset, names = None, [first, *names[used:]]
         else:
             reading = _read_column(raw, names, texts, codes, layout, axis)
             if isinstance(reading, Stamps):
                 if len(names) > 1:
-                    raise raw.bad_cell(0, first, "is not a date. List the date first in `time`.")
+                    remedy = "List the date first in `time`, or give all in `time_format`."
+                    raise raw.bad_cell(0, first, f"is not a date. {remedy}")
                 return reading
             wall, offset = reading.wall[codes], _offsets(raw, first, reading, codes)
     if len(names) == 2:
-        texts, codes = distinct(raw.columns[names[1]])
+        texts, codes = _starts(raw, names[1])
         reading = dates.read_clocks(texts)
         if not reading.valid.all():
             raise raw.bad_cell(first_row(~reading.valid, codes), names[1], "is not a time of day.")
@@ -64,7 +69,7 @@ def read_stamps(
         offset = _offsets(raw, names[1], reading, codes) if offset is None else offset
     else:
         for name, unit in zip(names[1:], (HOUR, MINUTE, SECOND), strict=False):
-            wall = wall + unit * _whole_numbers(raw, name, 24 if unit == HOUR else 59)
+            wall = wall + unit * whole_numbers(raw, name, 24 if unit == HOUR else 59)
     if axis and not axis.dated:
         raise raw.bad_cell(0, first, "is a date, but the model's steps are numbered.")
     if offset is None:
@@ -91,22 +96,12 @@ def _offsets(raw: RawTable, name: str, reading: Reading, codes: np.ndarray) -> n
     return reading.offset[codes]
 
 
-def _whole_numbers(raw: RawTable, name: str, most: int) -> np.ndarray:
+def _starts(raw: RawTable, name: str) -> tuple[pa.Array, np.ndarray]:
     texts, codes = distinct(raw.columns[name])
-    digits = pc.if_else(matches(texts, r"\d{1,4}(\.0)?"), texts, "99999")
-    numbers = digits.cast(pa.float64()).to_numpy().astype(np.int64)
-    if (wrong := numbers > most).any():
-        raise raw.bad_cell(first_row(wrong, codes), name, f"is not a whole number up to {most}.")
-    return numbers[codes]
-
-
-def _from_parts(raw: RawTable, names: Sequence[str]) -> np.ndarray:
-    year, month = _whole_numbers(raw, names[0], 9999), _whole_numbers(raw, names[1], 12)
-    day = _whole_numbers(raw, names[2], 31) if len(names) > 2 else np.ones_like(year)
-    wall, valid = dates.compose(year, month, day)
-    if not valid.all():
-        raise raw.bad_cell(int(np.argmin(valid)), names[:3][-1], "does not make a date.")
-    return wall
+    if (starts := periods.period_starts(texts)) is None:
+        return texts, codes
+    raw.notes.append(f"Read the periods in {name!r} by their start.")
+    return starts, codes
 
 
 def _read_column(
@@ -137,7 +132,9 @@ def _read_column(
     readings = dates.read_dates(texts, order)
     if not (valid := readings[0].valid).all():
         problem = "is not a date like the rest."
-        if valid.mean() < 0.5:
+        if not axis and (form := periods.fitting_format(texts)):
+            problem = f"is not a date as it stands. {_offer(form)}."
+        elif valid.mean() < 0.5:
             problem = "is not a date. Give its form as `time_format`, such as '%d/%m/%Y %H:%M'."
         raise raw.bad_cell(first_row(~valid, codes), name, problem)
     if len(readings) == 1:
@@ -179,9 +176,11 @@ def _read_numbers(
             raise raw.bad_cell(0, name, problem)
         unit = "excel"
         raw.notes.append(f"Read {name!r} as Excel's dates; `time_format: number` prevents it.")
-    elif unit is None and low > 10_000 and not axis and _jumps(numbers):
-        problem = "could be a date. Set `time_format` to its form, such as '%y%m%d', or to number."
-        raise raw.bad_cell(0, name, problem)
+    elif unit is None and low > 10_000 and not axis:
+        form = periods.fitting_format(texts)
+        if _jumps(numbers) or form in ("%G%V", "%Y%j"):
+            offer = _offer(form) if form else "Set `time_format` to its form, such as '%y%m%d'"
+            raise raw.bad_cell(0, name, f"could be a date. {offer}, or to number.")
     if unit is None or unit == "number":
         if axis and axis.dated:
             raise raw.bad_cell(0, name, "is not a date. Write dates as 2030-01-31.")
@@ -199,6 +198,10 @@ def _read_numbers(
     if (wrong := (micros < -6e16) | (micros > 2.5e17)).any():
         raise raw.bad_cell(first_row(wrong, codes), name, "is outside the years 1 to 9999.")
     return Reading(micros.astype(np.int64), np.full(len(numbers), offset), valid)
+
+
+def _offer(form: str) -> str:
+    return f"Set `time_format` to {form!r}{' for ISO weeks' * ('%V' in form)}"
 
 
 def _jumps(numbers: np.ndarray) -> bool:

@@ -1,0 +1,78 @@
+"""A table with one row per series and one column per date, turned into a long one."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.io.header import are_years
+from tsgen_lightning.io.layout import Layout
+from tsgen_lightning.io.raw import (
+    Places,
+    RawTable,
+    counted,
+    distinct,
+    free_name,
+    is_blank,
+    stack,
+)
+from tsgen_lightning.io.sources import SERIES
+from tsgen_lightning.timeaxis import dates
+
+_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
+_FEWEST_DATES = 3
+"""Fewer columns that are named after dates are variables, such as two censuses."""
+
+
+def lengthen(raw: RawTable, layout: Layout) -> RawTable:
+    """`raw` itself, unless most of its names are dates. Other columns are repeated on each row."""
+    steps = _dated_names([*raw.columns], layout)
+    others = [name for name in raw.columns if name not in set(steps)]
+    if len(steps) < max(_FEWEST_DATES, len(others)) or raw.window or raw.time_name:
+        return raw
+    if any(name in raw.columns for name in layout.time_columns) or len(layout.time_columns) > 1:
+        return raw
+    last = (str(raw.columns[name][-1].as_py()).strip() for name in others)
+    if len(raw) > 1 and any(map(_TOTAL.fullmatch, last)):
+        raw.drop(np.arange(len(raw)) == len(raw) - 1, "row of totals")
+
+    count, length = len(raw), len(steps)
+    rows, columns = np.divmod(np.arange(count * length), length)
+    time = layout.time_columns[0] if layout.time else free_name("time", others)
+    value = free_name("value", [*others, time])
+    cells = {name: raw.columns[name].take(rows) for name in others}
+    cells[time] = pa.chunked_array([pa.array(steps).take(columns)])
+    cells[value] = stack([raw.columns[name] for name in steps]).take(columns * count + rows)
+    id_name = layout.id or next((name for name in others if _names_rows(raw.columns[name])), None)
+    if id_name is None or (id_name not in cells and id_name.rstrip("_") == SERIES):
+        id_name = id_name or free_name(SERIES, [*cells])
+        cells[id_name] = pa.chunked_array([rows])
+    if id_name not in cells:
+        raise InputError(f"{raw.source} has one column per date, and none called {id_name!r}.")
+    old = raw.places
+    places = Places(old.files, old.starts * length, old.lines[rows], old.unit)
+    note = (
+        f"{raw.source} has one column per date: read {counted(count, 'row')} as series of "
+        f"{length:,} steps, in the columns {id_name!r}, {time!r} and {value!r}."
+    )
+    return RawTable(cells, places, raw.source, [*raw.notes, note], raw.delimiter, id_name, time)
+
+
+def _dated_names(names: list[str], layout: Layout) -> list[str]:
+    numbered = [name for name in names if re.search(r"\d", name)]
+    if len(numbered) < _FEWEST_DATES:
+        return []
+    years = [name for name in numbered if name.isdigit()]
+    if len(years) < len(names) and are_years(years):
+        return years
+    texts, pattern = pa.array(numbered), layout.time_format or ""
+    reading = dates.read_formatted(texts, pattern) if "%" in pattern else dates.read_dates(texts)[0]
+    dated = [name for name, valid in zip(numbered, reading.valid, strict=True) if valid]
+    return dated if len(dated) > len(years) or dated == years else []  # meters have numbers too
+
+
+def _names_rows(cells: pa.ChunkedArray) -> bool:
+    if pa.types.is_floating(cells.type) or is_blank(cells).any():
+        return False
+    return len(distinct(cells)[0]) == len(cells)
