@@ -121,6 +121,8 @@ def crossed(**keys):
     [
         (crossed(store=[1, 2], item=[1, 2, 3]), "store", "set `id: [store, item]`."),
         (crossed(store=[1, 2], item=[1, 2, 3]), None, "set `id: [store, item]`."),
+        (crossed(hr=range(24)), None, "set `time: [date, hr]`."),
+        (crossed(site=[1, 2], at=["6:00", "18:00"]), None, "`time: [date, at]` and `id: site`."),
         (crossed(site=["a", "b"]), None, "Column 'site' tells them apart: set `id: site`."),
         (crossed(site=["a", "b"], _field=["co", "t"]), "site", "apart: set `variable: _field`."),
         (

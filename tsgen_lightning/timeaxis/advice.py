@@ -1,7 +1,7 @@
 """What to do about times that repeat or fit no step, worked out from the table at hand."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -15,7 +15,10 @@ KEY_SAMPLE = 20_000
 _MOST_KEYS, _MOST_CANDIDATES = 3, 10
 _LEFT_OVER = 0.02
 """The share of duplicates that a key may leave, because a few rows may really be there twice."""
-_NAMES_VARIABLE = r"(?i)field|variable|param|metric|measure|element|indicator|pollutant|quantity"
+_NAMES_VARIABLE = re.compile("(?i)field|variable|param|metric|measure|element|indicator|pollutant")
+_NAMES_TIME = re.compile(
+    r"(?i)(quarter|month|week|day|doy|hour|hr|hh|hora|heure|stunde|minute|time|(uhr)?zeit)(?![a-z])"
+)
 _STEPS = {
     f"{count}{unit}": count * length
     for unit, length, counts in (
@@ -42,7 +45,7 @@ def step_near(gaps: np.ndarray, stamps: Stamps) -> str:
     return min(_STEPS, key=lambda rule: abs(np.log(_STEPS[rule] / usual)))
 
 
-def find_key(moments: np.ndarray, columns: Mapping[str, pd.Series]) -> list[str]:
+def find_key(moments: np.ndarray, columns: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
     """The columns that tell rows with equal `moments` apart; labels rather than numbers."""
     sizes = np.unique(moments, return_counts=True)[1]
     repeats = len(moments) - len(sizes)
@@ -59,19 +62,30 @@ def find_key(moments: np.ndarray, columns: Mapping[str, pd.Series]) -> list[str]
     for key in sorted(keys, key=lambda key: any(numeric[name] for name in key)):
         rows = pd.MultiIndex.from_arrays([moments, *(codes[name] for name in key)])
         if rows.duplicated().sum() <= _LEFT_OVER * repeats:
-            return [name for name in columns if name in key]
-    return []
+            return {name: column for name, column in columns.items() if name in key}
+    return {}
 
 
-def key_remedy(key: list[str], id_name: str | None, options: bool) -> str:
-    """Name the key and, if `options` can still be set, the ones that use it."""
+def key_remedy(
+    key: Mapping[str, pd.Series], ids: Sequence[str], times: Sequence[str], options: bool
+) -> str:
+    """Name the key's columns and, if `options` can still be set, the ones that they belong in."""
     many = len(key) > 1
     found = f"Column{'s' * many} {' and '.join(map(repr, key))} tell{'s' * (not many)} them apart"
     if not options:
         return f"{found}. Keep one row per series and time."
-    variable = next((name for name in key if re.search(_NAMES_VARIABLE, name)), None)
-    ids = [*filter(None, [id_name]), *(name for name in key if name != variable)]
-    settings = [f"`variable: {variable}`"] if variable else []
-    if ids != [*filter(None, [id_name])]:
-        settings.insert(0, f"`id: [{', '.join(ids)}]`" if ids[1:] else f"`id: {ids[0]}`")
-    return f"{found}: set {' and '.join(settings)}."
+    given = {"time": times, "id": ids, "variable": ()}
+    settings = {option: list(names) for option, names in given.items()}
+    for name, column in key.items():
+        if _NAMES_TIME.match(name) or column.astype(str).str.fullmatch(r"\d\d?:\d\d.*").all():
+            settings["time"].append(name)
+        elif _NAMES_VARIABLE.search(name) and not settings["variable"]:
+            settings["variable"].append(name)
+        else:
+            settings["id"].append(name)
+    changes = [
+        f"`{option}: [{', '.join(names)}]`" if names[1:] else f"`{option}: {names[0]}`"
+        for option, names in settings.items()
+        if len(names) > len(given[option])
+    ]
+    return f"{found}: set {' and '.join(changes)}."

@@ -37,7 +37,7 @@ class SortedRows:
         """For each row but the first, whether it has the series and value of the one before."""
         return (values[1:] == values[:-1]) & (self.series[1:] == self.series[:-1])
 
-    def key(self, again: np.ndarray) -> list[str]:
+    def key(self, again: np.ndarray) -> dict[str, pd.Series]:
         """The columns that tell repeated rows apart."""
         later = np.concatenate([[False], again])
         rows = np.flatnonzero(later | np.roll(later, -1))[: advice.KEY_SAMPLE]
@@ -108,7 +108,8 @@ def _gaps(rows: SortedRows, stamps: Stamps, moments: np.ndarray) -> np.ndarray:
 
 def _duplicates_remedy(rows: SortedRows, again: np.ndarray, stamps: Stamps, training: bool) -> str:
     if key := rows.key(again):  # averaging would then mix different things
-        return advice.key_remedy(key, None if rows.raw.id_name else rows.id_name, training)
+        ids = [rows.id_name] if rows.id_name else []
+        return advice.key_remedy(key, ids, rows.time, training)
     remedies = ["Remove one"]
     if rows.id_name is None and again.mean() > _MANY_REPEATS:
         remedies.append("name the column that tells series apart as `id`")
