@@ -118,6 +118,8 @@ def test_the_training_decimal_mark_does_not_spoil_a_plain_table_of_conditions(sa
         ("x,y\n1,2\n4,5,6\n7,8\n", r"line 3 has 3 cells"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", r"the header has 2 names"),
         ('x,y\n1,a\n2,"b\n3,c\n4,d\n', r"line 3: a quotation mark"),
+        ("x,y\n900 W,1\n950 W,1\n1.2 kW,1\n", r"line 4.*'1.2 kW' has another unit than.* W"),
+        ("x,y\n900,1\n1.2k,1\n", r"line 3.*'1.2k' is not a number"),
         ("x,x\n1,2\n", r"two columns called 'x'"),
         ("x,y\n", r"no rows"),
         ("", r"is empty"),
@@ -199,24 +201,13 @@ def test_numbers_read_back_in_any_locale(tmp_path_factory, cents, marks, delimit
         (["1.5kWh", "2kWh"], [1.5, 2]),
         (["1.5e3", "2.5e3"], [1500, 2500]),
         (["36 months", "60 months"], ["36 months", "60 months"]),
+        (["0100 UTC", "1200 UTC"], ["0100 UTC", "1200 UTC"]),
         (["4G", "5G"], ["4G", "5G"]),
         (["1 day", "2 weeks"], ["1 day", "2 weeks"]),
     ],
 )
 def test_a_columns_one_unit_is_removed_and_labels_keep_theirs(save, texts, expected):
     assert cells(read_table(save("x;y\n" + "".join(f"{t};1\n" for t in texts))))["x"] == expected
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("x,y\n900 W,1\n950 W,1\n1.2 kW,1\n", r"line 4.*'1.2 kW' has another unit than.* W"),
-        ("x,y\n900,1\n1.2k,1\n", r"line 3.*'1.2k' is not a number"),
-    ],
-)
-def test_numbers_on_two_scales_are_refused(save, text, message):
-    with pytest.raises(InputError, match=message):
-        read_table(save(text))
 
 
 def test_a_value_with_a_flag_is_not_taken_for_a_decimal(save):

@@ -191,3 +191,18 @@ def test_a_stated_size_is_refused_before_it_is_read(monkeypatch):
     for name in ("table.parquet", "table.nc"):
         with pytest.raises(InputError, match=f"number of cells in {name}"):
             read_panel(name, LAYOUT)
+
+
+@pytest.mark.parametrize("calendar", ["proleptic_gregorian", "noleap"])
+def test_netcdf_times_may_lie_far_ahead_in_a_models_calendar(calendar):
+    time = ("time", [0, 1, 2], {"units": "days since 2300-01-01", "calendar": calendar})
+    xr.Dataset({"x": ("time", X[:3])}, {"time": time}).to_netcdf("one.nc")
+    expected = pd.date_range("2300-01-01", periods=3, tz="UTC")
+    assert times_of(read_panel("one.nc", Layout())) == list(expected)
+
+
+def test_a_stored_time_that_no_calendar_holds_is_named():
+    times = pa.array([0, 2**62, 2**62], pa.timestamp("us"))
+    parquet.write_table(pa.table({"time": times, "x": X[:3]}), "table.parquet")
+    with pytest.raises(InputError, match=r"row 2, column 'time'.*outside the years"):
+        read_panel("table.parquet", Layout(time="time"))

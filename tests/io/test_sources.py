@@ -33,7 +33,7 @@ def test_every_format_gives_the_same_panel(table, tmp_path, suffix):
     assert_is_the_table(read_panel(path, LAYOUT))
 
 
-@pytest.mark.parametrize("suffix", ["csv.gz", "csv.xz", "zip", "xlsx", "parquet", "npy"])
+@pytest.mark.parametrize("suffix", ["csv.gz", "csv.xz", "zip", "xlsx", "parquet", "npy", "nc"])
 def test_a_damaged_file_is_named(tmp_path, suffix):
     path = tmp_path / f"table.{suffix}"
     path.write_text("not what it says")

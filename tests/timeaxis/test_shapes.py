@@ -162,3 +162,11 @@ def test_irregular_rows_are_advised_a_step_near_their_own(times, step):
     with pytest.raises(InputError, match=f"such as {step},"):
         read({"t": times})
     assert 0.6 < len(read({"t": times}, resample=step).steps) / len(times) <= 1
+
+
+def test_a_header_that_could_be_excels_dates_is_a_question():
+    table = pd.DataFrame({"item": ["a", "b"]} | {str(44166 + day): day for day in range(90)})
+    with pytest.raises(InputError, match=r"44166 to 44255.*Excel's dates"):
+        read_panel(table, Layout())
+    assert times_of(read_panel(table, Layout(time_format="excel"))) == list(DAYS) * 2
+    assert read_panel(table, Layout(time_format="number")).frame.shape == (2, 91)

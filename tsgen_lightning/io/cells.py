@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -244,7 +245,10 @@ def as_labels(column: pd.Series) -> pd.Series:
 def _distinct_labels(cells: pa.ChunkedArray, escaped: bool) -> tuple[pa.Array, np.ndarray]:
     if is_text(cells):
         texts, codes = distinct(cells)
-        texts = pc.utf8_normalize(unescape(texts) if escaped else texts, "NFC")
+        texts = unescape(texts) if escaped else texts
+        if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+            # pyarrow 21's own NFC takes é apart.
+            texts = pa.array([normalize("NFC", text) for text in texts.to_pylist()])
         if matches(texts, "(?i)true|false|").all():  # as pandas, R and Excel each spell them
             texts = pc.utf8_capitalize(texts)
         return texts, codes

@@ -204,11 +204,11 @@ def _parse(
     if not odd:
         return table, lines, {}
 
-    mended, ragged = {}, {}
+    mended, ragged, last = {}, {}, np.flatnonzero(regular).max(initial=-1)
     for index, text in odd.items():
         cells = next(csv.reader([text], delimiter=delimiter), [])
         width = filled_width(cells)
-        remark = text.startswith("#") or (width == 1 and uneven and not is_value(cells[0]))
+        remark = text.startswith("#") or (index > last and width == 1 and not is_value(cells[0]))
         short = width and len(cells) < filled_width(header) and not uneven
         if remark or short or width > len(header):
             ragged[int(lines[index])] = cells

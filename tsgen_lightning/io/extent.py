@@ -57,7 +57,7 @@ def cut_to_table(
             raw.keep(inside)
 
     first, last = raw.places.lines[[0, -1]] if len(raw) else (0, np.inf)
-    at = [name.strip() for name in header].index(time) if time in map(str.strip, header) else None
+    at = next((i for i, name in enumerate(header) if name.strip() == time), None)
     for line, cells in (ragged or {}).items():
         if at is not None and is_time:
             is_data = is_time(cells[at]) if at < len(cells) else is_value(cells[0])

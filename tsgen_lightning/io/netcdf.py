@@ -28,7 +28,13 @@ def read_netcdf(path: Path, layout: Layout, wanted: Sequence[str]) -> RawTable:
         raise InputError(
             f"{path} is NetCDF, which needs an extra: pip install 'tsgen-lightning[netcdf]'"
         ) from None
-    with xarray.open_dataset(path, engine="netcdf4", decode_timedelta=False) as stored:
+    times = xarray.coders.CFDatetimeCoder(time_unit="us")
+    with (
+        warnings.catch_warnings(action="ignore", category=xarray.SerializationWarning),
+        xarray.open_dataset(
+            path, engine="netcdf4", decode_timedelta=False, decode_times=times
+        ) as stored,
+    ):
         limits.check_cells(str(path), sum(array.size for array in stored.variables.values()))
         time = _find_time(stored, layout, path)
         data, stations = _unpack_ragged(stored)
@@ -125,14 +131,17 @@ def _column(array: Any, sizes: dict[Any, int]) -> pd.Series:
     packing = [array.encoding[k] for k in ("scale_factor", "add_offset") if k in array.encoding]
     if values.dtype.kind == "M":
         return pd.Series(values).dt.round("us").dt.tz_localize("UTC")  # as CF defines them
-    if values.dtype.kind == "S":
-        return pd.Series(np.char.decode(values, "utf-8"))
-    if values.dtype == object:  # text, or dates of a model's calendar
-        return pd.Series(values).map(
-            lambda cell: cell.decode() if isinstance(cell, bytes) else str(cell), na_action="ignore"
-        )
+    if values.dtype.kind in "SO":
+        return pd.Series(values, dtype=object).map(_spell_cell, na_action="ignore")
     if packing:
         digits = [np.format_float_positional(np.ravel(n)[0] * np.float32(1)) for n in packing]
         return pd.Series(values.astype(float).round(max(len(d.split(".")[1]) for d in digits)))
     whole = np.dtype(array.encoding.get("dtype", values.dtype)).kind in "iu"
     return pd.Series(values, dtype="Int64" if whole and values.dtype.kind == "f" else None)
+
+
+def _spell_cell(cell: object) -> str:
+    """Text, or a date of a climate model's calendar."""
+    if isinstance(cell, bytes):
+        return cell.decode()
+    return f"{cell}Z" if hasattr(cell, "calendar") else str(cell)

@@ -49,7 +49,8 @@ SERIES = "series"
 
 _WORKBOOK = (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".ods", ".json", ".jsonl", ".npz", ".pkl", ".h5")
-_DAMAGE = (OSError, EOFError, ValueError, KeyError, SyntaxError, csv.Error, pa.ArrowException)
+_DAMAGE = (OSError, EOFError, ValueError, LookupError, SyntaxError, csv.Error, pa.ArrowException)
+_METADATA_DAMAGE = (TypeError, OverflowError, RuntimeError)
 _ARCHIVE_DAMAGE = (lzma.LZMAError, zlib.error, zipfile.BadZipFile, ZstdError)
 
 
@@ -150,7 +151,7 @@ def _read_file(
             raw = read_delimited(path, wanted, times, headless=layout.series_per_row)
     except InputError:
         raise
-    except (*_DAMAGE, *_ARCHIVE_DAMAGE) as error:
+    except (*_DAMAGE, *_METADATA_DAMAGE, *_ARCHIVE_DAMAGE) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise InputError(f"{path} cannot be read: {reason}") from error
     if layout.series_per_row and match_column("value", [*raw.columns]) is None:

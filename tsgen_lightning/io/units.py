@@ -32,8 +32,8 @@ def strip_unit(
         return pc.replace_substring_regex(texts, rf"[\s\x{{a0}}]*[{sign}]\s*", "")
 
     measured = matches(texts, _MEASURED)
-    if 2 * measured.sum() < max(present, 1):
-        return texts
+    if 2 * measured.sum() < max(present, 1) or matches(texts, r"0\d+ ?\pL+").any():
+        return texts  # with a leading zero, it is a code or a time such as 0100 UTC
     parts = pc.extract_regex(texts, _MEASURED)
     numbers, spaced, joined = (pc.struct_field(parts, k) for k in ("number", "spaced", "joined"))
     units = pc.binary_join_element_wise(spaced, joined, "")

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.io.raw import RawTable, distinct, first_row, matches
 from tsgen_lightning.timeaxis import dates, periods
@@ -16,6 +17,7 @@ from tsgen_lightning.timeaxis.dates import DAY, HOUR, MINUTE, NO_OFFSET, SECOND,
 from tsgen_lightning.timeaxis.spread import from_parts, read_joined, whole_numbers
 
 _EPOCH_UNITS = {"s": SECOND, "ms": 1000, "us": 1, "ns": 0.001}
+_EARLIEST, _LATEST = np.array(["0001-01-01", "9999-12-31"], "M8[us]").view(np.int64)
 _NUMBER = r"[+-]?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?"
 _COMPACT = r"(?:1[7-9]|2[01])\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?)?"
 
@@ -40,13 +42,16 @@ def read_stamps(
         if cells.null_count:
             raise raw.bad_cell(int(np.argmax(cells.is_null().to_numpy())), first, "is not a time.")
         wall = cells.cast(pa.timestamp("us", cells.type.tz), safe=False).cast(pa.int64()).to_numpy()
+        if (wrong := (wall < _EARLIEST) | (wall > _LATEST)).any():
+            where = raw.places.where(int(np.argmax(wrong)))
+            raise InputError(f"{where}, column {first!r}: the time is outside the years 1 to 9999.")
         offset = None
         if cells.type.tz:
             instants, wall = wall, dates.to_wall(wall, cells.type.tz)
             offset, zone = wall - instants, zone if axis else zone or cells.type.tz
     elif joined := read_joined(raw, names, layout.time_format):
-        reading, codes = joined
-        wall, offset, names = reading.wall[codes], _offsets(raw, first, reading, codes), [first]
+        whole, codes = joined
+        wall, offset, names = whole.wall[codes], _offsets(raw, first, whole, codes), [first]
     else:
         texts, codes = _starts(raw, first)
         if len(names) > 1 and matches(texts, r"\d{4}").all():
@@ -195,7 +200,7 @@ def _read_numbers(
         micros, offset = ((numbers - 25_569) * 86_400).round() * SECOND, NO_OFFSET
     else:
         micros, offset = (numbers * _EPOCH_UNITS[unit]).round(), 0
-    if (wrong := (micros < -6e16) | (micros > 2.5e17)).any():
+    if (wrong := (micros < _EARLIEST) | (micros > _LATEST)).any():
         raise raw.bad_cell(first_row(wrong, codes), name, "is outside the years 1 to 9999.")
     return Reading(micros.astype(np.int64), np.full(len(numbers), offset), valid)
 

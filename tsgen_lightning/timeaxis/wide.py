@@ -23,15 +23,19 @@ from tsgen_lightning.timeaxis import dates
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
 _FEWEST_DATES = 3
 """Fewer columns that are named after dates are variables, such as two censuses."""
+_FEWEST_SERIALS = 12
+"""A shorter run of such numbers is more likely the numbers of some sensors."""
 
 
 def lengthen(raw: RawTable, layout: Layout) -> RawTable:
     """`raw` itself, unless most of its names are dates. Other columns are repeated on each row."""
-    steps = _dated_names([*raw.columns], layout)
-    others = [name for name in raw.columns if name not in set(steps)]
-    if len(steps) < max(_FEWEST_DATES, len(others)) or raw.window or raw.time_name:
+    timed = len(layout.time_columns) > 1 or any(n in raw.columns for n in layout.time_columns)
+    if timed or raw.time_name or raw.window:
         return raw
-    if any(name in raw.columns for name in layout.time_columns) or len(layout.time_columns) > 1:
+    steps = _dated_names([*raw.columns], layout, raw.source)
+    dated = set(steps)
+    others = [name for name in raw.columns if name not in dated]
+    if len(steps) < max(_FEWEST_DATES, len(others)):
         return raw
     last = (str(raw.columns[name][-1].as_py()).strip() for name in others)
     if len(raw) > 1 and any(map(_TOTAL.fullmatch, last)):
@@ -59,17 +63,32 @@ def lengthen(raw: RawTable, layout: Layout) -> RawTable:
     return RawTable(cells, places, raw.source, [*raw.notes, note], raw.delimiter, id_name, time)
 
 
-def _dated_names(names: list[str], layout: Layout) -> list[str]:
+def _dated_names(names: list[str], layout: Layout, source: str) -> list[str]:
     numbered = [name for name in names if re.search(r"\d", name)]
     if len(numbered) < _FEWEST_DATES:
         return []
     years = [name for name in numbered if name.isdigit()]
     if len(years) < len(names) and are_years(years):
         return years
+    if len(years) < len(names) and layout.time_format != "number" and _are_serials(years):
+        if layout.time_format != "excel":
+            raise InputError(
+                f"The names {years[0]} to {years[-1]} in {source} could be Excel's dates. Set "
+                "`time_format` to excel for one series per row, or to number for variables."
+            )
+        return years
     texts, pattern = pa.array(numbered), layout.time_format or ""
     reading = dates.read_formatted(texts, pattern) if "%" in pattern else dates.read_dates(texts)[0]
     dated = [name for name, valid in zip(numbered, reading.valid, strict=True) if valid]
     return dated if len(dated) > len(years) or dated == years else []  # meters have numbers too
+
+
+def _are_serials(names: list[str]) -> bool:
+    """Whether whole numbers are days, weeks or months since 1900, of the years 1982 to 2036."""
+    days = [int(name) for name in names if len(name) == 5 and name.isascii()]
+    if len(days) < max(_FEWEST_SERIALS, len(names)) or not 30_000 < days[0] < 50_000:
+        return False
+    return any({*np.diff(days)} <= steps for steps in ({1, 3}, {7}, {28, 29, 30, 31}))
 
 
 def _names_rows(cells: pa.ChunkedArray) -> bool:
