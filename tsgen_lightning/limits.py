@@ -11,6 +11,8 @@ CATEGORIES = 64
 STATIC_CATEGORIES = 4096
 COVARIANCE_CELLS = 2**27
 """Window squared times encoded columns."""
+BATCH_CELLS = 2**28
+"""Windows times steps times encoded columns."""
 OUTPUT_CELLS = 10**10
 """Rows times columns, streamed to a file."""
 FRAME_CELLS = 10**9

@@ -1,15 +1,21 @@
 """The examples of the manual run as they are written, at a smaller size."""
 
+import json
 import re
+import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 
+from tsgen_lightning import load
+
 ROOT = Path(__file__).parents[2]
 SMALLER = {
     "8760": "60",
+    "own_metrics=[": "judge_steps=2, own_metrics=[",
     "max_steps=3000": "max_steps=2",
     'Evaluation("runs/mine")': 'Evaluation("runs/mine", judge_steps=2, report=False)',
     'score(real_frame, synthetic_frame, time="time"': (
@@ -23,11 +29,15 @@ QUICK = {
 }
 
 
-def blocks(language, *pages):
+def listed(language, *pages):
     text = "".join((ROOT / page).read_text(encoding="utf-8") for page in pages)
     for written, smaller in SMALLER.items():
         text = text.replace(written, smaller)
-    return "".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def blocks(language, *pages):
+    return "".join(listed(language, *pages))
 
 
 @pytest.fixture
@@ -59,3 +69,50 @@ def test_the_python_examples_run(tmp_path, monkeypatch, weather, stations, gaps)
     assert len(names["year"]) == 30 * 60
     assert len(names["filled"]) == 20 * 148
     assert names["summary"]["mdd"] > 0
+
+
+@pytest.fixture
+def mine(tmp_path, monkeypatch):
+    Path("mine.py").write_text(listed("python", "docs/extending.md")[0])
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+@pytest.mark.usefixtures("mine")
+def test_own_classes_work_from_yaml(tsgen, weather):
+    tables = {"hourly": weather, "real": weather[:960], "other": weather[960:1920]}
+    for name, table in (tables | {"month": weather[-700:].drop(columns="station")}).items():
+        table.to_csv(f"{name}.csv", index=False)
+    Path("mine.yaml").write_text(blocks("yaml", "docs/extending.md"))
+    quick = QUICK | {"fit": "--trainer.max_steps 2 --trainer.limit_val_batches 0"}
+    commands = re.findall(r"^tsgen (\w+) (.*)", blocks("bash", "docs/extending.md"), re.MULTILINE)
+    printed = {verb: tsgen(verb, options, quick[verb]).out for verb, options in commands}
+    assert "peak_gap" in printed["score"]
+    scores = json.loads(Path("runs/own/metrics.json").read_text())
+    assert scores["peak_gap"] > 0
+    assert scores["reference"]["peak_gap"] > 0
+    first, tuned = (load(f"runs/{name}/model.ckpt").network.module for name in ("own", "tuned"))
+    assert torch.allclose(first.lstm.weight_hh_l0, tuned.lstm.weight_hh_l0, atol=0.01)
+    tsgen("generate --run runs/tuned --imports mine --length 100 --output out.csv")
+    assert pd.read_csv("out.csv").temperature.mean() < 3  # the new station is the highest
+
+
+@pytest.mark.usefixtures("mine")
+def test_own_classes_work_from_python_without_a_warning(weather):
+    windows = np.random.default_rng(0).normal(size=(2, 200, 12, 2))
+    names = {"frame": weather, "month": weather[-700:].drop(columns="station")}
+    names |= {"real_windows": windows[0], "other_windows": windows[1] + 5}
+    with warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("default")
+        exec("".join(listed("python", "docs/extending.md")[1:]), names)
+    assert [str(warning.message) for warning in seen] == []
+    assert names["summary"]["peak_gap"] == pytest.approx(5, abs=0.2)
+    assert len(load(names["best"].best_model_path).generate()) == 48
+    assert len(names["tuned"].generate()) == 48
+
+
+def test_the_files_that_the_manual_names_exist():
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        text = page.read_text(encoding="utf-8")
+        links = [page.parent / name for name in re.findall(r"\]\((?!http)([^)#]+)", text)]
+        paths = [ROOT / name for name in re.findall(r"`((?:tsgen_lightning|tests)/[^`]+)`", text)]
+        assert [path for path in links + paths if not path.exists()] == []

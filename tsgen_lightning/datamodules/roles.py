@@ -46,7 +46,7 @@ def read_roles(
     """With a model's `spec`, the table goes on that model's time axis and must have its columns."""
     needed = [] if spec is None else spec.columns + spec.covariates + spec.static
     conditions = [*options.static, *options.covariates]
-    keys = [*layout.time_columns, *filter(None, [layout.id])]
+    keys = [*layout.time_columns, *layout.id_columns]
     for name in [*(options.values or ()), *options.covariates]:
         if match_column(name, keys) is not None:
             raise InputError(f"Column {name!r} has two roles: it is the time or the id already.")
@@ -71,7 +71,7 @@ def read_roles(
     static_names = found([*options.static, *labelled], [*panel.keys, *frame])
     covariates = found(options.covariates, frame)
     values = [name for name in frame if name not in static_names + covariates]
-    if options.values is not None:
+    if options.values is not None and panel.layout.value not in options.values:
         values = found(options.values, frame)
     taken = pd.Index([*values, *covariates, *static_names])
     if taken.has_duplicates:
@@ -142,14 +142,16 @@ def _metadata(
     if panel.id_name is None:
         raise InputError("metadata is matched to series by their id: name it with --data.id.")
     name = "the metadata" if isinstance(source, pd.DataFrame) else str(source)
-    text = [panel.id_name, *options.categorical]
-    own = Layout(missing=layout.missing, decimal=layout.decimal)
+    text = [*panel.keys, *options.categorical]
+    own = Layout(id=panel.layout.id, missing=layout.missing, decimal=layout.decimal)
     table = read_table(source, own, text=text, notes=panel.notes)
-    if unused := max(0, len(table) - len(panel.keys)):
+    keys = [key for key in panel.keys if key in table] or [panel.id_name]
+    table = table.drop(columns=keys[:-1] if panel.id_name in keys else [])
+    if unused := max(0, len(table) - panel.keys[keys[-1]].nunique()):
         panel.notes.append(
             f"Left out {counted(unused, 'row')} of {name}, repeated or without data."
         )
-    table = join_by_id(table, panel.keys, panel.id_name, name)
+    table = join_by_id(table, panel.keys, keys[-1], name)
     for column in table.columns[table.isna().all()]:
         panel.notes.append(f"Dropped the empty column {column!r} of {name}.")
         del table[column]

@@ -32,7 +32,7 @@ class Table(L.LightningDataModule):
     Args:
         path: A file, glob or folder of tables, a .npy file of windows, or a DataFrame.
         time: The time column, or a date and an hour column. Without it, rows are steps.
-        id: The column that tells series apart.
+        id: The column or columns that tell series apart.
         values: The columns to generate. Default: all that have no other role.
         metadata: A table with the id; its other columns are static conditions.
         static: Columns that are constant in each series and are conditions. The id may be one.
@@ -59,13 +59,14 @@ class Table(L.LightningDataModule):
         ignore_rules: Rules not to keep, as `fit` names them; or their kinds, columns, or all.
         holidays: A country, region or exchange, such as US, DE-BY or NYSE. Its holidays are a
             condition or, if the data lacks them, closed days.
+        variable: The column that names what each row measures, in a table with one value column.
     """
 
     def __init__(
         self,
         path: str | Path | pd.DataFrame | None = None,
         time: str | list[str] | None = None,
-        id: str | None = None,
+        id: str | list[str] | None = None,
         values: list[str] | None = None,
         metadata: str | Path | pd.DataFrame | None = None,
         static: list[str] | None = None,
@@ -90,6 +91,7 @@ class Table(L.LightningDataModule):
         test_windows: int = 2000,
         ignore_rules: list[str] | None = None,
         holidays: str | None = None,
+        variable: str | None = None,
     ) -> None:
         super().__init__()
         self.path, self.metadata = path, metadata
@@ -100,7 +102,7 @@ class Table(L.LightningDataModule):
         self.bounds, self.order, self.ignore_rules = bounds, order, ignore_rules
         self.missing, self.timezone, self.time_format = missing, timezone, time_format
         self.resample, self.decimal, self.sheet = resample, decimal, sheet
-        self.series_per_row, self.holidays = series_per_row, holidays
+        self.series_per_row, self.holidays, self.variable = series_per_row, holidays, variable
         self.split, self.batch_size, self.test_windows = split, batch_size, test_windows
         self._dataset: Dataset | None = None
         self._served: SeriesSpec | None = None
@@ -144,6 +146,8 @@ class Table(L.LightningDataModule):
             self.trainer,
         )
         size = self.batch_size or usual_batch_size(windows.spec.window)
+        cells = size * windows.spec.window * windows.spec.shape.features
+        limits.check("A batch, in cells,", cells, limits.BATCH_CELLS, "Lower batch_size.")
         if trainer is None:
             return RandomBatches(windows, size, self._seed, 0, count().__next__)
         windows, rank = windows.to(trainer.strategy.root_device), trainer.global_rank
@@ -173,6 +177,7 @@ class Table(L.LightningDataModule):
             decimal=self.decimal,
             sheet=self.sheet,
             series_per_row=self.series_per_row,
+            variable=self.variable,
         )
 
     @cached_property
@@ -214,7 +219,7 @@ class Table(L.LightningDataModule):
         training = subsets == SUBSETS["train"]
         # A lone flood must not be lost to a block that happens to be held out.
         searched = training | (self.split in ("blocks", "days"))
-        spec, notes = fit_spec(self.roles, training, searched, self._layout, window, *conditions)
+        spec, notes = fit_spec(self.roles, training, searched, window, *conditions)
         self._dataset = Dataset(spec, self.roles, subsets, self.test_windows)
         return spec, notes
 

@@ -60,7 +60,7 @@ class ColumnFitter:
         name = str(cells.name)
         if cells.dtype != "category":
             return self._inferred(cells, cells.to_numpy(float, na_value=np.nan)[trained])
-        if name not in (self.panel.id_name, *self.roles.categorical) and (
+        if name not in (*self.panel.keys, *self.roles.categorical) and (
             dated := as_timestamps(cells, self.panel.axis.zone)
         ):
             if len(dated) > 1:
@@ -71,7 +71,7 @@ class ColumnFitter:
             fitted = self._inferred(cells, dated[0].numbers(cells, self.panel.source)[trained])
             return replace(fitted, stamps=dated[0].stamps)
         column = _category(cells, limits.STATIC_CATEGORIES)
-        if name != self.panel.id_name and len(column.labels or ()) == len(cells) > 2:
+        if name not in self.panel.keys and len(column.labels or ()) == len(cells) > 2:
             self.notes.append(
                 f"{name} has another label for every series, so no new series can be generated. "
                 "Leave it out if it is only a name."

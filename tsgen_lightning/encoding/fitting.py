@@ -25,7 +25,6 @@ from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.summaries import choose_statistics, measure
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.io.raw import counted
 from tsgen_lightning.timeaxis.calendar import choose_calendar, choose_harmonics
 from tsgen_lightning.timeaxis.segments import Segments
@@ -38,7 +37,6 @@ def fit_spec(
     roles: Roles,
     training: np.ndarray,
     searched: np.ndarray,
-    layout: Layout,
     window: int,
     calendar: list[str] | None,
     trend: bool,
@@ -65,7 +63,7 @@ def fit_spec(
         overlap=window // 2,
         history_spans=[2, 8],
         axis=panel.axis,
-        layout=replace(layout, id=panel.id_name),
+        layout=panel.layout,
         id_name=panel.id_name,
         first_step=int(panel.steps.min()),
         last_step=int(panel.steps[training].max()),

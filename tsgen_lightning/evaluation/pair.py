@@ -58,7 +58,7 @@ def read_pair(
     text = [*real.frame.select_dtypes("category")]
 
     # The other file may be laid out like the real one, but plain is tried first.
-    other = replace(layout, id=real.id_name, time_format=None, decimal=None, series_per_row=False)
+    other = replace(real.layout, time_format=None, decimal=None, series_per_row=False)
     raw, timed = load_request(synthetic_source, other, real.axis, [*real.frame, SAMPLE])
     timed &= real.axis.dated
     axis = real.axis
@@ -69,7 +69,7 @@ def read_pair(
     def read(layout: Layout, source: Source | RawTable = synthetic_source) -> Panel:
         return read_panel(source, layout, text=text, numeric=numeric, axis=axis, samples=samples)
 
-    alike = replace(layout, id=other.id, time=other.time, timezone=other.timezone)
+    alike = replace(real.layout, time=other.time, timezone=other.timezone)
     try:
         synthetic = read(other, raw)
     except InputError:

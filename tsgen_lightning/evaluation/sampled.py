@@ -25,7 +25,9 @@ from tsgen_lightning.evaluation.evidence import (
     ensemble_of,
 )
 from tsgen_lightning.evaluation.sliding import SlidingWindows, places_of, some, take
-from tsgen_lightning.io.sources import SERIES
+from tsgen_lightning.generation.request import read_request
+from tsgen_lightning.generation.rollout import Rollout
+from tsgen_lightning.io.keys import SERIES
 from tsgen_lightning.metrics.collector import NotScorable
 from tsgen_lightning.metrics.places import as_places
 from tsgen_lightning.models.base import SeriesModel
@@ -136,7 +138,9 @@ def _draw(
         # As series of their own, the stretches are drawn side by side instead of in one rollout.
         conditions[name] = stretch
     with warnings.catch_warnings(action="ignore", category=InputWarning):
-        table = model.generate(conditions=conditions, seed=seed)
+        table = Rollout(
+            model, read_request(spec, conditions, None, None, None), 1, seed, None
+        ).table(laid_out=False)
     keys = [spec.axis.name, *([name] if name in conditions else [])]
     drawn, wanted = (pd.MultiIndex.from_frame(t[keys].astype(str)) for t in (table, conditions))
     return numbers_of(spec.columns, table, "the generated table")[drawn.get_indexer(wanted)]

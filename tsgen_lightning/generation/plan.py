@@ -17,6 +17,7 @@ from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.generation.request import Request, at_least
+from tsgen_lightning.io.keys import in_layout
 from tsgen_lightning.io.raw import free_name
 from tsgen_lightning.memory import keep_freed_memory
 from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
@@ -74,6 +75,11 @@ class Plan:
         steps = 2**12 * torch.get_num_threads() if self.model.device.type == "cpu" else 2**18
         return self._batch_size or max(16, 3 * steps // (2 * self.spec.window))
 
+    @property
+    def id_columns(self) -> list[str]:
+        name = self.request.id_name
+        return [] if name is None else list(self.request.series.loc[:0, :name])
+
     def frames(
         self, part: int = 0, parts: int = 1, advance: Advance | None = None
     ) -> Iterator[pd.DataFrame]:
@@ -104,10 +110,11 @@ class Plan:
                 places = places[request.source_rows[places] >= 0]
             yield self.spec.axis.times(pd.unique(segments.locate(places)[1]))
 
-    def table(self) -> pd.DataFrame:
+    def table(self, laid_out: bool = True) -> pd.DataFrame:
         remedy = "Stream it to a file with the tsgen command."
         limits.check("The output, in cells,", self.cells, limits.FRAME_CELLS, remedy)
         table = pd.concat(self.frames(), ignore_index=True)
+        table = in_layout(table, self.spec.layout) if laid_out else table
         return table.astype({name: _plain_type(cells) for name, cells in table.items()})
 
     def _check_model(self) -> None:
@@ -213,7 +220,7 @@ class Plan:
             name: given.array.take(segments.series[segment])
             for name, given in request.series.items()
         }
-        ids = {} if request.id_name is None else {request.id_name: cells.pop(request.id_name)}
+        ids = {name: cells.pop(name) for name in self.id_columns}
         if request.table is not None and request.source_rows is not None:
             rows = request.source_rows[segments.offsets[segment] + position]
             cells |= {name: given.array.take(rows) for name, given in request.table.items()}

@@ -16,9 +16,10 @@ from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.summaries import check_targets
 from tsgen_lightning.errors import InputError, InputWarning
+from tsgen_lightning.io.keys import SERIES
 from tsgen_lightning.io.raw import RawTable, free_name, match_column
 from tsgen_lightning.io.reading import read_table
-from tsgen_lightning.io.sources import SERIES, Source
+from tsgen_lightning.io.sources import Source
 from tsgen_lightning.timeaxis.panel import Panel, load_request, read_panel
 from tsgen_lightning.timeaxis.segments import Segments
 
@@ -28,7 +29,7 @@ Moment = str | datetime | int
 @dataclass(frozen=True)
 class Request:
     series: pd.DataFrame
-    """One row per series: its id, if it has one, and its static conditions, as they are written."""
+    """One row per series, as it is written: any parts of its id, any id, and static conditions."""
     id_name: str | None
     static: np.ndarray
     """(series, width), encoded."""
@@ -146,9 +147,10 @@ def read_series(spec: SeriesSpec, conditions: RawTable | None) -> tuple[pd.DataF
     )
     table = without_total(table, id_name, source, notes)
     report(notes)
+    parts = spec.layout.id_columns if id_name in table else []
     if id_name not in table and id_name not in wanted and len(table) > 1:
         table[id_name] = np.arange(len(table))
-    table = table[[name for name in dict.fromkeys([id_name, *wanted]) if name in table]]
+    table = table[[name for name in dict.fromkeys([*parts, id_name, *wanted]) if name in table]]
     if id_name not in table:
         return table, None
     ids = table[id_name]
@@ -167,12 +169,13 @@ def as_written(spec: SeriesSpec, table: pd.DataFrame, given: Source | None) -> p
     as integers are integers again, so that the output can be joined to it."""
     table = table.copy()
     for column in spec.static + spec.covariates:
-        if column.name in table and column.name != spec.id_name:
+        if column.name in table and column.name not in spec.layout.id_columns:
             table[column.name] = column.respelled(table[column.name], name_of(given))
-    if isinstance(given, pd.DataFrame) and spec.id_name in table:
-        header = match_column(str(spec.id_name), list(given))
-        if header is not None and pd.api.types.is_integer_dtype(given[header]):
-            table[spec.id_name] = table[spec.id_name].astype(str).astype(np.int64)
+    if isinstance(given, pd.DataFrame):
+        for name in table.columns.intersection(spec.layout.id_columns):
+            header = match_column(name, list(given))
+            if header is not None and pd.api.types.is_integer_dtype(given[header]):
+                table[name] = table[name].astype(str).astype(np.int64)
     return table
 
 
@@ -214,9 +217,13 @@ def output_order(series: pd.DataFrame, id_name: str | None) -> np.ndarray:
     """The series sorted by id: as numbers if all are, else as text."""
     if id_name is None:
         return np.arange(len(series))
-    ids = series[id_name].astype(str)
-    numbers = pd.to_numeric(ids, errors="coerce")
-    return (ids if numbers.isna().any() else numbers).argsort(kind="stable").to_numpy()
+
+    def comparable(ids: pd.Series) -> pd.Series:
+        numbers = pd.to_numeric(ids, errors="coerce")
+        return ids if numbers.isna().any() else numbers
+
+    ids = series.loc[:, :id_name].astype(str).reset_index(drop=True)
+    return ids.sort_values(list(ids), key=comparable, kind="stable").index.to_numpy()
 
 
 def sorted_rows(panel: Panel) -> np.ndarray:

@@ -78,7 +78,7 @@ def parse_columns(
 
     for name in names:
         cells, free = raw.columns[name], name not in numeric
-        if name == layout.id:
+        if name in (layout.id_name, *layout.id_columns):
             typed[name] = parse_ids(raw, name)
         elif name in text or (free and pa.types.is_timestamp(cells.type)):
             continue

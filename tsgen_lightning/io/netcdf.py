@@ -18,8 +18,7 @@ from tsgen_lightning.io.raw import RawTable, match_column
 NETCDF_SUFFIXES = (".nc", ".nc4")
 
 
-def read_netcdf(path: Path, layout: Layout, wanted: Sequence[str]) -> RawTable:
-    """One row per station and time. What is given per station is repeated on its rows."""
+def import_xarray(path: Path) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             import netCDF4  # noqa: F401
@@ -28,6 +27,12 @@ def read_netcdf(path: Path, layout: Layout, wanted: Sequence[str]) -> RawTable:
         raise InputError(
             f"{path} is NetCDF, which needs an extra: pip install 'tsgen-lightning[netcdf]'"
         ) from None
+    return xarray
+
+
+def read_netcdf(path: Path, layout: Layout, wanted: Sequence[str]) -> RawTable:
+    """One row per station and time. What is given per station is repeated on its rows."""
+    xarray = import_xarray(path)
     times = xarray.coders.CFDatetimeCoder(time_unit="us")
     with (
         warnings.catch_warnings(action="ignore", category=xarray.SerializationWarning),
@@ -38,7 +43,9 @@ def read_netcdf(path: Path, layout: Layout, wanted: Sequence[str]) -> RawTable:
         limits.check_cells(str(path), sum(array.size for array in stored.variables.values()))
         time = _find_time(stored, layout, path)
         data, stations = _unpack_ragged(stored)
-        station = _named(data, [layout.id]) or _marked(data, "cf_role", "timeseries_id") or stations
+        station = (
+            _named(data, layout.id_columns) or _marked(data, "cf_role", "timeseries_id") or stations
+        )
         own = list(data[time].dims)
         others = {
             dim

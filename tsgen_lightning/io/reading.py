@@ -41,7 +41,12 @@ def read_table(
 def spellings(layout: Layout, *groups: Sequence[str] | None) -> list[str]:
     """Every name that a header may be matched to. Of two alike, the earlier wins."""
     names = [name for group in groups for name in group or ()]
-    return [*names, *layout.time_columns, *([layout.id] if layout.id else [])]
+    return [
+        *names,
+        *layout.time_columns,
+        *layout.id_columns,
+        *filter(None, [layout.variable, layout.value]),
+    ]
 
 
 def choose_columns(raw: RawTable, columns: Sequence[str] | None) -> list[str]:

@@ -26,6 +26,7 @@ from tsgen_lightning.io.cells import as_labels, parse_columns
 from tsgen_lightning.io.delimited import TEXT_SUFFIXES, read_delimited
 from tsgen_lightning.io.extent import cut_to_table
 from tsgen_lightning.io.frames import from_frame
+from tsgen_lightning.io.keys import SERIES, join_ids
 from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.io.netcdf import NETCDF_SUFFIXES, read_netcdf
 from tsgen_lightning.io.parquet import PARQUET_SUFFIXES, dataset_parts, read_parquet
@@ -42,10 +43,8 @@ from tsgen_lightning.io.raw import (
 )
 from tsgen_lightning.io.workbook import read_workbook
 
-Source: TypeAlias = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame | np.ndarray
 LABEL = "label"
-SERIES = "series"
-"""The name of the id column that the reader adds where the table has none."""
 
 _WORKBOOK = (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".ods", ".json", ".jsonl", ".npz", ".pkl", ".h5")
@@ -71,6 +70,8 @@ def load_raw(
     times = [*layout.time_columns[:1], *filter(None, [step_name])]
     if isinstance(source, RawTable):
         raw = source
+    elif isinstance(source, np.ndarray):
+        raw = _from_windows(source, "the array", layout)
     elif isinstance(source, pd.DataFrame):
         raw = _without_nested(from_frame(source, "the DataFrame", layout), wanted)
         if any(match_column(n, [*raw.columns]) for n in times) and all(
@@ -79,20 +80,22 @@ def load_raw(
             raw = cut_to_table(raw, times)  # it was read from a file, units and all
         if layout.series_per_row and (training or match_column("value", [*raw.columns]) is None):
             raw = _unstack(raw, layout)
-        raw = _respell(raw, wanted)
+        raw = respell(raw, wanted)
     else:
         paths, several = _find_files(source)
         parts = [_read_file(path, layout, wanted, times, training, needed) for path in paths]
-        parts = [_respell(part, wanted) for part in parts]
+        parts = [respell(part, wanted) for part in parts]
         raw = _join(parts, paths, str(source), layout, needed) if several else parts[0]
     if not len(raw):
         raise InputError(f"{raw.source} has a header and no rows.")
-    return raw
+    return join_ids(raw, layout, required=training)
 
 
 def _find_files(source: str | Path) -> tuple[list[Path], bool]:
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"A table is a path or a DataFrame, not a {type(source).__name__}.")
+        raise InputError(
+            f"A table is a path, a DataFrame or an array, not a {type(source).__name__}."
+        )
     path = Path(source).expanduser()
     if path.is_dir():
         if dataset_parts(path):
@@ -135,7 +138,7 @@ def _read_file(
     suffix = path.suffix.lower()
     try:
         if suffix == ".npy":
-            return _from_windows(path, layout)
+            return _from_windows(np.load(path, allow_pickle=False), str(path), layout)
         if suffix in PARQUET_SUFFIXES or path.is_dir():
             raw = _without_nested(read_parquet(path, layout), wanted)
         elif suffix in NETCDF_SUFFIXES:
@@ -169,19 +172,18 @@ def _without_nested(raw: RawTable, wanted: Sequence[str]) -> RawTable:
     return raw
 
 
-def _from_windows(path: Path, layout: Layout) -> RawTable:
-    array = np.load(path, allow_pickle=False)
+def _from_windows(array: np.ndarray, source: str, layout: Layout) -> RawTable:
     if array.ndim not in (2, 3) or array.dtype.kind not in "fiub" or not array.size:
         raise InputError(
-            f"{path} holds {array.dtype} of shape {array.shape}. It must hold numbers of shape "
+            f"{source} holds {array.dtype} of shape {array.shape}. It must hold numbers of shape "
             "(window, time, feature) or (window, time)."
         )
     count, length = array.shape[:2]
     flat = array.reshape(count * length, -1)
     names = ["value"] if flat.shape[1] == 1 else [f"value_{i}" for i in range(flat.shape[1])]
     columns = {name: to_arrow(pd.Series(flat[:, i])) for i, name in enumerate(names)}
-    places = Places.of(str(path), np.repeat(np.arange(count), length), "window")
-    return _as_windows(RawTable(columns, places, str(path)), length, layout)
+    places = Places.of(source, np.repeat(np.arange(count), length), "window")
+    return _as_windows(RawTable(columns, places, source), length, layout)
 
 
 def _unstack(raw: RawTable, layout: Layout) -> RawTable:
@@ -201,12 +203,12 @@ def _unstack(raw: RawTable, layout: Layout) -> RawTable:
 
 
 def _as_windows(raw: RawTable, length: int, layout: Layout) -> RawTable:
-    raw.window, raw.id_name = length, layout.id or SERIES
+    raw.window, raw.id_name = length, layout.id_name or SERIES
     raw.columns[raw.id_name] = pa.chunked_array([np.arange(len(raw)) // length])
     return raw
 
 
-def _respell(raw: RawTable, wanted: Sequence[str]) -> RawTable:
+def respell(raw: RawTable, wanted: Sequence[str]) -> RawTable:
     spelling: dict[str, str] = {}
     for name in wanted:
         found = match_column(name, [*raw.columns])
@@ -227,10 +229,10 @@ def _join(
 ) -> RawTable:
     """Stack the files. Without an id column, each is a series named after its file."""
     first = parts[0]
-    keys = {layout.id, first.id_name, first.time_name, *layout.time_columns}
+    keys = {*layout.id_columns, first.id_name, first.time_name, *layout.time_columns}
     names = [name for name in first.columns if needed is None or name in needed or name in keys]
     for part in parts:
-        _respell(part, names)
+        respell(part, names)
         for name in names:
             find_column(name, [*part.columns], part.source)
         for name in part.columns if needed is None else ():
@@ -250,13 +252,13 @@ def _join(
         return _as_windows(raw, first.window, layout)
     if first.id_name:
         raw.id_name = first.id_name
-    elif layout.id not in columns:
+    elif (absent := [name for name in layout.id_columns if name not in columns]) or not layout.id:
         stems = [_unpacked(path).stem for path in paths]
         if len(set(stems)) < len(stems):
             stems = [path.relative_to(os.path.commonpath(paths)).as_posix() for path in paths]
-        raw.id_name = layout.id or free_name(SERIES, names)
+        raw.id_name = absent[0] if absent else free_name(SERIES, names)
         ids = pa.array(stems).take(np.repeat(np.arange(len(parts)), sizes))
         columns[raw.id_name] = pa.chunked_array([ids])
-        if layout.id:
-            notes.append(f"The files have no column {layout.id!r}, so each file is a series.")
+        if absent:
+            notes.append(f"The files have no column {absent[0]!r}, so their names stand for it.")
     return raw

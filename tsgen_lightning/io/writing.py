@@ -5,6 +5,7 @@ import gzip
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -18,18 +19,34 @@ import pyarrow.csv
 from tsgen_lightning.atomic import replacing
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.formulas import escape
+from tsgen_lightning.io.netcdf import import_xarray
 from tsgen_lightning.io.raw import matches
 
-SUFFIXES = (".csv", ".csv.gz", ".parquet")
+SUFFIXES = (".csv", ".csv.gz", ".parquet", ".nc")
 _PRECISIONS = {86_400_000_000: 10, 1_000_000: 19, 1000: 23, 1: 26}
 """The characters of an ISO timestamp that a day, a second and so on need, by their microseconds."""
+
+
+def is_netcdf(path: Path) -> bool:
+    return path.suffix.lower() == ".nc"
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    try:
+        with replacing(path) as draft:
+            yield draft
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
 
 
 def check_output(path: str | Path) -> None:
     """Refuse a path that cannot be written, before any work is done."""
     path = Path(path).expanduser()
     if not path.name.lower().endswith(SUFFIXES):
-        raise InputError(f"The output {path} must end in .csv, .csv.gz or .parquet.")
+        raise InputError(f"The output {path} must end in .csv, .csv.gz, .parquet or .nc.")
+    if is_netcdf(path):
+        import_xarray(path)
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"The output {path} is a folder or a device, not a file.")
@@ -54,13 +71,10 @@ def write_table(
         raise InputError(f"There are no rows to write to {path}.")
     while first.empty and (following := next(rest, None)) is not None:
         first = following
-    try:
-        with replacing(path) as draft:
-            if path.suffix.lower() == ".parquet":
-                return _write_parquet(chain([first], rest), draft)
-            return _write_csv(first, rest, draft, times or {}, packed=path.suffix.lower() == ".gz")
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
+    with writing(path) as draft:
+        if path.suffix.lower() == ".parquet":
+            return _write_parquet(chain([first], rest), draft)
+        return _write_csv(first, rest, draft, times or {}, packed=path.suffix.lower() == ".gz")
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], draft: Path) -> int:

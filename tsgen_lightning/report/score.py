@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from torchmetrics import Metric
 
 from tsgen_lightning import limits
@@ -12,14 +11,15 @@ from tsgen_lightning.evaluation.catalogue import choose, require_positive
 from tsgen_lightning.evaluation.pair import read_pair
 from tsgen_lightning.evaluation.pairing import match
 from tsgen_lightning.io.layout import Layout
+from tsgen_lightning.io.sources import Source
 from tsgen_lightning.report.evaluate import check_folder, evaluate
 
 
 def score(
-    real: str | Path | pd.DataFrame,
-    synthetic: str | Path | pd.DataFrame,
+    real: Source,
+    synthetic: Source,
     time: str | list[str] | None = None,
-    id: str | None = None,
+    id: str | list[str] | None = None,
     window: int | None = None,
     output: str | Path | None = None,
     values: list[str] | None = None,
@@ -38,14 +38,15 @@ def score(
     seed: int = 0,
     quiet: bool = False,
     own_metrics: list[Metric] | None = None,
+    variable: str | None = None,
 ) -> dict[str, Any]:
     """Compare two tables, print the verdict, and return the content of metrics.json.
 
     Args:
-        real: The real table. Copies are only found of rows that are in it.
+        real: The real table, or an array of windows. Copies are only found of rows that are in it.
         synthetic: The table to judge. A `sample` column tells its draws apart.
         time: The time column, or date and hour columns. Without it, rows are consecutive steps.
-        id: The column that tells series apart.
+        id: The column or columns that tell series apart.
         window: Steps that are compared at once: 24, or the length of ready-cut windows.
         output: A folder for metrics.json, report.html and figures. Without it, nothing is written.
         values: The columns to compare. Default: all that the tables share.
@@ -64,6 +65,7 @@ def score(
         seed: Decides which windows are taken, and how the GRUs start.
         quiet: Print nothing.
         own_metrics: Further torchmetrics, whose `update` takes real and generated windows.
+        variable: The column that names what each row measures, in tables with one value column.
     """
     names = choose(metrics, literature)
     require_positive(windows=windows, judge_steps=judge_steps)
@@ -73,7 +75,16 @@ def score(
         limits.check("window", window, limits.WINDOW, "Compare shorter windows.")
     folder = None if output is None else check_folder(output)
     layout = Layout(
-        time, id, timezone, time_format, missing or (), None, decimal, None, series_per_row
+        time,
+        id,
+        timezone,
+        time_format,
+        missing or (),
+        None,
+        decimal,
+        None,
+        series_per_row,
+        variable,
     )
     try:
         pair = read_pair(real, synthetic, layout, values, categorical or [], circular or {})

@@ -2,7 +2,6 @@
 
 import glob
 import pickle
-import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -10,11 +9,15 @@ from pathlib import Path
 import lightning as L
 import pandas as pd
 
+from tsgen_lightning import limits
+from tsgen_lightning.atomic import draft_folder
 from tsgen_lightning.callbacks.progress import Meter
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.generation.plan import Plan
 from tsgen_lightning.internals.lightning_hooks import launch, supervising
-from tsgen_lightning.io.writing import check_output, write_table
+from tsgen_lightning.io.keys import in_layout, with_own_ids
+from tsgen_lightning.io.netcdf_writing import check_names, write_netcdf
+from tsgen_lightning.io.writing import check_output, is_netcdf, write_table
 from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.ranks import waiting_for_all
 from tsgen_lightning.run.console import say
@@ -33,12 +36,14 @@ def check_target(output: str, inputs: Iterable[tuple[str, object]]) -> None:
 
 def write_plan(trainer: L.Trainer, model: SeriesModel, plan: Plan, output: str) -> None:
     target = Path(output).expanduser()
+    spec = plan.spec
+    if is_netcdf(target):
+        check_names([*spec.names, *(c.name for c in spec.static + spec.covariates)], target)
+        limits.check("The output, in cells,", plan.cells, limits.FRAME_CELLS, "Write Parquet.")
     with ExitStack() as stack:
         shares = Path()
         if trainer.is_global_zero and trainer.world_size > 1:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            folder = tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent)
-            shares = Path(stack.enter_context(folder)).absolute()
+            shares = stack.enter_context(draft_folder(target)).absolute()
         stack.enter_context(supervising(trainer))
         launch(trainer, model)
 
@@ -46,7 +51,19 @@ def write_plan(trainer: L.Trainer, model: SeriesModel, plan: Plan, output: str) 
         if trainer.world_size > 1:
             frames = _gathered(trainer, frames, trainer.strategy.broadcast(shares))
         if trainer.is_global_zero:
-            say(f"Wrote {write_table(frames, target, plan.times()):,} rows to {output}.")
+            say(f"Wrote {_write(frames, plan, target):,} rows to {output}.")
+
+
+def _write(frames: Frames, plan: Plan, target: Path) -> int:
+    layout = plan.spec.layout
+    if not is_netcdf(target):
+        return write_table((in_layout(frame, layout) for frame in frames), target, plan.times())
+    table = with_own_ids(pd.concat(frames, ignore_index=True), layout)
+    time = plan.spec.axis.name
+    ids = list(table.columns[1 : table.columns.get_loc(time)])
+    static = [name for name in plan.request.series if name in table and name not in ids]
+    write_netcdf(table, target, ids, time, static)
+    return len(table)
 
 
 def _share(trainer: L.Trainer, plan: Plan) -> Frames:

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.cells import parse_columns, parse_ids
+from tsgen_lightning.io.keys import SERIES, widen
 from tsgen_lightning.io.layout import Layout
-from tsgen_lightning.io.raw import Places, RawTable, find_column, free_name
+from tsgen_lightning.io.raw import Places, RawTable, find_column, free_name, match_column
 from tsgen_lightning.io.reading import choose_columns, spellings
-from tsgen_lightning.io.sources import LABEL, SERIES, Source, load_raw
+from tsgen_lightning.io.sources import LABEL, Source, load_raw, respell
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.placing import SortedRows, place
 from tsgen_lightning.timeaxis.resampling import merge_rows
@@ -31,7 +32,7 @@ class Panel:
     series: np.ndarray
     """Each row's index into `keys`."""
     keys: pd.DataFrame
-    """One row per series, in order of appearance: its id and its sample, where it has them."""
+    """One row per series, in order of appearance: what it has of the id's parts, id and sample."""
     id_name: str | None
     steps: np.ndarray
     axis: TimeAxis
@@ -40,6 +41,8 @@ class Panel:
     source: str
     notes: list[str]
     """Whatever was dropped or moved, counted."""
+    layout: Layout
+    """With the id and the variables that were found."""
     places: Places | None = field(default=None, repr=False)
     order: np.ndarray | None = field(default=None, repr=False)
     """Each row's position in the source, unless it is the same."""
@@ -82,7 +85,7 @@ def read_panel(
     """
     known = spellings(layout, columns, names, text, numeric)
     wanted = [*known, *([axis.name] if axis else []), *([SAMPLE] if samples else [])]
-    needed = None if columns is None else wanted
+    needed = None if columns is None or layout.variable else wanted
     if axis and axis.dated and not layout.time:
         layout = replace(layout, time=axis.name)
     name = axis.name if axis else None
@@ -95,9 +98,18 @@ def read_panel(
             raise InputError(f"{raw.source} has only empty rows.")
     id_name = _id_column(raw, layout, axis, known)
     sample = SAMPLE if samples and SAMPLE in raw.columns and id_name != SAMPLE else None
-    series, keys = _find_series(raw, id_name, sample)
+    whole = id_name == layout.id_name and all(part in raw.columns for part in layout.id_columns)
+    ids = [*dict.fromkeys(filter(None, [*layout.id_columns * whole, id_name, sample]))]
+    if layout.variable and (layout.variable in raw.columns or axis is None):
+        raw, layout = widen(raw, layout, ids, time, columns or ())
+        raw = respell(raw, wanted)
+        found = [match_column(name, [*raw.columns]) for name in layout.variables]
+        layout = replace(layout, variables=[*filter(None, found)])
+        if columns and layout.value in columns:
+            columns = [*(name for name in columns if name != layout.value), *layout.variables]
+    series, keys = _find_series(raw, ids, sample)
 
-    chosen = [n for n in choose_columns(raw, columns) if n not in (id_name, sample, *time)]
+    chosen = [n for n in choose_columns(raw, columns) if n not in (*ids, *time)]
     text = [*text, LABEL] if layout.series_per_row else text
     frame = parse_columns(
         raw, layout, chosen, text=text, numeric=numeric, training=axis is None, lenient=request
@@ -108,7 +120,7 @@ def read_panel(
         order = _sort(series, stamps.values)
         name = time[0] if len(time) == 1 else free_name("time", [*chosen, id_name or ""])
         in_order = series if order is None else series[order]
-        rows = SortedRows(raw, time, id_name, order, in_order, frame)
+        rows = SortedRows(raw, time, id_name, layout.id_columns, order, in_order, frame)
         if order is not None:
             stamps = replace(stamps, values=stamps.values[order])
         axis, steps = place(rows, stamps, name, layout.resample, axis)
@@ -141,6 +153,7 @@ def read_panel(
         raw.window,
         raw.source,
         raw.notes,
+        layout if layout.id_columns[1:] else replace(layout, id=id_name),
         raw.places,
         order,
     )
@@ -169,17 +182,17 @@ def _id_column(
     if raw.id_name:
         return raw.id_name
     if axis is None:
-        return find_column(layout.id, [*raw.columns], raw.source) if layout.id else None
-    name = layout.id or (None if SERIES in known else SERIES)
-    return name if name in raw.columns else None
+        return layout.id_name and find_column(layout.id_name, [*raw.columns], raw.source)
+    numbered = SERIES not in known and len(layout.id_columns) != 1
+    return next((n for n in (layout.id_name, *[SERIES] * numbered) if n in raw.columns), None)
 
 
 def _find_series(
-    raw: RawTable, id_name: str | None, sample: str | None
+    raw: RawTable, ids: list[str], sample: str | None
 ) -> tuple[np.ndarray, pd.DataFrame]:
-    labels = {name: parse_ids(raw, name) for name in (id_name, sample) if name}
+    labels = {name: parse_ids(raw, name) for name in ids}
     combined = np.zeros(len(raw), np.int64)
-    for column in labels.values():
+    for column in [*labels.values()][-2:]:  # the id holds its parts
         combined = combined * len(column.cat.categories) + column.cat.codes.to_numpy()
     series, found = pd.factorize(combined, size_hint=1024)
     firsts = np.searchsorted(np.maximum.accumulate(series), np.arange(len(found)))

@@ -25,6 +25,7 @@ class SortedRows:
     raw: RawTable
     time: Sequence[str]
     id_name: str | None
+    id_columns: Sequence[str]
     order: np.ndarray | None
     series: np.ndarray
     frame: pd.DataFrame
@@ -108,7 +109,7 @@ def _gaps(rows: SortedRows, stamps: Stamps, moments: np.ndarray) -> np.ndarray:
 
 def _duplicates_remedy(rows: SortedRows, again: np.ndarray, stamps: Stamps, training: bool) -> str:
     if key := rows.key(again):  # averaging would then mix different things
-        ids = [rows.id_name] if rows.id_name else []
+        ids = rows.id_columns or [*filter(None, [rows.id_name])]
         return advice.key_remedy(key, ids, rows.time, training)
     remedies = ["Remove one"]
     if rows.id_name is None and again.mean() > _MANY_REPEATS:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.header import are_years
+from tsgen_lightning.io.keys import SERIES
 from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.io.raw import (
     Places,
@@ -17,7 +18,6 @@ from tsgen_lightning.io.raw import (
     is_blank,
     stack,
 )
-from tsgen_lightning.io.sources import SERIES
 from tsgen_lightning.timeaxis import dates
 
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
@@ -48,7 +48,9 @@ def lengthen(raw: RawTable, layout: Layout) -> RawTable:
     cells = {name: raw.columns[name].take(rows) for name in others}
     cells[time] = pa.chunked_array([pa.array(steps).take(columns)])
     cells[value] = stack([raw.columns[name] for name in steps]).take(columns * count + rows)
-    id_name = layout.id or next((name for name in others if _names_rows(raw.columns[name])), None)
+    id_name = layout.id_name or next(
+        (name for name in others if _names_rows(raw.columns[name])), None
+    )
     if id_name is None or (id_name not in cells and id_name.rstrip("_") == SERIES):
         id_name = id_name or free_name(SERIES, [*cells])
         cells[id_name] = pa.chunked_array([rows])

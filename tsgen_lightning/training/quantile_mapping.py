@@ -161,16 +161,16 @@ class QuantileMapping(nn.Module):
 def resizable(values: Tensor) -> Tensor:
     """(feature,): false where widening would smear a large point mass or a category."""
     values = values.flatten(0, -2)
-    return (values == values.mode(0).values).float().mean(0) < 0.25
+    return (values == values.cpu().mode(0).values.to(values)).float().mean(0) < 0.25
 
 
 def _clustered(values: Tensor) -> Tensor:
     """(feature,): whether deep valleys part its values, as they do the pressures at a few
     altitudes. A map would move whole clusters, instead of changing their shares."""
-    ordered = values.flatten(0, -2).sort(0).values
+    ordered = values.flatten(0, -2).cpu().sort(0).values
     widths = ordered[:: max(1, len(ordered) // 32)].diff(dim=0)
     before, after = widths.cummin(0).values, widths.flip(0).cummin(0).values.flip(0)
-    return (widths > 12 * before.maximum(after)).any(0)
+    return (widths > 12 * before.maximum(after)).any(0).to(values.device)
 
 
 def _size(band: Tensor) -> Tensor:

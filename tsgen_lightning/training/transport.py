@@ -56,7 +56,10 @@ def look_up(tables: Tensor, values: Tensor) -> Tensor:
     last = KNOTS - 1
     place = ((values + _REACH) * (last / (2 * _REACH))).nan_to_num().clamp(0, last - 1e-3)
     index = place.long() + torch.arange(0, tables.numel(), KNOTS, device=tables.device)
-    return tables.take(index).lerp(tables.take(index + 1), place.frac())
+    below, above = (
+        tables.flatten().gather(0, at.flatten()).view_as(at) for at in (index, index + 1)
+    )
+    return below.lerp(above, place.frac())
 
 
 def linear_map(ours: Tensor, theirs: Tensor) -> Tensor:
@@ -65,7 +68,7 @@ def linear_map(ours: Tensor, theirs: Tensor) -> Tensor:
     count, features = ours.shape
     if count < max(FEWEST_MAPPED, 20 * features):
         return torch.zeros(1 + features, features)
-    ours, theirs = ours.double().cpu(), theirs.double().cpu()
+    ours, theirs = ours.cpu().double(), theirs.cpu().double()
     identity = torch.eye(features).double()
 
     def fitted(part: slice) -> Tensor:
