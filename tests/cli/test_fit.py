@@ -144,3 +144,9 @@ def test_bad_input_gets_a_short_message_and_leaves_no_folder(tsgen, fit, flags, 
 def test_every_command_has_help(tsgen, command):
     assert command in tsgen("--help").out
     assert f"usage: tsgen {command}" in tsgen(command, "--help").out
+
+
+def test_the_overview_does_not_wait_for_torch(python):
+    result = python("-X importtime -m tsgen_lightning --help")
+    assert "generate" in result.out
+    assert "torch" not in result.err

@@ -1,7 +1,6 @@
 """The LightningCLI: parses one command's options, and hands them to the code that does the work."""
 
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import lightning as L
 from lightning.pytorch.cli import LightningArgumentParser
 
 from tsgen_lightning.cli import options
+from tsgen_lightning.cli.overview import COMMANDS
 from tsgen_lightning.cli.parser import Parser
 from tsgen_lightning.cli.preview import Preview
 from tsgen_lightning.errors import InputError
@@ -22,15 +22,6 @@ from tsgen_lightning.run import output
 from tsgen_lightning.run import trainer as trainers
 from tsgen_lightning.run.stored import SameData, Stored
 
-COMMANDS = {
-    "fit": "Train a model on a table, or resume an unfinished run.",
-    "validate": "Score a model quickly on the validation split.",
-    "test": "Score a model on the test split, and write metrics.json and report.html.",
-    "generate": "Write new series to a table.",
-    "fill": "Fill the gaps in a table, and extend it.",
-    "score": "Score any synthetic table against a real one.",
-}
-
 
 class CommandLine(BareCLI):
     """Constructing it runs the command in `arguments`."""
@@ -38,9 +29,7 @@ class CommandLine(BareCLI):
     stored: Stored
 
     def __init__(self, arguments: list[str]) -> None:
-        self.command, *self.arguments = arguments or [""]
-        if self.command not in (*COMMANDS, "-h", "--help", "--version"):
-            raise InputError(f"Start with a command: {', '.join(COMMANDS)}. See `tsgen --help`.")
+        self.command, *self.arguments = arguments
         self.preview = Preview(self.arguments)
         self.preview.import_modules()
         super().__init__(
@@ -78,19 +67,12 @@ class CommandLine(BareCLI):
 
     def setup_parser(self, *_: Any) -> None:
         """Only the chosen command gets its flags: the others' would slow every start."""
-        self.parser = Parser(
-            prog="tsgen", description="Synthetic time series from a table.", allow_abbrev=False
+        self.parser = Parser(prog="tsgen", allow_abbrev=False)
+        self.flags: Any = self.init_parser(
+            description=COMMANDS[self.command], usage=f"tsgen {self.command} [options]"
         )
-        self.parser.add_argument("--version", action="version", version=version("tsgen-lightning"))
-        subcommands = self.parser.add_subcommands()
-        for name, description in COMMANDS.items():
-            subparser: Any = self.init_parser(
-                description=description, usage=f"tsgen {name} [options]"
-            )
-            if name == self.command:
-                self.flags: Parser = subparser
-                self._add_arguments(subparser)
-            subcommands.add_subcommand(name, subparser, help=description)
+        self._add_arguments(self.flags)
+        self.parser.add_subcommands().add_subcommand(self.command, self.flags)
 
     def _add_arguments(self, parser: Any) -> None:
         if self.command == "fit":
@@ -111,9 +93,7 @@ class CommandLine(BareCLI):
         add.get(self.command, options.add_test)(parser, stored, self.preview.changes_model)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        if self.command in COMMANDS:
-            args = [self.command, *self.flags.completed(self.arguments)]
-        self.config = parser.parse_args(args)
+        self.config = parser.parse_args([self.command, *self.flags.completed(self.arguments)])
 
     def instantiate_classes(self) -> None:
         """The model waits for the data's spec, and the Trainer for the run folder."""
