@@ -14,6 +14,7 @@ from tsgen_lightning.callbacks.monitor import Monitor
 from tsgen_lightning.datamodules.table import Table
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.evaluation.sampled import sampled_evidence
+from tsgen_lightning.generation.rollout import Rollout
 from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.models.diffusion import Diffusion
 
@@ -76,12 +77,10 @@ def test_a_model_that_replays_training_rows_blind_to_conditions_is_caught(tested
     assert "nothing longer" in summary["skipped"]["persistence"]
 
 
-def test_long_draws_are_compared_with_their_own_station(table, weather):
+def test_long_draws_are_compared_with_their_own_station(table, weather, monkeypatch):
     data = table(weather.iloc[::-1], metadata=None, static=["station"])
     model, real = Diffusion(data.spec), data.dataset.excerpt("test")
-    model.generate = lambda conditions, seed: weather.merge(
-        conditions.astype({"station": str})[["station", "time"]]
-    )
+    monkeypatch.setattr(Rollout, "table", lambda *_, **__: weather)
     long = sampled_evidence(model, data, real, real.values[:, None], True, 0).long
     np.testing.assert_array_equal(long.generated.values, long.real.values)
 
