@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tsgen_lightning.datamodules.table import Table
 from tsgen_lightning.encoding.error_codes import find_error_codes
 from tsgen_lightning.errors import InputWarning
 
@@ -119,3 +120,15 @@ def test_an_error_code_is_reported_never_drawn_and_filled(case):
 )
 def test_only_evident_codes_are_codes(usual, odd, codes):
     assert find_error_codes(np.r_[np.linspace(*usual, 300), odd, np.nan]) == codes
+
+
+def test_a_wild_entry_that_is_its_series_only_measurement_is_an_episode():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"stay": np.arange(400).repeat(30), "pulse": random.normal(size=12_000)})
+    table["ph"] = np.where(random.random(12_000) < 0.2, random.normal(7.4, 0.08, 12_000), np.nan)
+    table.loc[table.stay < 4, "ph"] = np.nan
+    table.loc[[5, 40, 70, 100], "ph"] = 735
+    data = Table(table.round(2), id="stay", window=8, split="none")
+    assert data.spec.columns[1].most < 8
+    assert data.spec.episodes.columns == ["ph"]
+    assert data.dataset.windows("train").tensors["values"].abs().max() < 6

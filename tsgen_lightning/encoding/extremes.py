@@ -27,10 +27,17 @@ def find_extremes(values: np.ndarray, series: np.ndarray, window: int) -> np.nda
             break
         owner = series[seen[found]]
         heads, lengths = runs_of(found, owner)
-        longest = np.minimum(LONGEST_EPISODE * window, np.bincount(series[seen])[owner[heads]] / 2)
-        if len(heads) <= max(_MOST_EPISODES, _RARE * len(known)) and (lengths <= longest).all():
+        first, last = seen[found[heads]], seen[found[heads] + lengths - 1]
+        short = (lengths <= LONGEST_EPISODE * window) & _are_passing(first, last, series)
+        if len(heads) <= max(_MOST_EPISODES, _RARE * len(known)) and short.all():
             return seen[found]
     return seen[:0]
+
+
+def _are_passing(first: np.ndarray, last: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """Whether runs of rows take at most half of their series, blank rows included."""
+    edges = np.flatnonzero(np.diff(series, prepend=-1, append=-1))
+    return last - first + 1 <= np.diff(edges)[np.searchsorted(edges, first, "right") - 1] / 2
 
 
 def are_predicted(places: np.ndarray, covariate: np.ndarray) -> bool:
@@ -44,9 +51,11 @@ def are_predicted(places: np.ndarray, covariate: np.ndarray) -> bool:
     )
 
 
-def are_extreme(column: Column, values: np.ndarray, path: np.ndarray, window: int) -> np.ndarray:
+def are_extreme(
+    column: Column, values: np.ndarray, path: np.ndarray, window: int, expected: bool = False
+) -> np.ndarray:
     """Which of any values are such episodes: short, entered by a jump, and beyond the column's
-    ordinary range by as much again."""
+    ordinary range by as much again. Where they are `expected`, one among blanks needs no jump."""
     reach, extreme = column.most - column.least, np.zeros(len(values), bool)
     beyond = (values < column.least - reach) | (values > column.most + reach)
     if beyond.any():
@@ -54,10 +63,14 @@ def are_extreme(column: Column, values: np.ndarray, path: np.ndarray, window: in
         found, known, owner = np.flatnonzero(beyond[seen]), values[seen], path[seen]
         heads, lengths = runs_of(found, owner[found])
         first, last, jumps = found[heads], found[heads] + lengths - 1, np.zeros(len(heads), bool)
+        alone = expected & _are_passing(seen[first], seen[last], path)
         for inner, outer in ((first, first - 1), (last, last + 1)):
             outer = outer.clip(0, len(seen) - 1)
+            alone &= (owner[outer] != owner[inner]) | (outer == inner)
             jumps |= (owner[outer] == owner[inner]) & (abs(known[outer] - known[inner]) > reach / 2)
-        extreme[seen[found]] = (jumps & (lengths <= LONGEST_EPISODE * window)).repeat(lengths)
+        extreme[seen[found]] = ((jumps | alone) & (lengths <= LONGEST_EPISODE * window)).repeat(
+            lengths
+        )
     return extreme
 
 

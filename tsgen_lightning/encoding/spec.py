@@ -187,7 +187,8 @@ class SeriesSpec:
         found, struck = np.zeros(values.shape, bool), self.episodes.columns if self.episodes else []
         for place, column in enumerate(self.columns):
             if self.mean_range and (column.is_numeric or column.name in struck):
-                found[:, place] = are_extreme(column, values[:, place], path, self.window)
+                expected = column.name in struck
+                found[:, place] = are_extreme(column, values[:, place], path, self.window, expected)
         return found
 
     def encode(self, numbers: np.ndarray, rows: Rows) -> np.ndarray:
