@@ -14,7 +14,7 @@ from bare_fit import bare_fit
 
 from tsgen_lightning import Diffusion, Table, score
 from tsgen_lightning.diffusion.fitted import Fitted
-from tsgen_lightning.encoding import fitting, inference
+from tsgen_lightning.encoding import column_fitting, inference, level_fitting
 
 WINDOWS = 8000
 SCORES = ["discriminative_literature", "tree", "texture", "correlation"]
@@ -29,10 +29,10 @@ MAPS = ("sizes", "shapes", "values", "steps")
 def trained_without(part: str, table: str, steps: int) -> Diffusion:
     with ExitStack() as stack:
         if part == "marks":
-            stack.enter_context(patch.object(fitting, "find_knots", return_value=[]))
+            stack.enter_context(patch.object(column_fitting, "find_knots", return_value=[]))
             stack.enter_context(patch.object(inference, "find_heaps", return_value=[]))
         if part == "groups":
-            stack.enter_context(patch.object(fitting, "find_groups", _each_alone))
+            stack.enter_context(patch.object(level_fitting, "find_groups", _each_alone))
         data = Table(table, window=24, split="none")
         model = Diffusion(data.spec, **OPTIONS.get(part, {}))
     bare_fit(model, data, steps)
@@ -67,7 +67,7 @@ def main() -> None:
     options = parser.parse_args()
     model = trained_without("nothing", options.table, options.steps)
     show("nothing", model, options.table)
-    for part, names in [("matching", MAPS), *((name, (name,)) for name in options.maps)]:
+    for part, names in [("quantile mapping", MAPS), *((name, (name,)) for name in options.maps)]:
         with maps_off(model, names):
             show(part, model, options.table)
     for part in options.without:
