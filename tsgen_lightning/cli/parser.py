@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
 import pandas as pd
 from jsonargparse import Namespace
 from jsonargparse.typing import register_type
@@ -17,12 +18,13 @@ from tsgen_lightning.parts import stored_name
 from tsgen_lightning.run.record import Options
 
 
-def _no_frame(value: object) -> NoReturn:
-    raise ValueError("a DataFrame can be passed only from Python")
+def _python_only(value: object) -> NoReturn:
+    raise ValueError("a DataFrame or an array can be passed only from Python")
 
 
-# Otherwise the parser takes DataFrame for a configurable class, and reads tables as YAML.
-register_type(pd.DataFrame, deserializer=_no_frame)
+# Otherwise the parser takes these for configurable classes, and reads tables as YAML.
+register_type(pd.DataFrame, deserializer=_python_only)
+register_type(np.ndarray, deserializer=_python_only)
 
 
 class Parser(LightningArgumentParser):

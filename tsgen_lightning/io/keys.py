@@ -70,9 +70,12 @@ def widen(
             f"Left out what differs by {variable!r} in {raw.source}: {', '.join(left)}."
         )
 
-    # A second value for the same time gets a row of its own, to be refused or resampled.
-    rows = _groups([moment, kind, codes[value]])[1] if time else np.arange(len(raw))
-    row, firsts = _groups([moment[rows], _count(_groups([moment[rows], kind[rows]])[0])])
+    rows, cell, turn = np.arange(len(raw)), moment * len(names) + kind, 0 * kind
+    if (np.diff(np.sort(cell)) == 0).any():
+        # A second value for the same time gets a row of its own, to be refused or resampled.
+        rows = _groups([cell, codes[value]])[1] if time else rows
+        turn = _count(cell[rows])
+    row, firsts = _groups([moment[rows], turn])
     limits.check_cells(raw.source, len(firsts) * len(names))
     places = np.full((len(names), len(firsts)), -1)
     places[kind[rows], row] = rows
@@ -108,7 +111,7 @@ def _value_column(
 def _groups(codes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's combination of codes, numbered as they appear, and the first row of each."""
     groups = np.zeros(len(codes[0]), np.int64)
-    for part in codes:
+    for part in filter(np.any, codes):
         groups = pd.factorize(groups * (int(part.max(initial=0)) + 1) + part)[0]
     return groups, np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))
 
@@ -119,7 +122,9 @@ def _count(groups: np.ndarray) -> np.ndarray:
 
 def _follows(codes: np.ndarray, groups: np.ndarray) -> bool:
     """Whether a column is constant in each group."""
-    return len(_groups([groups, codes])[1]) == groups.max() + 1
+    last = np.empty(groups.max() + 1, codes.dtype)
+    last[groups] = codes
+    return bool((last[groups] == codes).all())
 
 
 def with_own_ids(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
