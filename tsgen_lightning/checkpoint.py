@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 
-from tsgen_lightning.atomic import replacing
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.formats import FORMAT, migrate
+from tsgen_lightning.io.writing import writing
 from tsgen_lightning.models import diffusion, timegan  # noqa: F401  (rebuild finds imported parts)
 from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.parts import rebuild
@@ -104,8 +104,5 @@ def write(checkpoint: Checkpoint, path: str | Path) -> None:
     """Replace `path` in one step, so that a crash or a full disk leaves the previous file."""
     buffer = io.BytesIO()  # writing to a file, torch.save hides a full disk in a RuntimeError
     torch.save(checkpoint, buffer)
-    try:
-        with replacing(path) as draft:
-            draft.write_bytes(buffer.getbuffer())
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
+    with writing(path) as draft:
+        draft.write_bytes(buffer.getbuffer())

@@ -1,13 +1,12 @@
 """Static conditions: one row for each series."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.raw import find_column
 from tsgen_lightning.timeaxis.panel import Panel
+from tsgen_lightning.timeaxis.wide import TOTAL
 
 
 def per_series(panel: Panel, names: list[str]) -> pd.DataFrame:
@@ -35,7 +34,7 @@ def without_total(table: pd.DataFrame, id_name: str, source: str, notes: list[st
     if id_name not in table or len(table) < 2 or table.shape[1] < 2:
         return table
     name, rest = str(table[id_name].iloc[-1]), table.iloc[:-1]
-    if not re.fullmatch(r"(?i)(grand )?totals?:?|sum:?", name):
+    if not TOTAL.fullmatch(name):
         return table
     for column, cell in table.drop(columns=id_name).iloc[-1].dropna().items():
         numeric = pd.api.types.is_numeric_dtype(rest[column])

@@ -31,7 +31,7 @@ def join_ids(raw: RawTable, layout: Layout, required: bool) -> RawTable:
     parts = [find_column(part, [*raw.columns], raw.source) for part in parts]
     raw.drop(raw.empty_rows(), "empty row")
     labels = [parse_ids(raw, part) for part in parts]
-    series, firsts = _groups([part.cat.codes.to_numpy() for part in labels])
+    series, firsts = group_rows([part.cat.codes.to_numpy() for part in labels])
     texts = [
         part.take(firsts).astype("str").str.replace(r"([\\/])", r"\\\1", regex=True)
         for part in labels
@@ -49,16 +49,16 @@ def widen(
     variable = find_column(str(layout.variable), [*raw.columns], raw.source)
     raw.drop(raw.empty_rows(), "empty row")
     labels = parse_ids(raw, variable)
-    kind, firsts = _groups([labels.cat.codes.to_numpy()])
+    kind, firsts = group_rows([labels.cat.codes.to_numpy()])
     names = labels.take(firsts).astype("str").tolist()
     limits.check(f"The number of names in {variable!r}", len(names), limits.COLUMNS, "Is it an id?")
     codes = {name: distinct(cells)[1] for name, cells in raw.columns.items()}
     series = [np.zeros(len(raw), np.int64), *(codes[name] for name in ids)]
-    moment = _groups([*series, *(codes[name] for name in time)])[0]
+    moment = group_rows([*series, *(codes[name] for name in time)])[0]
     others = [name for name in raw.columns if name not in (*ids, *time, variable)]
 
-    track = _groups([*series, kind])[0]
-    beside = moment if time else _groups([moment, _count(track)])[0]
+    track = group_rows([*series, kind])[0]
+    beside = moment if time else group_rows([moment, _count(track)])[0]
     shared = [name for name in others if _follows(codes[name], beside)]
     moving = [name for name in others if not _follows(codes[name], track)]
     value = _value_column(
@@ -73,9 +73,9 @@ def widen(
     rows, cell, turn = np.arange(len(raw)), moment * len(names) + kind, 0 * kind
     if (np.diff(np.sort(cell)) == 0).any():
         # A second value for the same time gets a row of its own, to be refused or resampled.
-        rows = _groups([cell, codes[value]])[1] if time else rows
+        rows = group_rows([cell, codes[value]])[1] if time else rows
         turn = _count(cell[rows])
-    row, firsts = _groups([moment[rows], turn])
+    row, firsts = group_rows([moment[rows], turn])
     limits.check_cells(raw.source, len(firsts) * len(names))
     places = np.full((len(names), len(firsts)), -1)
     places[kind[rows], row] = rows
@@ -108,11 +108,11 @@ def _value_column(
     )
 
 
-def _groups(codes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def group_rows(codes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's combination of codes, numbered as they appear, and the first row of each."""
     groups = np.zeros(len(codes[0]), np.int64)
     for part in filter(np.any, codes):
-        groups = pd.factorize(groups * (int(part.max(initial=0)) + 1) + part)[0]
+        groups = pd.factorize(groups * (int(part.max(initial=0)) + 1) + part, size_hint=1024)[0]
     return groups, np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))
 
 

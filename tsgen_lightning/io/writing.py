@@ -32,7 +32,8 @@ def is_netcdf(path: Path) -> bool:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Path]:
+def writing(path: str | Path) -> Iterator[Path]:
+    """`replacing`, for a file that the user asked for: a failure is a message that names it."""
     try:
         with replacing(path) as draft:
             yield draft

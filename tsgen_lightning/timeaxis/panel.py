@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.cells import parse_columns, parse_ids
-from tsgen_lightning.io.keys import SERIES, widen
+from tsgen_lightning.io.keys import SERIES, group_rows, widen
 from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.io.raw import Places, RawTable, find_column, free_name, match_column
 from tsgen_lightning.io.reading import choose_columns, spellings
@@ -191,14 +191,11 @@ def _find_series(
     raw: RawTable, ids: list[str], sample: str | None
 ) -> tuple[np.ndarray, pd.DataFrame]:
     labels = {name: parse_ids(raw, name) for name in ids}
-    combined = np.zeros(len(raw), np.int64)
-    for column in [*labels.values()][-2:]:  # the id holds its parts
-        combined = combined * len(column.cat.categories) + column.cat.codes.to_numpy()
-    series, found = pd.factorize(combined, size_hint=1024)
-    firsts = np.searchsorted(np.maximum.accumulate(series), np.arange(len(found)))
+    codes = [column.cat.codes.to_numpy() for column in labels.values()]
+    series, firsts = group_rows(codes or [np.zeros(len(raw), np.int64)])
     keys = pd.DataFrame(
         {name: column.take(firsts).astype("str").array for name, column in labels.items()},
-        pd.RangeIndex(len(found)),
+        pd.RangeIndex(len(firsts)),
     )
     if sample and keys[sample].str.fullmatch(r"0|[1-9]\d{0,17}").all():
         keys[sample] = keys[sample].astype(np.int64)

@@ -20,7 +20,8 @@ from tsgen_lightning.io.raw import (
 )
 from tsgen_lightning.timeaxis import dates
 
-_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
+TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
+"""The name of a row that sums up the others."""
 _FEWEST_DATES = 3
 """Fewer columns that are named after dates are variables, such as two censuses."""
 _FEWEST_SERIALS = 12
@@ -38,7 +39,7 @@ def lengthen(raw: RawTable, layout: Layout) -> RawTable:
     if len(steps) < max(_FEWEST_DATES, len(others)):
         return raw
     last = (str(raw.columns[name][-1].as_py()).strip() for name in others)
-    if len(raw) > 1 and any(map(_TOTAL.fullmatch, last)):
+    if len(raw) > 1 and any(map(TOTAL.fullmatch, last)):
         raw.drop(np.arange(len(raw)) == len(raw) - 1, "row of totals")
 
     count, length = len(raw), len(steps)
