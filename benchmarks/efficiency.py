@@ -17,8 +17,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from tsgen_lightning import Diffusion, Table
 from tsgen_lightning.batch import usual_batch_size
-from tsgen_lightning.generation.request import read_request
-from tsgen_lightning.generation.rollout import Rollout
+from tsgen_lightning.generation.plan import Sampling
+from tsgen_lightning.generation.tasks import plan_generate
 from tsgen_lightning.internals.torch_ops import training_dtype
 from tsgen_lightning.networks.dense import Dense
 from tsgen_lightning.seeding import KeyedNoise
@@ -87,7 +87,7 @@ def main() -> None:
 
     size = min(
         WINDOWS,
-        Rollout(model, read_request(data.spec, None, None, None, None), 1, 0, None).batch_size,
+        plan_generate(model, Sampling()).batch_size,
     )
     batch = data.dataset.windows("train").batch(torch.arange(size)).to(model.device)
     batch = batch._replace(observed=torch.zeros_like(batch.observed))

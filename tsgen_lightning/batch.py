@@ -1,5 +1,6 @@
 """The windows that a model trains on, or is asked to complete."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -17,8 +18,6 @@ class Batch(NamedTuple):
     """(batch, width): conditions that hold for the whole window."""
     dynamic: Tensor
     """(batch, time, width): calendar and covariates."""
-    history: Tensor
-    """(batch, span, feature): means over the spans that end where the window's overlap ends."""
     key: Tensor
     """(batch,): each window's number, which also keys its noise."""
 
@@ -34,9 +33,7 @@ class Shape(NamedTuple):
     static: int
     dynamic: int
     overlap: int
-    """The steps that each window of a rollout takes over from the one before."""
-    spans: int
-    """Of `Batch.history`."""
+    """The known steps with which a window begins that continues a series."""
 
 
 LARGEST_BATCH = 128
@@ -45,3 +42,13 @@ LARGEST_BATCH = 128
 def usual_batch_size(window: int) -> int:
     """Long windows come fewer at a time: more steps then teach more than larger ones would."""
     return min(max(6144 // window, 16), LARGEST_BATCH)
+
+
+def bridge(window: int) -> slice:
+    """The steps of a window that close the gap between two anchors: about its middle half. The
+    anchors' spacing shares no factor with a day or a week, so no hour always has the seams."""
+    usual = max(1, window // 2 - 1)
+    fitting = (gap for gap in range(usual, window - 1) if math.gcd(window + gap, 42) == 1)
+    gap = next(fitting, usual)
+    begin = max(1, (window - gap) // 2)
+    return slice(begin, begin + gap)

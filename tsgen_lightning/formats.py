@@ -2,9 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.series.levels import SlowLevels
+from tsgen_lightning.series.pyramid import fit_variances, mean_variances
+
 FORMAT = 2
+_HISTORY_NOISE = 0.02
+"""Format 1 added this share of a cell's variance to that of each mean."""
 _GUARD = ("chance", "best_loss", "kept_step", "checked_step", "failures", "reason")
 
 
@@ -22,7 +29,7 @@ def _from_format_1(checkpoint: dict[str, Any]) -> None:
 
     spec = header["spec"]
     spec["unit_root"], spec["extra_harmonics"] = spec.pop("wandering"), spec.pop("overtones")
-    spec["overlap"], spec["history_spans"] = spec["window"] // 2, [2, 8]
+    spec["overlap"] = spec["window"] // 2
     spec["long_records"] = spec["rows"] >= 20 * spec["window"] * len(spec["sites"])
     spec |= {"rules": [], "episodes": None, "anchors": None}
     for column in spec["columns"] + spec["static"] + spec["covariates"] + spec["summaries"]:
@@ -34,11 +41,41 @@ def _from_format_1(checkpoint: dict[str, Any]) -> None:
     learner, average, maps = (_take(weights, name) for name in ("learner", "average", "matching"))
     weights |= {f"quantile_mapping.{name}": table for name, table in maps.items()}
     weights["augmentation.formula"] = torch.tensor([2.0, 3.0, 2.0, 4.0])
-    if "noise.gains" in weights:
-        weights["noise.inflation"] = weights.pop("noise.gains")
+    weights.pop("noise.gains", None)
+    _slow_levels_from_history(SeriesSpec.from_dict(spec), weights)
     if "callbacks" in checkpoint and guard["started"]:
         checkpoint["callbacks"]["Averaging"] = {"trained": learner, "average": average}
         checkpoint["callbacks"]["EarlyStopping"] = {name: guard[name] for name in _GUARD}
+
+
+def _slow_levels_from_history(spec: SeriesSpec, weights: dict[str, Any]) -> None:
+    """Format 1's Gaussians cover a window and its means over the last 2 and 8 windows. The windows'
+    part stays, and the variances of the means give the slow levels. Without fitted noise, each
+    feature is taken as a first-order autoregression."""
+    window, shape = spec.window, spec.shape
+    memory = np.clip(1 - np.array(spec.window_change) / 2, 1e-6, 0.999) ** (1 / window)
+    of_means = mean_variances(memory ** np.arange(16 * window)[:, None])
+    octaves, spans = np.arange(len(of_means)), window * np.array([2, 8])
+    for kind, size in enumerate(sorted({len(group) for group in spec.groups})):
+        if (name := f"noise.blocks.{kind}.") + "mean" not in weights:
+            break
+        cells, stored = size * window, weights[name + "covariance"]
+        weights[name + "mean"] = weights[name + "mean"][:, :cells].clone()
+        weights[name + "covariance"] = stored[:, :cells, :cells].clone()
+        groups = [group for group in spec.groups if len(group) == size]
+        for group, covariance in zip(groups, stored.view(torch.float64).numpy(), strict=True):
+            lengths = np.arange(1, window + 1)
+            own = covariance[:window, :window]
+            within = [own.diagonal(lag).mean() for lag in range(window)]
+            sums = (2 * np.cumsum(within) - within[0]).cumsum()
+            history = covariance.diagonal()[cells : cells + 2] - _HISTORY_NOISE * within[0]
+            variances = np.minimum.accumulate(np.r_[sums / lengths**2, history].clip(1e-9))
+            logs = np.interp(octaves, np.log2(np.r_[lengths, spans]), np.log(variances))
+            logs -= (octaves - np.log2(spans[1])).clip(0) * (1 - variances[-1] / variances[-2])
+            of_means[:, group] = np.exp(logs)[:, None]
+    levels = SlowLevels(shape.features, shape.dynamic, 0)
+    levels.assign(variances=fit_variances(of_means, False), mixing=np.sqrt(spec.pooling))
+    weights |= levels.state_dict(prefix="slow_levels.")
 
 
 def _name_classes(description: Any) -> None:

@@ -2,11 +2,13 @@
 
 import hashlib
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
 
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+_STOCK = 2**19
 
 
 def seed_of(*parts: int | str) -> int:
@@ -32,16 +34,34 @@ def subkeys(keys: Tensor, branch: Tensor | int) -> Tensor:
 
 
 class KeyedNoise:
-    """A stream of standard normal draws in which each row depends only on its own key."""
+    """A stream of standard normal draws in which each row depends only on its own key.
+    The `first` draw may be given instead."""
 
-    def __init__(self, keys: Tensor) -> None:
-        self.keys = keys
+    def __init__(self, keys: Tensor, first: Tensor | None = None) -> None:
+        self.keys, self.first = keys, first
         self.calls = 0
 
     def __call__(self, *shape: int) -> Tensor:
         """The next draw, of shape (len(keys), *shape)."""
         self.calls += 1
+        if self.calls == 1 and self.first is not None:
+            return self.first
         counter = torch.arange(math.prod(shape), device=self.keys.device) * _GOLDEN
         bits = _scramble(subkeys(self.keys, self.calls)[:, None] + counter)
         uniform = ((bits >> 40).float() + 0.5) / 2**23
         return (uniform.erfinv() * math.sqrt(2)).view(-1, *shape)
+
+
+def keyed_normals(keys: Tensor, count: int) -> Tensor:
+    """(*keys.shape, count) standard normals on the CPU, for when many are needed: each key copies
+    its own stretch of a fixed stock, which is 20 times as fast as hashing every number."""
+    stock = _stock(-(-count // _STOCK))
+    starts = keys.flatten() & (_STOCK - 1)
+    return stock.unfold(0, count, 1).index_select(0, starts).view(*keys.shape, count)
+
+
+@cache
+def _stock(extra: int) -> Tensor:
+    """A ring of the normal's quantiles in a random order, and `extra` more turns of it."""
+    order = subkeys(torch.arange(_STOCK), 0).argsort()
+    return torch.special.ndtri((order.double() + 0.5) / _STOCK).float().repeat(1 + extra)

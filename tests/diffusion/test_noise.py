@@ -18,14 +18,14 @@ def normal(features, key=0):
 def draw(noise, values, known):
     """What the process gives by itself, with no network."""
     values = values.expand(COUNT, -1, -1)
-    space = noise.given(values, torch.zeros(COUNT, 2, values.shape[2]), known[None])
+    space = noise.given(values, known[None])
     return space.values(space.white(normal(values.shape[2], key=1)))
 
 
 def fitted(data, groups, unit_root=False):
     noise = Fitted()
-    noise.build(Shape(TIME, data.shape[2], 0, 0, TIME // 2, 2), groups, [unit_root] * data.shape[2])
-    noise.fit(data, normal(data.shape[2], key=2)[:, :2])
+    noise.build(Shape(TIME, data.shape[2], 0, 0, TIME // 2), groups, [unit_root] * data.shape[2])
+    noise.fit(data)
     return noise
 
 
@@ -38,7 +38,7 @@ def fitted(data, groups, unit_root=False):
     ],
 )
 def test_kernel_noise_has_its_covariance_and_independent_features(noise, covariance):
-    noise.build(Shape(TIME, 2, 0, 0, TIME // 2, 2), [[0], [1]], [False, False])
+    noise.build(Shape(TIME, 2, 0, 0, TIME // 2), [[0], [1]], [False, False])
     drawn = draw(noise, torch.zeros(1, TIME, 2), torch.zeros(TIME, 2, dtype=torch.bool))
     expected = torch.block_diag(covariance, covariance)
     torch.testing.assert_close(drawn.mT.flatten(1).T.cov(), expected, atol=0.04, rtol=0)
@@ -62,7 +62,7 @@ def test_fitted_noise_conditions_exactly_on_known_cells():
 def test_the_network_sees_a_jump_in_its_own_cell():
     noise = fitted(normal(1).cumsum(1), [[0]])
     jump = 20.0 * (torch.arange(TIME) >= 7).view(1, TIME, 1)
-    space = noise.given(jump, torch.zeros(1, 2, 1), torch.zeros(1, TIME, 1, dtype=torch.bool))
+    space = noise.given(jump, torch.zeros(1, TIME, 1, dtype=torch.bool))
     seen = space.inputs(space.latent(jump), torch.tensor(1.0))[0, :, 0]
     torch.testing.assert_close(seen, 20.0 * (torch.arange(TIME) == 7), atol=0.5, rtol=0)
 
@@ -71,9 +71,9 @@ def test_unknown_cells_do_not_reach_the_network():
     noise = fitted(normal(2).cumsum(1), [[0], [1]])
     known = torch.zeros(1, TIME, 2, dtype=torch.bool)
     known[:, :4, 0] = True
-    values, history = normal(2)[:5], normal(2)[:5, :2]
-    first = noise.given(values, history, known)
-    second = noise.given(values + 9.0 * ~known, history + 1, known)
+    values = normal(2)[:5]
+    first = noise.given(values, known)
+    second = noise.given(values + 9.0 * ~known, known)
     assert torch.equal(first.mask_conditioning, second.mask_conditioning)
     assert torch.equal(first.mean, second.mean)
 
@@ -95,10 +95,11 @@ def test_a_unit_root_feature_continues_alike_from_any_level():
 
 def test_training_comes_round_to_every_kind_of_mask():
     masks = torch.stack(
-        [training_mask(Shape(TIME, 3, 0, 0, TIME // 2, 2), (1, 2), turn, 16) for turn in range(64)]
+        [training_mask(Shape(TIME, 3, 0, 0, TIME // 2), (1, 2), turn, 16) for turn in range(64)]
     )
     assert (~masks.flatten(1).any(1)).float().mean() == 0.5
-    assert masks[1].all(1).tolist() == [True] * 6 + [False] * 6
+    assert masks[1].all(1).tolist() == [True] * 3 + [False] * 5 + [True] * 4
+    assert masks[5].all(1).tolist() == [True] * 6 + [False] * 6
     assert len(masks.unique(dim=0)) > 10
     assert torch.equal(masks[..., 1], masks[..., 2])
 

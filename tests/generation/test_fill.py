@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tsgen_lightning.errors import InputError, InputWarning
-from tsgen_lightning.generation.filling import Filling
 from tsgen_lightning.generation.gaps import place_windows
-from tsgen_lightning.generation.incomplete import read_incomplete
+from tsgen_lightning.generation.plan import Sampling
+from tsgen_lightning.generation.tasks import plan_fill
 
 pytestmark = pytest.mark.filterwarnings("error::tsgen_lightning.errors.InputWarning")
 VALUES = ["temperature", "rain", "humidity", "wind_direction"]
@@ -58,14 +58,14 @@ def test_the_table_comes_back_complete_sorted_and_otherwise_unchanged(model, rec
 
 def test_batch_size_and_parts_change_nothing_and_progress_adds_up(model, gaps):
     out = model.fill(gaps, horizon=5, samples=2)
-    plan, steps = Filling(model, read_incomplete(model.spec, gaps, None, 5), 2, 0, 3), []
+    plan, steps = plan_fill(model, Sampling(2, batch_size=3), gaps, horizon=5), []
     shares = [frame for part in range(3) for frame in plan.frames(part, 3, steps.append)]
     assert (pd.concat(shares, ignore_index=True) != out).to_numpy().mean() < 0.002
     assert sum(steps) == plan.steps == plan.rows == len(out) == 2 * 2 * 77
 
 
 def test_a_complete_table_is_returned_as_it_is(model, record):
-    plan, steps = Filling(model, read_incomplete(model.spec, record, None, 0), 1, 0, None), []
+    plan, steps = plan_fill(model, Sampling(), record), []
     assert len(pd.concat(plan.frames(advance=steps.append))) == sum(steps) == plan.steps
     assert plan.table()[list(record)].equals(record)
 

@@ -4,8 +4,8 @@ import pytest
 
 from tsgen_lightning import Table, TimeGAN
 from tsgen_lightning.errors import InputError, InputWarning
-from tsgen_lightning.generation.request import read_request
-from tsgen_lightning.generation.rollout import Rollout
+from tsgen_lightning.generation.plan import Sampling
+from tsgen_lightning.generation.tasks import plan_generate
 from tsgen_lightning.io import delimited
 
 pytestmark = pytest.mark.filterwarnings("error::tsgen_lightning.errors.InputWarning")
@@ -50,7 +50,7 @@ def test_start_end_and_their_defaults(model, stations):
 def test_values_depend_on_the_seed_and_on_nothing_else(model, stations):
     out = model.generate(stations, length=30, samples=2)
     assert_same(out, model.generate(stations, length=30, samples=2, batch_size=5))
-    plan, steps = Rollout(model, read_request(model.spec, stations, None, 30, None), 2, 0, None), []
+    plan, steps = plan_generate(model, Sampling(2), stations, length=30), []
     shares = [frame for part in range(13) for frame in plan.frames(part, 13, steps.append)]
     assert_same(out, pd.concat(shares))
     assert sum(steps) == plan.steps

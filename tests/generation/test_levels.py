@@ -73,7 +73,7 @@ def test_random_walks_stay_random_walks_with_no_calendar(seed):
         {"day": pd.bdate_range("2015", periods=1500), "price": 50 * np.exp(returns.cumsum())}
     )
     spec = Table(frame, time="day").spec
-    assert (spec.unit_root, spec.shifted, spec.trending, spec.calendar) == ([True], [], [], [])
+    assert (spec.unit_root[0], spec.shifted, spec.trending, spec.calendar) == (True, [], [], [])
 
 
 @pytest.mark.parametrize(

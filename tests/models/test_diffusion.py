@@ -11,7 +11,6 @@ from tsgen_lightning.diffusion.samplers import Ancestral, Multistep
 from tsgen_lightning.diffusion.schedules import Discrete, Straight
 from tsgen_lightning.networks.gru import GRU
 from tsgen_lightning.networks.mixer import Mixer
-from tsgen_lightning.training.variance_inflation import fit_inflation
 
 
 def persistent(rows, memory=0.9, seed=0):
@@ -87,19 +86,6 @@ def test_tsdiff_learns_a_level_from_its_condition_and_can_continue(quiet_trainer
     quiet_trainer(max_steps=400, limit_val_batches=0).fit(model, data)
     drawn = model.generate(pd.DataFrame({"kind": ["low", "high"]}), length=9, samples=50)
     assert drawn.groupby("kind").value.median().tolist() == pytest.approx([14, 10], abs=0.7)
-
-
-def test_calibration_widens_rollouts_that_are_too_calm(quiet_trainer):
-    data = tsgen.Table(pd.DataFrame({"value": persistent(20_000)}), window=12, split="none")
-    model = tsgen.Diffusion(data.spec, Mixer(width=8, depth=1))
-    quiet_trainer(max_steps=1, limit_val_batches=0).fit(model, data)
-
-    def calm(batch, noise):
-        return model.draw(batch, lambda *shape: 0.85 * noise(*shape))
-
-    with torch.no_grad():
-        fit_inflation(calm, model.noise.inflation, data.dataset.windows("train"))
-    assert model.noise.inflation[:, 0].tolist() == pytest.approx([1 / 0.85, 1, 0], abs=0.05)
 
 
 def test_a_loss_that_turns_nan_stops_the_run(quiet_trainer):

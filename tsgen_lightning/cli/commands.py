@@ -12,11 +12,8 @@ from tsgen_lightning.cli.overview import COMMANDS
 from tsgen_lightning.cli.parser import Parser
 from tsgen_lightning.cli.preview import Preview
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.generation.filling import Filling
-from tsgen_lightning.generation.incomplete import read_incomplete
-from tsgen_lightning.generation.plan import Plan
-from tsgen_lightning.generation.request import read_request
-from tsgen_lightning.generation.rollout import Rollout
+from tsgen_lightning.generation.plan import Plan, Sampling
+from tsgen_lightning.generation.tasks import plan_fill, plan_generate
 from tsgen_lightning.internals.lightning_hooks import BareCLI, supervising
 from tsgen_lightning.run import output
 from tsgen_lightning.run import trainer as trainers
@@ -55,10 +52,10 @@ class CommandLine(BareCLI):
         self._evaluate(self.built["evaluation"], self.stored.path.parent)
 
     def generate(self) -> None:
-        self._write(Rollout, read_request, "conditions", "start", "length", "end")
+        self._write(plan_generate, "conditions", "start", "length", "end")
 
     def fill(self) -> None:
-        self._write(Filling, read_incomplete, "input", "conditions", "horizon")
+        self._write(plan_fill, "input", "conditions", "horizon")
 
     def score(self) -> None:
         from tsgen_lightning.report.score import score
@@ -116,7 +113,7 @@ class CommandLine(BareCLI):
             # Python can abort if it exits while gloo's threads still hold the last tensors.
             trainer.strategy.barrier()
 
-    def _write(self, kind: Callable[..., Plan], read: Callable[..., Any], *names: str) -> None:
+    def _write(self, planned: Callable[..., Plan], *names: str) -> None:
         given = self.options
         trained_on = self.stored.options.get("data", {}).get("init_args", {})
         output.check_target(
@@ -124,13 +121,16 @@ class CommandLine(BareCLI):
             [
                 ("the checkpoint", self.stored.path),
                 ("--conditions", given["conditions"]),
+                ("--targets", given["targets"]),
                 ("--input", given.get("input")),
                 ("the training data", trained_on.get("path")),
                 ("the training metadata", trained_on.get("metadata")),
             ],
         )
         model = self._model()
-        request = read(model.spec, *(given[name] for name in names))
-        plan = kind(model, request, given["samples"], given["seed"], given["batch_size"])
+        sampling = Sampling(
+            given["samples"], given["seed"], given["batch_size"], given["independent"]
+        )
+        plan = planned(model, sampling, *(given[name] for name in names), given["targets"])
         trainer = trainers.build(self.built["trainer"].as_dict(), None, [])
         output.write_plan(trainer, model, plan, given["output"])

@@ -82,6 +82,12 @@ def add_score(parser: Parser) -> None:
 
 
 def _add_sampling(parser: Parser, stored: Stored | None, changes_model: bool) -> None:
+    parser.add_argument(
+        "--targets", type=str | None, help="A table of periods, with means or sums to meet."
+    )
+    parser.add_argument(
+        "--independent", type=bool, default=False, help="Draw series without what they share."
+    )
     parser.add_argument("--samples", type=int, default=1, help="Draws per series.")
     parser.add_argument("--seed", type=int, default=0, help="The same seed gives the same table.")
     parser.add_argument(

@@ -34,6 +34,10 @@ class ColumnOptions:
     order: Sequence[Sequence[str]]
     ignore_rules: Sequence[str]
     holidays: str | None
+    position: Sequence[str] | None
+
+
+_POSITION = (("longitude", "lon", "long", "lng"), ("latitude", "lat"))
 
 
 def read_roles(
@@ -110,9 +114,22 @@ def read_roles(
         raise InputError("order is a list of lists, such as [[Low, Open, High]].")
     order = [[numeric(name, values) for name in chain] for chain in options.order]
     ignored = [_rule_name(word, values, panel.source) for word in options.ignore_rules]
-    return Roles(
-        panel, values, covariates, static, circular, bounds, order, categorical, holidays, ignored
-    )
+    declared = circular, bounds, order, categorical, holidays
+    position = _position(options.position, static, panel.source)
+    return Roles(panel, values, covariates, static, *declared, position, ignored)
+
+
+def _position(given: Sequence[str] | None, static: pd.DataFrame, source: str) -> list[str]:
+    numeric = list(static.select_dtypes("number"))
+    if given is None:
+        usual = ([match_column(name, numeric) for name in names] for names in _POSITION)
+        found = [next(filter(None, names), "") for names in usual]
+        return found if all(found) else []
+    if len(given) not in (0, 2):
+        raise InputError("position is [longitude, latitude]: two numeric static conditions.")
+    return [
+        find_column(name, numeric, f"The numeric static conditions of {source}") for name in given
+    ]
 
 
 def _rule_name(word: str, values: list[str], source: str) -> str:

@@ -60,6 +60,7 @@ class Table(L.LightningDataModule):
         holidays: A country, region or exchange, such as US, DE-BY or NYSE. Its holidays are a
             condition or, if the data lacks them, closed days.
         variable: The column that names what each row measures, in a table with one value column.
+        position: The static conditions [longitude, latitude]. Default: those with the usual names.
     """
 
     def __init__(
@@ -92,6 +93,7 @@ class Table(L.LightningDataModule):
         ignore_rules: list[str] | None = None,
         holidays: str | None = None,
         variable: str | None = None,
+        position: list[str] | None = None,
     ) -> None:
         super().__init__()
         self.path, self.metadata = path, metadata
@@ -104,6 +106,7 @@ class Table(L.LightningDataModule):
         self.resample, self.decimal, self.sheet = resample, decimal, sheet
         self.series_per_row, self.holidays, self.variable = series_per_row, holidays, variable
         self.split, self.batch_size, self.test_windows = split, batch_size, test_windows
+        self.position = position
         self._dataset: Dataset | None = None
         self._served: SeriesSpec | None = None
         self._seed = 0
@@ -203,6 +206,7 @@ class Table(L.LightningDataModule):
             bounds=self.bounds or {},
             order=self.order or (),
             holidays=self.holidays,
+            position=None if self.position is None else _listed(self.position),
             ignore_rules=_listed(self.ignore_rules),
         )
         return read_roles(source, metadata, self._layout, options, spec)

@@ -9,9 +9,10 @@ from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.excerpt import Excerpt
 from tsgen_lightning.datamodules.imputing import impute
-from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers
+from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers, width
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import encode_covariates
+from tsgen_lightning.encoding.paths import calmed, profiles_of, restored, with_profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.encoding.spec import SeriesSpec
@@ -47,19 +48,18 @@ class Windows:
         lengths = self.segments.lengths
         steps = np.repeat(self.segments.first - self.segments.offsets[:-1], lengths)
         steps += np.arange(self.segments.size)
-        values = self._encode(static, np.repeat(self.segments.series, lengths), steps, covariates)
+        self.named = spec.find_named(panel.keys, static)
+        self._profiles = profiles_of(spec, self.named, self.segments)
+        features = self._encode(static, np.repeat(self.segments.series, lengths), steps, covariates)
+        values = calmed(spec, features, self.segments)
         observed = ~np.isnan(values)
         impute(self.segments, values)
         self._mirror_short_segments(values, observed)
         distinct, ticks = distinct_steps(steps)
         self.starts = self._starts(observed)
-        totals = np.zeros((len(values) + 1, values.shape[1]), np.float32)
-        for total, feature in zip(totals.T, values.T, strict=True):
-            total[1:] = feature.cumsum(dtype=float)
         arrays = {
             "values": values,
             "observed": observed,
-            "totals": totals,
             "covariates": covariates,
             "static": static,
             "calendar": spec.ticks(distinct)[:, : spec.shape.dynamic - covariates.shape[1]],
@@ -67,8 +67,12 @@ class Windows:
             "starts": self.starts,
             "offsets": self.segments.offsets,
             "series": self.segments.series.astype(np.int64),
-            "spans": np.array(spec.history_spans) * spec.window,
         }
+        if spec.volatility:
+            # A price's even walk strays from the price, so each window is moved back to its level.
+            strayed = self.segments.interpolate(features - values[:, : features.shape[1]])
+            strayed = np.pad(strayed, [(0, 0), (0, len(spec.volatility))])
+            arrays["strayed"] = strayed @ spec.pooling
         self.tensors = {
             name: torch.from_numpy(np.ascontiguousarray(a)) for name, a in arrays.items()
         }
@@ -101,29 +105,27 @@ class Windows:
 
         calendar = cut(data["calendar"], data["ticks"][rows])
         return Batch(
-            values=cut(data["values"]),
+            values=self._at_level(cut(data["values"]), starts),
             observed=cut(data["observed"]),
             static=self._static(chosen),
             dynamic=torch.cat([calendar, cut(data["covariates"])], -1),
-            history=self._history(starts),
             key=chosen if key is None else key,
         )
 
-    def typical(self) -> tuple[Tensor, Tensor]:
-        """Values and history of windows from all over the split. Imputed cells are only
+    def typical(self) -> Tensor:
+        """Windows from all over the split. Imputed cells are only
         a guess, so each group of features takes windows in which it is whole, if it has enough."""
         data, window = self.tensors, self.spec.window
         cells = window * self.spec.shape.features
         starts = data["starts"][self.spaced(max(2**23 // cells, 2 * window))]
         whole = data["observed"].unfold(0, window, 1)[starts].all(2)
-        values, history = data["values"].unfold(0, window, 1).mT[starts], self._history(starts)
+        values = self._at_level(data["values"].unfold(0, window, 1).mT[starts], starts)
         for group in self.spec.groups:
             own = whole[:, group].all(1).nonzero()[:, 0]
             if min(10 * window, len(starts) / 2) < len(own) < len(starts):
                 own = own[torch.arange(len(starts), device=own.device) * len(own) // len(starts)]
-                for part in (values, history):
-                    part[..., group] = part[..., group][own]
-        return values.cpu(), history.cpu()
+                values[..., group] = values[..., group][own]
+        return values.cpu()
 
     def decode(self, chosen: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """(window, draw, time, feature), drawn for the chosen windows, in the user's units."""
@@ -137,6 +139,11 @@ class Windows:
         numbers, rows = self._decode(chosen, drawn)
         features = self.spec.encode(numbers, rows)
         features[:, self.spec.shifted] -= self.spec.dated_levels(rows)
+        # A price's size cannot be told from one window.
+        features[:, [f for part in self.spec.volatility for f in part.group]] = np.nan
+        features = np.pad(
+            features, [(0, 0), (0, len(self.spec.volatility))], constant_values=np.nan
+        )
         return np.where(np.isnan(features := features.reshape(drawn.shape)), drawn, features)
 
     def summaries(self, chosen: np.ndarray) -> np.ndarray:
@@ -166,10 +173,8 @@ class Windows:
     def _segment(self, starts: Tensor) -> Tensor:
         return torch.searchsorted(self.tensors["offsets"], starts, right=True) - 1
 
-    def _history(self, starts: Tensor) -> Tensor:
-        data, end = self.tensors, starts[:, None] + self.spec.overlap
-        begin = torch.maximum(end - data["spans"], data["offsets"][self._segment(starts), None])
-        return (data["totals"][end] - data["totals"][begin]) / (end - begin)[..., None]
+    def _at_level(self, values: Tensor, starts: Tensor) -> Tensor:
+        return values + self.tensors["strayed"][starts, None] if self.spec.volatility else values
 
     def _rows(self, chosen: np.ndarray) -> np.ndarray:
         return self.starts[chosen, None] + np.arange(self.spec.window)
@@ -182,7 +187,11 @@ class Windows:
         static = self._static(torch.from_numpy(chosen)).cpu().numpy()
         turn = pd.Series(chosen).groupby(chosen).cumcount().to_numpy()
         rows = Rows(steps, position, path, static, timeline, (chosen + len(self) * turn)[path])
-        features = drawn.reshape(len(places), -1).copy()
+        if self._profiles is not None:
+            series = self.segments.series[self.segments.locate(self.starts[chosen])[0]]
+            rows = with_profiles(spec, rows, self._profiles[series])
+        each = Segments.of_lengths(chosen, chosen, np.full(len(chosen), spec.window))
+        features = restored(spec, drawn.reshape(len(places), -1), each)
         features[:, spec.shifted] += spec.dated_levels(rows)
         return decode(spec, features, rows, summaries=self.summaries(chosen)), rows
 
@@ -198,7 +207,8 @@ class Windows:
         self, static: np.ndarray, series: np.ndarray, steps: np.ndarray, covariates: np.ndarray
     ) -> np.ndarray:
         shape = self.spec.shape
-        values = np.empty((len(steps), shape.features), np.float32)
+        values = np.empty((len(steps), width(self.spec.columns)), np.float32)
+        own = profiles_of(self.spec, self.named, self.segments, self.numbers, covariates)
         block = _BLOCK_CELLS // (shape.features + shape.dynamic + 1)
         for begin in range(0, len(steps), block):
             part = slice(begin, begin + block)
@@ -208,7 +218,7 @@ class Windows:
                 np.diff(series[part], prepend=-1) != 0
             )
             rows = Rows(steps[part], ~begins, series[part], static, timeline, series[part])
-            values[part] = self.spec.encode(self.numbers[part], rows)
+            values[part] = self.spec.encode(self.numbers[part], with_profiles(self.spec, rows, own))
         for feature in self.spec.shifted:
             values[:, feature] -= own_levels(values[:, feature], series)
         return values

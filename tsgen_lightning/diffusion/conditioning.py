@@ -14,17 +14,13 @@ from torch import Tensor
 
 _UNPINNED = 1e3
 """Variance added to a unit-root level, so that only the known cells decide where it lies."""
-_HISTORY_NOISE = 0.02
-"""As a share of a cell's variance. History may be a mean over fewer steps than it should be."""
 _JITTER = 1e-8
 """Keeps the covariance of a feature that never moves invertible."""
 
 
 class Posterior(NamedTuple):
-    """For blocks of `cells` window cells and `extra` history entries."""
-
     gain: Tensor
-    """(block, cells + extra, cells): from deviations of the known entries to those of the mean."""
+    """(block, cells, cells): from deviations of the known entries to those of the mean."""
     basis: Tensor
     """(block, cells, cells): eigenvectors of what stays uncertain; zero columns fill it up."""
     variance: Tensor
@@ -36,26 +32,26 @@ class Posterior(NamedTuple):
     order. A cell of R z holds what earlier ones do not predict, so a jump stays in its own."""
 
 
-def condition(covariance: Tensor, known: Tensor, time: int, cells: int, level: Tensor) -> Posterior:
+def condition(covariance: Tensor, known: Tensor, time: int, level: Tensor) -> Posterior:
     """`covariance` is (block, entry, entry) in float64, and `known` (block, entry).
 
     `level` (block, entry) is the direction in which a block has a unit root, or zero.
     """
-    prior = covariance.diagonal(dim1=1, dim2=2)[:, :cells]
-    gain = torch.zeros_like(covariance[..., :cells])
+    prior = covariance.diagonal(dim1=1, dim2=2)
+    gain = torch.zeros_like(covariance)
     if known.any():
         free = level * known.any(1, keepdim=True)
         covariance = covariance + _UNPINNED * free[:, :, None] * free[:, None]
         rows = covariance * known[:, :, None]
         among_known = rows * known[:, None] + torch.diag_embed((~known).double())
-        gain = torch.linalg.solve(among_known, rows[..., :cells])
-        covariance = covariance[:, :cells, :cells] - rows[..., :cells].mT @ gain
-    unknown = ~known[:, :cells]
-    left = covariance[:, :cells, :cells] * unknown[:, :, None] * unknown[:, None]
+        gain = torch.linalg.solve(among_known, rows)
+        covariance = covariance - rows.mT @ gain
+    unknown = ~known
+    left = covariance * unknown[:, :, None] * unknown[:, None]
     # An eigenvalue of -1 marks each known cell, and keeps it apart from the smallest true ones.
     variance, basis = torch.linalg.eigh(left - torch.diag_embed((~unknown).double()))
     active = variance > -0.5
-    in_time = torch.arange(cells).view(-1, time).T.flatten()
+    in_time = torch.arange(known.shape[1]).view(-1, time).T.flatten()
     root = basis * variance.abs().clamp(min=1e-12).sqrt()[:, None]
     rotation, triangle = torch.linalg.qr(root[:, in_time].mT)
     rotation = rotation * triangle.diagonal(dim1=1, dim2=2).sign()[:, None]
@@ -75,20 +71,13 @@ def cosines(time: int) -> Tensor:
     return waves / waves.norm(dim=0)
 
 
-def estimate_covariance(entries: Tensor, time: int, cells: int) -> Tensor:
-    """The covariance of centred (block, window, entry), whose first `cells` entries are whole
-    windows of `time` steps, one feature after another."""
-    count, size = entries.shape[1], cells // time
-    covariance = entries.mT @ entries / count
+def estimate_covariance(entries: Tensor, time: int) -> Tensor:
+    """The covariance of centred (block, window, cell), whose cells are whole windows of `time`
+    steps, one feature after another."""
+    _, count, cells = entries.shape
+    covariance, size = entries.mT @ entries / count, cells // time
     # From few windows the estimate would hold their shapes, so it is drawn towards its spectrum.
     weight = min(1.0, cells / count) ** 2
     waves = torch.kron(torch.eye(size), cosines(time))
-    same_frequency = torch.eye(time).repeat(size, size)
-    spectrum = waves.T @ covariance[:, :cells, :cells] @ waves * same_frequency
-    covariance *= 1 - weight
-    covariance[:, :cells, :cells] += weight * waves @ spectrum @ waves.T
-
-    variance = covariance.diagonal(dim1=1, dim2=2)
-    variance[:, cells:] += _HISTORY_NOISE * variance[:, :cells].mean(1, keepdim=True)
-    variance += _JITTER
-    return covariance
+    spectrum = waves.T @ covariance @ waves * torch.eye(time).repeat(size, size)
+    return covariance.lerp(waves @ spectrum @ waves.T, weight) + _JITTER * torch.eye(cells)

@@ -29,11 +29,8 @@ class Prior:
     order: Tensor
     """Features as the blocks hold them. `restore` undoes it."""
     restore: Tensor
-    leaders: Tensor
-    """For each feature in `order`, the first of its group."""
     hidden: Tensor
     step_size: Tensor
-    inflation: Tensor | None
 
 
 class Axes(NamedTuple):
@@ -46,8 +43,6 @@ class Axes(NamedTuple):
     deviation: Tensor
     root: Tensor
     """r. `deviation` is the root of v."""
-    slowness: Tensor
-    """The variance, as a share of the largest in its group."""
     posterior_std: Tensor
 
     @classmethod
@@ -59,10 +54,7 @@ class Axes(NamedTuple):
             ratio = variance ** (1 - power) * active
             mean = ratio.sum(-1, keepdim=True) / active.sum(-1, keepdim=True).clamp(min=1)
             root = torch.where(active, ratio / mean, 1).sqrt()
-            slowness = variance / variance.amax(-1, keepdim=True).clamp(min=1e-12)
-            rows.append(
-                torch.stack([variance.sqrt(), root, slowness, posterior.posterior_std]).flatten(1)
-            )
+            rows.append(torch.stack([variance.sqrt(), root, posterior.posterior_std]).flatten(1))
         return cls(
             [posterior.gain[None] for posterior in posteriors],
             [posterior.basis[None] for posterior in posteriors],
@@ -86,24 +78,24 @@ class Axes(NamedTuple):
 class Eigenbasis:
     """Latents are (mask, window, direction), with unit variance in each direction."""
 
-    def __init__(self, prior: Prior, axes: Axes, values: Tensor, history: Tensor) -> None:
+    def __init__(self, prior: Prior, axes: Axes, values: Tensor) -> None:
         self.prior, self.axes, self.parts = prior, axes, len(axes.root)
         self.batch, self.time, self.features = values.shape
         shifts = []
         for blocks, gain in zip(prior.kinds, axes.gains, strict=True):
-            known = (blocks.entries(values, history) - blocks.mean).unflatten(0, (self.parts, -1))
+            known = (blocks.entries(values) - blocks.mean).unflatten(0, (self.parts, -1))
             shifts.append((known.transpose(1, 2) @ gain).transpose(1, 2).flatten(2))
         shifted = self._windows(torch.cat(shifts, -1))
-        center = torch.cat([blocks.mean[:, : blocks.cells].flatten() for blocks in prior.kinds])
+        center = torch.cat([blocks.mean.flatten() for blocks in prior.kinds])
         self.mean = shifted + self._windows(center)
-        self.posterior_std = self._windows(axes.posterior_std)
+        posterior_std = self._windows(axes.posterior_std)
+        self.posterior_std = posterior_std.repeat_interleave(self.batch // self.parts, 0)
 
         # Once it is known, the level of a unit-root feature is hidden from the network, which
         # then treats a price the same wherever it has gone.
         self.seen_mean = self.mean - shifted.mean(1, keepdim=True) * prior.hidden
         steps = shifted.diff(dim=1, prepend=shifted[:, :1]) / prior.step_size
-        posterior_std = self.posterior_std.repeat_interleave(self.batch // self.parts, 0)
-        self.mask_conditioning = torch.cat([posterior_std, steps.asinh()], -1)
+        self.mask_conditioning = torch.cat([self.posterior_std, steps.asinh()], -1)
 
     def latent(self, values: Tensor) -> Tensor:
         """z of windows (batch, time, feature)."""
@@ -111,11 +103,8 @@ class Eigenbasis:
         return self._rotated(values - self.mean, axes.bases) / axes.deviation.clamp(min=1e-9)
 
     def values(self, latent: Tensor) -> Tensor:
-        """x = m + U diag(v)^(1/2) z, with the variance inflation."""
-        widening, drift = self._adjustments()
-        spread = self.axes.deviation * widening
-        values = self.mean + self._unrotated(latent * spread, self.axes.bases)
-        return (values.unflatten(0, (self.parts, -1)) + drift[:, None]).flatten(0, 1)
+        """x = m + U diag(v)^(1/2) z"""
+        return self.mean + self._unrotated(latent * self.axes.deviation, self.axes.bases)
 
     def white(self, draw: Tensor) -> Tensor:
         # Drawn over time and then rotated, so that the signs of eigenvectors do not matter.
@@ -139,17 +128,6 @@ class Eigenbasis:
         sin, cos = angle.sin(), angle.cos()
         miss = self._rotated(output, self.axes.innovations) - (cos * data - sin * noise)
         return self._unrotated(miss * (sin + cos * self.axes.root), self.axes.bases)
-
-    def _adjustments(self) -> tuple[Tensor, Tensor]:
-        """From `Noise.inflation`: a factor for each direction, and (mask, time, feature) to add."""
-        assert self.prior.inflation is not None
-        unknown = self.posterior_std > 0
-        continued = (unknown[:, -1] & ~unknown[:, 0])[:, None]
-        gains = self.prior.inflation[:2].where(continued, 1)[..., self.prior.leaders]
-        quick, slow = gains.repeat_interleave(self.time, -1).chunk(2, 1)
-        return quick * slow**self.axes.slowness, unknown.cumsum(
-            1
-        ) * continued * self.prior.inflation[2]
 
     def _windows(self, flat: Tensor) -> Tensor:
         ordered = flat.reshape(-1, self.features, self.time)

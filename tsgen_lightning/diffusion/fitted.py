@@ -1,7 +1,7 @@
 """Noise fitted to the data, under which an untrained network already draws the best Gaussian.
 
-Each group of features has a mean and a covariance over the window and its history. Known cells
-are conditioned on exactly, which leaves a covariance S. Noise has the covariance S^power.
+Each group of features has a mean and a covariance over the window. Known cells are
+conditioned on exactly, which leaves a covariance S. Noise has the covariance S^power.
 """
 
 from functools import partial
@@ -45,15 +45,12 @@ class Fitted(Noise, Prior):
         order = torch.tensor([feature for blocks in self.kinds for feature in blocks.order])
         self.register_buffer("order", order, persistent=False)
         self.register_buffer("restore", order.argsort(), persistent=False)
-        leaders = [b.features[:: b.size].repeat_interleave(b.size) for b in self.kinds]
-        self.register_buffer("leaders", torch.cat(leaders), persistent=False)
         self.register_buffer("unit_root", torch.tensor(unit_root), persistent=False)
         self.register_buffer("reach", torch.full((shape.features,), torch.inf))
         self.register_buffer("step_size", torch.ones(shape.features))
         # Beside prices, the level of a slow companion such as volume names the era.
         hidden = self.unit_root | (self.unit_root.float().mean() > 0.5)
         self.register_buffer("hidden", hidden, persistent=False)
-        self.inflation = torch.tensor([[1.0], [1.0], [0.0]]).repeat(1, shape.features)
         self.grouped = sizes != [1]
         self.capacity = min(
             max(10, CACHE_CELLS // sum(b.count * b.cells**2 for b in self.kinds)), 258
@@ -61,9 +58,9 @@ class Fitted(Noise, Prior):
         self._kept: dict[tuple[bytes, torch.device], Axes] = {}
         self.register_load_state_dict_post_hook(partial(Fitted.forget))
 
-    def fit(self, values: Tensor, history: Tensor) -> None:
+    def fit(self, values: Tensor) -> None:
         for blocks in self.kinds:
-            blocks.fit(values, history)
+            blocks.fit(values)
         self.reach.copy_(values.abs().amax((0, 1)) + _MARGIN)
         self.step_size.copy_(values.diff(dim=1).square().mean((0, 1)).sqrt() + 1e-6)
         self.forget()
@@ -71,11 +68,10 @@ class Fitted(Noise, Prior):
     def forget(self, *_: object) -> None:
         self._kept.clear()
 
-    def given(self, values: Tensor, history: Tensor, masks: Tensor) -> Eigenbasis:
-        # Whatever is given, a series that has a level cannot run away along a rollout.
+    def given(self, values: Tensor, masks: Tensor) -> Eigenbasis:
         reach = self.reach.masked_fill(self.unit_root, torch.inf)
         axes = Axes.joined([self._axes(mask) for mask in masks])
-        return Eigenbasis(self, axes, values.clamp(-reach, reach), history.clamp(-reach, reach))
+        return Eigenbasis(self, axes, values.clamp(-reach, reach))
 
     def prepared(self, mask: Tensor) -> list[Tensor]:
         return self._axes(mask).tensors()

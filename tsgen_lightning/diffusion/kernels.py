@@ -44,7 +44,7 @@ class Kernel(Noise):
         self.register_buffer("factor", factor.float().contiguous(), persistent=False)
         self.register_buffer("inverse", factor.inverse().float().contiguous(), persistent=False)
 
-    def given(self, values: Tensor, history: Tensor, masks: Tensor) -> "_Whitened":
+    def given(self, values: Tensor, masks: Tensor) -> "_Whitened":
         return _Whitened(self, values.clamp(-_REACH, _REACH), masks)
 
 

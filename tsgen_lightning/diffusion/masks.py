@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tsgen_lightning.batch import Shape
+from tsgen_lightning.batch import Shape, bridge
 
 
 def shared_masks(known: Tensor) -> Tensor:
@@ -18,8 +18,8 @@ def shared_masks(known: Tensor) -> Tensor:
 
 
 def training_mask(shape: Shape, widths: tuple[int, ...], turn: int, variety: int) -> Tensor:
-    """(time, feature), true where known. Of every four turns, two know nothing, one a rollout's
-    overlap, and one the next of `variety` patterns.
+    """(time, feature), true where known. Of every four turns, two know nothing, one bridges a gap
+    or continues a series, and one has the next of `variety` patterns.
 
     `widths` are the features of each column, which are known or unknown together.
     """
@@ -27,7 +27,11 @@ def training_mask(shape: Shape, widths: tuple[int, ...], turn: int, variety: int
     if phase == 3:
         return _pattern(shape.time, shape.overlap, widths, number % variety)
     known = torch.zeros(shape.time, sum(widths), dtype=torch.bool)
-    known[: shape.overlap] = phase == 1
+    if phase == 1 and number % 2:
+        known[: shape.overlap] = True
+    elif phase == 1:
+        known[:] = True
+        known[bridge(shape.time)] = False
     return known
 
 

@@ -47,26 +47,18 @@ class Noise(Part, nn.Module):
     capacity: int = 4
     """How many different masks it can keep ready."""
 
-    inflation: Tensor | None
-    """(3, feature), if it can adjust the draws that continue a series: a factor on all their
-    variation, a further one on the slow part of it, and a drift per step."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("inflation", None)
-
     def build(self, shape: Shape, groups: list[list[int]], unit_root: list[bool]) -> None:
         """Allocate what the process needs for windows of this shape."""
         raise NotImplementedError
 
-    def fit(self, values: Tensor, history: Tensor) -> None:
+    def fit(self, values: Tensor) -> None:
         """Adapt to training windows. A fixed process has nothing to do."""
 
     def prepared(self, mask: Tensor) -> list[Tensor] | None:
         """The tensors that `given` reads for this mask, if it then needs nothing from the host."""
         return None
 
-    def given(self, values: Tensor, history: Tensor, masks: Tensor) -> Coordinates:
+    def given(self, values: Tensor, masks: Tensor) -> Coordinates:
         """`masks` is (mask, time, feature) on the CPU, true where known. The batch is as many
         equal parts, and each has one of them."""
         raise NotImplementedError

@@ -41,6 +41,8 @@ def decode(
         mean = spec.mean.of(rows.static, rows.timeline, rows.series)
         features = features * np.array(spec.mean.scale, np.float32).astype(float) + mean
     features = features.astype(float, copy=False)
+    if spec.profiles is not None:
+        spec.profiles.restored(features, rows)
     known = None if given is None else spec.modelled(given, rows.step, rows.path)
     decoded = []
     for place, (column, part) in enumerate(zip(spec.columns, slices(spec.columns), strict=True)):

@@ -18,7 +18,8 @@ from tsgen_lightning.encoding.constraints import check_constraints
 from tsgen_lightning.encoding.episodes import fit_episodes
 from tsgen_lightning.encoding.extremes import encode_covariates
 from tsgen_lightning.encoding.inference import infer_column
-from tsgen_lightning.encoding.level_fitting import fit_anchors, fit_levels
+from tsgen_lightning.encoding.level_fitting import fit_anchors, fit_levels, with_volatility
+from tsgen_lightning.encoding.roster import fit_roster
 from tsgen_lightning.encoding.rules.between import rules_between
 from tsgen_lightning.encoding.sites import WINDOWS_PER_SITE
 from tsgen_lightning.encoding.spec import SeriesSpec
@@ -61,7 +62,6 @@ def fit_spec(
     spec = SeriesSpec(
         window=window,
         overlap=window // 2,
-        history_spans=[2, 8],
         axis=panel.axis,
         layout=panel.layout,
         id_name=panel.id_name,
@@ -101,10 +101,13 @@ def fit_spec(
     spec = replace(spec, rules=rules, episodes=fit_episodes(extremes, panel, searched, labels))
 
     encoded, features = encode(spec.static, static), encode(columns, np.stack(fitter.modelled, 1))
+    spec = replace(spec, roster=fit_roster(roles, encoded, trained))
+    named = np.flatnonzero(trained & (spec.roster is not None))
     covariates = np.nan_to_num(encode_covariates(spec.covariates, given, series, window))
     spec, residual = fit_levels(
-        spec, features, covariates, encoded, series, steps, calendar is None
+        spec, features, covariates, encoded, series, steps, named, calendar is None
     )
+    spec = with_volatility(spec, residual, series, steps)
     sites = np.unique(encoded[trained][:, spec.numeric_static], axis=0)
     return replace(
         spec,

@@ -9,12 +9,17 @@ from tsgen_lightning.encoding.codecs import Continuous, QuantileTransform
 from tsgen_lightning.encoding.column import features_of_kind
 from tsgen_lightning.encoding.cycles import centred, find_cycles
 from tsgen_lightning.encoding.linear import LinearMean, fit_linear_mean
+from tsgen_lightning.encoding.profile_fitting import fit_profiles
+from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.shifts import are_lasting, own_levels, shifted_levels
 from tsgen_lightning.encoding.sites import fit_site_effects
 from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.steady_cycles import find_steady_cycles
 from tsgen_lightning.encoding.structure import change_variance, find_groups, find_unit_roots
-from tsgen_lightning.timeaxis.calendar import WIDTHS
+from tsgen_lightning.encoding.volatility import fit_volatility
+from tsgen_lightning.timeaxis.calendar import DAY_SECONDS, WIDTHS
+from tsgen_lightning.timeaxis.segments import Segments
 
 _SHIFTED = 0.5
 """The share of the variance within series that level shifts must explain."""
@@ -33,10 +38,12 @@ def fit_levels(
     static: np.ndarray,
     series: np.ndarray,
     steps: np.ndarray,
+    named: np.ndarray,
     choose_cycles: bool,
 ) -> tuple[SeriesSpec, np.ndarray]:
     """The spec with its calendar, linear mean and structure, and the rows' residuals, which still
-    hold the level shifts. If `choose_cycles`, the spec's calendar is only what may be chosen."""
+    hold the level shifts. If `choose_cycles`, the spec's calendar is only what may be chosen.
+    `named` are the series of its roster."""
     # A mean that moves would smear a point mass, so those features get only the trend.
     smooth = features_of_kind(spec.columns, Continuous)
 
@@ -67,7 +74,16 @@ def fit_levels(
             spec, calendar=shown, extra_harmonics=spec.extra_harmonics * ("day_of_year" in shown)
         )
 
+    if choose_cycles:
+        spec = _with_steady_cycles(
+            spec, features[:, smooth & ~unit_root], covariates, series, steps
+        )
     timeline = spec.timeline(steps, covariates)
+    steady = ~(unit_root | shifted | spec.trend | bool(spec.summarised and spec.statistics))
+    if found := fit_profiles(spec, features, steady, timeline, static, series, named):
+        spec = replace(spec, profiles=found[0])
+        rows = Rows(steps, steps, series, static, timeline, series, found[1], series)
+        found[0].normalised(features, rows)
     numeric = np.isin(np.arange(static.shape[1]), spec.numeric_static)
     by_dynamic = np.tile(smooth, (timeline.shape[1], 1))
     by_dynamic[-1] = spec.trend & features_of_kind(spec.columns, (Continuous, QuantileTransform))
@@ -105,7 +121,7 @@ def fit_levels(
         spread = np.where(smooth, np.nanstd(residual, 0).clip(1e-2), 1)
         mean, residual = replace(mean, scale=(spread * mean.scale).tolist()), residual / spread
 
-    groups = find_groups(residual, smooth, largest=max(1, 512 // spec.window))
+    groups = find_groups(residual, smooth, unit_root, spec.window)
     for group in groups:
         unit_root[group] = unit_root[group].any()
     change = change_variance(residual, series, steps, spec.window)
@@ -120,6 +136,47 @@ def fit_levels(
         trending=np.flatnonzero(trending).tolist(),
         window_change=np.where(smooth & np.isfinite(change), change, 2.0).tolist(),
     ), (raw - means) / np.array(mean.scale, np.float32)
+
+
+def _with_steady_cycles(
+    spec: SeriesSpec,
+    features: np.ndarray,
+    covariates: np.ndarray,
+    series: np.ndarray,
+    steps: np.ndarray,
+) -> SeriesSpec:
+    if np.median(np.unique(series, return_counts=True)[1]) < 4 * spec.window:
+        return spec
+    days = {"hour": 1, "weekday": 7}
+    calendar = [
+        (spec.axis.seconds or 0) / DAY_SECONDS / days[n] for n in spec.calendar if n in days
+    ]
+    timeline = spec.timeline(steps, covariates)
+    return replace(
+        spec, steady_cycles=find_steady_cycles(features, timeline, series, steps, calendar)
+    )
+
+
+def with_volatility(
+    spec: SeriesSpec, residual: np.ndarray, series: np.ndarray, steps: np.ndarray
+) -> SeriesSpec:
+    """The spec with a further feature for the size of each price's steps."""
+    fitted = (
+        fit_volatility(g, residual, series, steps) for g in spec.groups if spec.unit_root[g[0]]
+    )
+    if not (found := [part for part in fitted if part is not None]):
+        return spec
+    segments, places = Segments.covering(series, steps, 0)
+    dense = segments.spread(residual, places)
+    sizes = np.stack([part.calmed(dense, segments) for part in found], 1)
+    change = np.nan_to_num(change_variance(sizes[places], series, steps, spec.window), nan=2)
+    return replace(
+        spec,
+        volatility=found,
+        groups=spec.groups + [[residual.shape[1] + place] for place in range(len(found))],
+        unit_root=spec.unit_root + [False] * len(found),
+        window_change=spec.window_change + change.tolist(),
+    )
 
 
 def _find_levels(

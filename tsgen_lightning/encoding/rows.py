@@ -9,7 +9,8 @@ from tsgen_lightning.seeding import seed_of, subkeys
 
 
 class Rows(NamedTuple):
-    """Consecutive steps of one path after another. All but `static` have an entry for each row."""
+    """Consecutive steps of one path after another. All but `static` and `profiles` have an entry
+    for each row."""
 
     step: np.ndarray
     position: np.ndarray
@@ -22,6 +23,10 @@ class Rows(NamedTuple):
     """(row, width), from `SeriesSpec.timeline`."""
     key: np.ndarray
     """Decides whatever is drawn for the path outside the network."""
+    profiles: np.ndarray | None = None
+    """(profile, feature, entry), if the spec has profiles."""
+    profile: np.ndarray = np.empty(0, int)
+    """An index into `profiles`."""
 
     @property
     def path(self) -> np.ndarray:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 _STRENGTHS = ([0, 1, 10, 100, 1e3, 1e4], [0, 1, 8, 64, 512, 4096], [0, 0.3, 1, 3, 10], [1])
-"""Of each kernel in `_kernels`. The fit averages over all combinations, by their evidence."""
+"""Of each kernel in `kernels`. The fit averages over all combinations, by their evidence."""
 WINDOWS_PER_SITE = 20
 """On average. In a shorter record, a site's level and cycles are mostly its passing weather."""
-_FEWEST_SITES, _MOST_SITES = 5, 200
+FEWEST_SITES, MOST_SITES = 5, 200
 """Fewer say nothing of a site that is left out, and the cost of more grows with their cube."""
 _PREDICTABLE = 0.25
 """A left-out site's squared error, over the variance within a site: half a standard deviation."""
@@ -37,7 +37,7 @@ class SiteEffects:
     def __call__(self, static: np.ndarray, dynamic: np.ndarray, series: Any) -> np.ndarray:
         """(..., len(features)), with the arguments of `LinearMean.of`."""
         sites, weights = self._arrays
-        effects = np.tensordot(_kernels(static[..., self.numeric], sites), weights, 2)
+        effects = np.tensordot(kernels(static[..., self.numeric], sites), weights, 2)
         effects = effects.astype(np.float32)
         total = effects[..., 0, :][series]
         for place, cycle in enumerate(self.cycles, 1):
@@ -64,7 +64,7 @@ def fit_site_effects(
     sites, site = np.unique(static[present][:, numeric].astype(float), axis=0, return_inverse=True)
     site, features = site[owner], np.flatnonzero(eligible)
     enough = len(features) and len(site) >= WINDOWS_PER_SITE * window * len(sites)
-    if not (enough and _FEWEST_SITES <= len(sites) <= _MOST_SITES):
+    if not (enough and FEWEST_SITES <= len(sites) <= MOST_SITES):
         return None
     design = np.c_[np.ones(len(site)), dynamic[:, cycles]]
     penalty = np.diag([1e-6] + [window] * len(cycles))
@@ -75,7 +75,7 @@ def fit_site_effects(
         terms, target = design[rows], residual[rows, features[place]]
         own[number, :, place] = np.linalg.solve(terms.T @ terms + penalty, terms.T @ target)
 
-    weights, misses = _interpolate(sites, own.reshape(len(sites), -1))
+    weights, misses = interpolate(sites, own.reshape(len(sites), -1))
     within = np.nanvar(residual[:, features], 0) - (own[:, 0] ** 2).mean(0)
     kept = (misses.reshape(own.shape)[:, 0] ** 2).mean(0) < _PREDICTABLE * within
     if not kept.any():
@@ -86,7 +86,7 @@ def fit_site_effects(
     )
 
 
-def _kernels(points: np.ndarray, sites: np.ndarray) -> np.ndarray:
+def kernels(points: np.ndarray, sites: np.ndarray) -> np.ndarray:
     """(..., kernel, site): linear, smooth in each condition, local, and the site itself."""
     squares = (points[..., None, :] - sites) ** 2
     distance = squares.mean(-1)
@@ -99,13 +99,13 @@ def _kernels(points: np.ndarray, sites: np.ndarray) -> np.ndarray:
     return np.stack(parts, -2)
 
 
-def _interpolate(sites: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def interpolate(sites: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Weights (kernel, site, target), and the error at each site when it is left out."""
-    kernels = _kernels(sites, sites)
-    weights, misses = np.zeros((kernels.shape[1], *targets.shape)), np.zeros(targets.shape)
+    parts = kernels(sites, sites)
+    weights, misses = np.zeros((parts.shape[1], *targets.shape)), np.zeros(targets.shape)
     total = np.full(targets.shape[1], -np.inf)
     for strengths in product(*_STRENGTHS):
-        covariance = np.tensordot(kernels, strengths, (1, 0)) + 1e-3 * np.eye(len(sites))
+        covariance = np.tensordot(parts, strengths, (1, 0)) + 1e-3 * np.eye(len(sites))
         inverse = np.linalg.inv(covariance)
         solved = inverse @ targets
         fit = len(sites) * np.log((solved * targets).sum(0) + 1e-300)

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from tsgen_lightning.batch import Shape
 from tsgen_lightning.encoding.anchors import Anchors, level_by_stairs
@@ -12,6 +13,8 @@ from tsgen_lightning.encoding.column import Column, encode, features_of_kind, wi
 from tsgen_lightning.encoding.episodes import Episodes
 from tsgen_lightning.encoding.extremes import are_extreme
 from tsgen_lightning.encoding.linear import LinearMean
+from tsgen_lightning.encoding.profiles import Profiles
+from tsgen_lightning.encoding.roster import Roster
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.clock import FromTime, SecondTime
 from tsgen_lightning.encoding.rules.counters import Counter
@@ -19,6 +22,8 @@ from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.encoding.rules.rule import Recoding, Rule
 from tsgen_lightning.encoding.rules.sums import OneHot, Sum
 from tsgen_lightning.encoding.rules.zeros import ZeroHours
+from tsgen_lightning.encoding.steady_cycles import waves
+from tsgen_lightning.encoding.volatility import Volatility
 from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.calendar import WIDTHS, calendar_features, distinct_steps
@@ -27,7 +32,7 @@ from tsgen_lightning.timeaxis.holidays import days_of
 Scaling = Literal["fitted", "standard", "minmax"]
 _Kind = TypeVar("_Kind")
 _RULES = {r.__name__: r for r in (Counter, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order)}
-_OPTIONAL = {"episodes": Episodes, "anchors": Anchors}
+_OPTIONAL = {"episodes": Episodes, "anchors": Anchors, "roster": Roster, "profiles": Profiles}
 _COLUMN_LISTS = ("columns", "static", "covariates", "summaries")
 
 
@@ -37,9 +42,7 @@ class SeriesSpec:
 
     window: int
     overlap: int
-    """The steps that each window of a rollout takes over from the one before."""
-    history_spans: list[int]
-    """How far `Batch.history` looks back, in windows."""
+    """The known steps with which a window begins that continues a series."""
     axis: TimeAxis
     layout: Layout
     id_name: str | None
@@ -81,6 +84,12 @@ class SeriesSpec:
     anchors: Anchors | None = None
     holidays: list[int] = field(default_factory=list)
     """Days since 1970, if they are a condition."""
+    roster: Roster | None = None
+    profiles: Profiles | None = None
+    steady_cycles: list[float] = field(default_factory=list)
+    """Their frequencies, in turns per step."""
+    volatility: list[Volatility] = field(default_factory=list)
+    """Each adds a feature after those of the columns."""
 
     def __repr__(self) -> str:
         return f"SeriesSpec(window={self.window}, names={self.names})"
@@ -92,8 +101,8 @@ class SeriesSpec:
     @property
     def shape(self) -> Shape:
         dynamic = self.covariates_from + width(self.covariates)
-        widths = width(self.columns), width(self.static_conditions), dynamic
-        return Shape(self.window, *widths, self.overlap, len(self.history_spans))
+        widths = width(self.columns) + len(self.volatility), width(self.static_conditions), dynamic
+        return Shape(self.window, *widths, self.overlap)
 
     @property
     def static_conditions(self) -> list[Column]:
@@ -131,7 +140,8 @@ class SeriesSpec:
     @property
     def marks(self) -> list[Any]:
         """The per-step conditions between the calendar and the covariates."""
-        return [*self.knots, *["holiday"] * bool(self.holidays)]
+        cycles = [("cycle", i) for i in range(2 * len(self.steady_cycles))]
+        return [*self.knots, *["holiday"] * bool(self.holidays), *cycles]
 
     @property
     def covariates_from(self) -> int:
@@ -151,7 +161,7 @@ class SeriesSpec:
 
         calendar = [("calendar", name, i) for name in self.calendar for i in range(WIDTHS[name])]
         return (
-            of(self.columns),
+            (own := of(self.columns)) + [("size", own[v.group[0]]) for v in self.volatility],
             of(self.static_conditions),
             calendar + self.marks + of(self.covariates),
         )
@@ -172,7 +182,8 @@ class SeriesSpec:
         calendar, rest = np.split(ticks, [self.season.stop], -1)
         knots = [2 * (steps % period == phase) - 2 / period for period, phase in self.knots]
         holidays = [2 * np.isin(days_of(self.axis, steps), self.holidays)] if self.holidays else []
-        return np.column_stack([calendar, *knots, *holidays, rest]).astype(np.float32)
+        cycles = waves(self.steady_cycles, steps)
+        return np.column_stack([calendar, *knots, *holidays, cycles, rest]).astype(np.float32)
 
     def modelled(self, numbers: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
         """(row, column) as the model sees them: a counter's increments, a second time's offset."""
@@ -192,13 +203,30 @@ class SeriesSpec:
         return found
 
     def encode(self, numbers: np.ndarray, rows: Rows) -> np.ndarray:
-        """(row, column) in the user's units to (row, feature), NaN where missing."""
-        values = self.modelled(numbers, rows.step, path := rows.path)
-        values[self.extremes(values, path)] = np.nan
-        features = encode(self.columns, values)
+        """(row, column) in the user's units to the columns' features, NaN where missing."""
+        features = self.coded(numbers, rows.step, rows.path)
+        if self.profiles is not None:
+            self.profiles.normalised(features, rows)
         if self.mean is None:
             return features
         return self.mean.subtract(features, rows.static, rows.timeline, rows.series)
+
+    def coded(self, numbers: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
+        """The features as the codecs give them."""
+        values = self.modelled(numbers, step, path)
+        values[self.extremes(values, path)] = np.nan
+        return encode(self.columns, values)
+
+    def find_named(self, series: pd.DataFrame, static: np.ndarray) -> np.ndarray:
+        """(series,): each one's place in the roster, or -1. The table may have their ids."""
+        if self.roster is None:
+            return np.full(len(static), -1)
+        return self.roster.find(series.get(self.id_name), static)
+
+    def features_of(self, kind: type) -> np.ndarray:
+        """(feature,): whether it is like those that this kind of codec makes."""
+        sizes = np.full(len(self.volatility), kind is Continuous)
+        return np.r_[features_of_kind(self.columns, kind), sizes]
 
     @property
     def pooling(self) -> np.ndarray:
@@ -250,13 +278,22 @@ class SeriesSpec:
         counters = {name: track for name, track in tracks.items() if name.startswith("counter")}
         anchors = self.anchors and replace(self.anchors, tracks=counters)
         columns = [plain(column) for column in self.columns]
-        return replace(self, columns=columns, mean=None, shifted=[], trending=[], anchors=anchors)
+        count = width(columns)
+        return replace(
+            replace(self, mean=None, shifted=[], trending=[], profiles=None, volatility=[]),
+            columns=columns,
+            anchors=anchors,
+            groups=[group for group in self.groups if group[0] < count],
+            unit_root=self.unit_root[:count],
+            window_change=self.window_change[:count],
+        )
 
     def to_dict(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
         stored |= {name: [column.to_dict() for column in stored[name]] for name in _COLUMN_LISTS}
         stored |= {name: stored[name] and asdict(stored[name]) for name in ("mean", *_OPTIONAL)}
         stored["rules"] = [[type(rule).__name__, asdict(rule)] for rule in self.rules]
+        stored["volatility"] = [asdict(part) for part in self.volatility]
         return stored | {"axis": self.axis.to_dict(), "layout": self.layout.to_dict()}
 
     @classmethod
@@ -267,6 +304,9 @@ class SeriesSpec:
         parts["axis"] = TimeAxis.from_dict(stored["axis"])
         parts["layout"] = Layout.from_dict(stored["layout"])
         parts["mean"] = None if stored["mean"] is None else LinearMean.from_dict(stored["mean"])
-        parts |= {name: stored[name] and kind(**stored[name]) for name, kind in _OPTIONAL.items()}
+        parts |= {
+            name: stored.get(name) and kind(**stored[name]) for name, kind in _OPTIONAL.items()
+        }
         parts["rules"] = [_RULES[name](**rule) for name, rule in stored["rules"]]
+        parts["volatility"] = [Volatility(**part) for part in stored.get("volatility", [])]
         return cls(**stored | parts)

@@ -8,6 +8,7 @@ _UNIT_ROOT = 30
 """Steps' variance times their number, over the level's: near the 1% point of Dickey-Fuller."""
 _AS_ONE = 0.99
 """The correlation from which a network could not hold two features together closely enough."""
+_CHANGING_ALIKE = 0.85
 
 
 def change_variance(
@@ -56,12 +57,22 @@ def find_unit_roots(
     return result
 
 
-def find_groups(features: np.ndarray, eligible: np.ndarray, largest: int) -> list[list[int]]:
-    """Group features whose levels are almost perfectly correlated: their noise is drawn jointly."""
-    sample = np.nan_to_num(features[:: 1 + len(features) // _PAIRS].astype(float))
-    sample -= sample.mean(0)
-    sample /= np.linalg.norm(sample, axis=0) + 1e-300
-    close = (sample.T @ sample > _AS_ONE) & eligible & eligible[:, None]
+def find_groups(
+    features: np.ndarray, eligible: np.ndarray, unit_root: np.ndarray, window: int
+) -> list[list[int]]:
+    """Group features whose levels are almost perfectly correlated: their noise is drawn jointly.
+    Any two growing prices are, so unit roots must also change alike from window to window."""
+
+    def correlation(rows: np.ndarray) -> np.ndarray:
+        sample = np.nan_to_num(rows[:: 1 + len(rows) // _PAIRS].astype(float))
+        sample -= sample.mean(0)
+        sample /= np.linalg.norm(sample, axis=0) + 1e-300
+        return sample.T @ sample
+
+    close, largest = (correlation(features) > _AS_ONE) & eligible & eligible[:, None], 512 // window
+    if unit_root.any():
+        alike = correlation(features[window:] - features[:-window]) > _CHANGING_ALIKE
+        close &= alike | ~(unit_root | unit_root[:, None])
     groups: list[list[int]] = []
     for feature in range(features.shape[1]):
         home = next((g for g in groups if len(g) < largest and close[feature, g].all()), None)

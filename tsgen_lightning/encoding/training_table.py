@@ -23,5 +23,7 @@ class Roles:
     """The columns that the user has declared to be labels."""
     holidays: list[int]
     """Days since 1970, if they are a condition."""
+    position: list[str]
+    """The static conditions that are longitude and latitude, if there are any."""
     ignored: list[str]
     """Kinds of rule, columns, and `kind:column`."""

@@ -25,8 +25,8 @@ from tsgen_lightning.evaluation.evidence import (
     ensemble_of,
 )
 from tsgen_lightning.evaluation.sliding import SlidingWindows, places_of, some, take
-from tsgen_lightning.generation.request import read_request
-from tsgen_lightning.generation.rollout import Rollout
+from tsgen_lightning.generation.plan import Sampling
+from tsgen_lightning.generation.tasks import plan_generate
 from tsgen_lightning.io.keys import SERIES
 from tsgen_lightning.metrics.collector import NotScorable
 from tsgen_lightning.metrics.places import as_places
@@ -134,13 +134,13 @@ def _draw(
     """(row, column), in the order of `conditions`."""
     spec = model.spec
     name = spec.id_name or SERIES
-    if name not in [column.name for column in spec.static + spec.columns + spec.covariates]:
-        # As series of their own, the stretches are drawn side by side instead of in one rollout.
+    taken = [column.name for column in spec.static + spec.columns + spec.covariates]
+    if name not in taken and spec.roster is None:
+        # As series of their own, the stretches know nothing of each other.
         conditions[name] = stretch
     with warnings.catch_warnings(action="ignore", category=InputWarning):
-        table = Rollout(
-            model, read_request(spec, conditions, None, None, None), 1, seed, None
-        ).table(laid_out=False)
+        plan = plan_generate(model, Sampling(seed=seed, independent=True), conditions)
+        table = plan.table(laid_out=False)
     keys = [spec.axis.name, *([name] if name in conditions else [])]
     drawn, wanted = (pd.MultiIndex.from_frame(t[keys].astype(str)) for t in (table, conditions))
     return numbers_of(spec.columns, table, "the generated table")[drawn.get_indexer(wanted)]

@@ -1,5 +1,7 @@
 """Keeps a unit root near the real series: where it begins, and while the training dates last."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from tsgen_lightning.encoding.anchors import level_by_lines
@@ -26,14 +28,19 @@ class Course:
         self.low, self.high = low - margin, high + margin
         self.pooling = spec.pooling[np.ix_(self.features, self.features)]
 
-    def kept_to(self, piece: np.ndarray, path: np.ndarray, position: int) -> np.ndarray:
-        """The next (path, time, feature), moved to its start or bent back into the range."""
-        own, length = piece[..., self.features], piece.shape[1]
-        if position:
-            within = self.first[path, None] + position <= self.last[path]
-            move = (own[:, -1].clip(self.low[path], self.high[path]) - own[:, -1]) * within
-            share = np.arange(1, length + 1) / length
-        else:
-            move, share = self.start[path] - own[:, 0], np.ones(length)
-        piece[..., self.features] += (move @ self.pooling)[:, None] * share[:, None]
-        return piece
+    def keep(self, piece: np.ndarray, path: np.ndarray, position: int, ends: np.ndarray) -> None:
+        """Move the next (path, time, feature) to its start, if it is the first, and bend it back
+        into the range wherever it has left that at one of the rows before `ends`."""
+        own = piece[..., self.features]
+        moved = (
+            np.zeros_like(own[:, 0]) if position else (self.start[path] - own[:, 0]) @ self.pooling
+        )
+        for begin, end in pairwise([0, *ends]):
+            level, share = own[:, end - 1] + moved, np.arange(1, end - begin + 1) / (end - begin)
+            within = (self.first[path, None] + position + begin <= self.last[path]) & (
+                position + begin > 0
+            )
+            move = (level.clip(self.low[path], self.high[path]) - level) * within @ self.pooling
+            own[:, begin:end] += moved[:, None] + move[:, None] * share[:, None]
+            moved += move
+        piece[..., self.features] = own

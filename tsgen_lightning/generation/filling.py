@@ -1,34 +1,37 @@
 """Complete a table: blank cells, absent rows and columns, and steps beyond its end."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from tsgen_lightning.encoding.codecs import Continuous
-from tsgen_lightning.encoding.column import Column, features_of_kind, without_unusable
+from tsgen_lightning.encoding.column import Column, width, without_unusable
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import LONGEST_EPISODE
+from tsgen_lightning.encoding.paths import calmed, profiles_of, restored
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.shifts import own_levels
-from tsgen_lightning.encoding.spec import SeriesSpec
-from tsgen_lightning.generation.gaps import bend_towards, place_windows
+from tsgen_lightning.generation.canvas import Canvas, Placed
+from tsgen_lightning.generation.course import Course
+from tsgen_lightning.generation.gaps import Tiling, tile
+from tsgen_lightning.generation.guidance import Guidance
 from tsgen_lightning.generation.incomplete import Incomplete
-from tsgen_lightning.generation.plan import Advance, Drawer, Plan
-from tsgen_lightning.seeding import KeyedNoise, subkeys
+from tsgen_lightning.generation.plan import Advance, Drawer, Plan, Sampling
+from tsgen_lightning.generation.splicing import splice
 from tsgen_lightning.timeaxis.segments import Segments
-
-_STATE_CELLS = 2**24
-"""The most values held for the paths that are completed side by side, unless one has more."""
 
 
 class Filling(Plan):
-    """Windows that do not depend on each other are drawn together, in turns."""
+    """Anchors cut long gaps into short ones. Windows that do not depend on each other are drawn
+    together, in turns."""
 
-    def __init__(
-        self, model: Drawer, table: Incomplete, samples: int, seed: int, batch_size: int | None
-    ) -> None:
-        super().__init__(model, table.request, samples, seed, batch_size)
+    state_cells = 2**23
+    """The most values held for the paths that are completed side by side, unless one has more."""
+
+    def __init__(self, model: Drawer, table: Incomplete, sampling: Sampling) -> None:
+        super().__init__(model, table.request, sampling)
         spec, segments = self.spec, self.request.segments
         self.given, self.others = table.given, table.others
         for copy, source in spec.duplicates:
@@ -36,30 +39,34 @@ class Filling(Plan):
             self.given[blank, source] = self.given[blank, copy]
         self.columns = list(map(Column.holding, spec.columns, self.given.T))
 
-        # A series shorter than the window is drawn as the beginning of one.
-        self.padded = Segments.of_lengths(
-            segments.series, segments.first, np.maximum(segments.lengths, spec.window)
-        )
-        self.encoded = np.full((self.padded.size, spec.shape.features), np.nan, np.float32)
         usable = without_unusable(spec.columns, self.given.copy())
+        if spec.profiles is not None:
+            covariates = self.request.covariates_at(np.arange(segments.size))
+            self._profiles = profiles_of(spec, self.named, segments, usable, covariates)
+        self.encoded = np.empty((segments.size, width(spec.columns)), np.float32)
         for places, inner in self._blocks(segments.size, LONGEST_EPISODE * spec.window):
             segment = segments.locate(places)[0]
-            position = places - segments.offsets[segment]
-            features = spec.encode(usable[places], self._rows(0 * segment, segment, position))
-            self.encoded[(self.padded.offsets[segment] + position)[inner]] = features[inner]
-        owner = np.arange(len(segments)).repeat(self.padded.lengths)
+            rows = self._rows(0 * segment, segment, places - segments.offsets[segment])
+            self.encoded[places[inner]] = spec.encode(usable[places], rows)[inner]
+        owner = np.arange(len(segments)).repeat(segments.lengths)
         self.levels = self.encoded[:, spec.shifted].copy()
         for levels in self.levels.T:
             levels[:] = own_levels(levels, owner)
         self.encoded[:, spec.shifted] -= self.levels
         self.extent = self._extent(usable)
-        # Bending anything else towards the far side of a gap would smear its point masses.
-        self.smooth = features_of_kind(spec.columns, Continuous)
-        blank = np.isnan(self.encoded)
-        each = np.split(blank, self.padded.offsets[1:-1])
-        self.windows = [place_windows(cells, spec.window, spec.overlap) for cells in each]
-        places = np.where(blank, len(blank), np.arange(len(blank), dtype=np.int32)[:, None])
-        self.next_observed = np.minimum.accumulate(places[::-1])[::-1]
+
+        # A series shorter than the window is drawn as the beginning of one.
+        self.observed = [
+            np.pad(rows, [(0, spec.window - len(rows)), (0, 0)], constant_values=np.nan)
+            if len(rows) < spec.window
+            else rows
+            for rows in np.split(calmed(spec, self.encoded, segments), segments.offsets[1:-1])
+        ]
+        self.tilings = [tile(np.isnan(rows), spec.window, spec.overlap) for rows in self.observed]
+
+    @cached_property
+    def guidance(self) -> Guidance:
+        return Guidance(self, self.observed)
 
     def _extent(self, numbers: np.ndarray) -> np.ndarray:
         """(2, series, column): the least and the most of each series' own ordinary values."""
@@ -68,106 +75,127 @@ class Filling(Plan):
         values = self.spec.modelled(numbers, step, segment)
         values[self.spec.extremes(values, segment)] = np.nan
         ends = [end.reduceat(values, segments.offsets[:-1]) for end in (np.fmin, np.fmax)]
-        return np.stack(ends)[:, segments.series.argsort()]
+        return np.stack(ends)[:, np.unique(segments.series, return_index=True)[1]]
 
     def _paths_at_once(self) -> int:
-        cells = int(self.padded.lengths.max()) * self.spec.shape.features
-        return int(np.clip(_STATE_CELLS // cells, 1, 16 * self.batch_size))
+        cells = max(map(len, self.observed)) * self.spec.shape.features
+        return int(np.clip(self.state_cells // cells, 1, 16 * self.batch_size))
 
     def _draw_paths(
         self, sample: np.ndarray, segment: np.ndarray, advance: Advance
     ) -> Iterator[pd.DataFrame]:
-        spec, segments, offsets = self.spec, self.request.segments, self.padded.offsets
-        paths = Segments.of_lengths(segment, np.zeros_like(segment), self.padded.lengths[segment])
+        spec, segments = self.spec, self.request.segments
         written = Segments.of_lengths(segment, np.zeros_like(segment), segments.lengths[segment])
-        state = np.concatenate([self.encoded[offsets[r] : offsets[r + 1]] for r in segment])
-        path = np.repeat(np.arange(len(segment)), [len(self.windows[r]) for r in segment])
-        start, kept, turn = np.concatenate([self.windows[r] for r in segment]).T
-        # The samples of one window have the same known cells, and are drawn next to each other.
-        order = np.lexsort((start, segment[path], turn))
-        size = min(self.batch_size, max(1, _STATE_CELLS // (spec.window**2 * spec.shape.features)))
-        done = reported = 0
-        for together in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1):
-            results = []
-            for begin in range(0, len(together), size):
-                chosen = together[begin : begin + size]
-                on = path[chosen]
-                base = paths.offsets[on]
-                results.append(
-                    self._complete(
-                        state, base, sample[on], segment[on], start[chosen], kept[chosen]
-                    )
-                )
-                done += len(chosen)
-                advance(written.size * done // len(order) - reported)
-                reported = written.size * done // len(order)
-            # Kept only after the turn, so that no draw depends on how the turn was batched.
-            for places, rows in results:
-                state[places] = rows
-        advance(written.size - reported)
-
+        canvas = self._canvas(sample, segment)
+        numbers_at = self._completed(canvas, written)
         # A counter must see both ends of a gap, however long.
         reach = written.size if spec.rules_of(Counter) else LONGEST_EPISODE * spec.window
         for places, inner in self._blocks(written.size, reach):
-            on, position = written.locate(places)
-            rows = segments.offsets[segment[on]] + position
-            drawn, where = (
-                state[paths.offsets[on] + position],
-                self._rows(sample[on], segment[on], position),
-            )
-            levels = self.levels[offsets[segment[on]] + position]
-            drawn[:, spec.shifted] += np.where(np.isnan(levels), spec.dated_levels(where), levels)
-            numbers = decode(spec, drawn, where, self.given[rows], extent=self.extent)
-            on, position, rows, numbers = (x[inner] for x in (on, position, rows, numbers))
-            others = self.others.take(rows)
+            numbers = numbers_at(places)[inner]
+            on, position = written.locate(places[inner])
+            others = self.others
+            if others is not None:
+                others = others.take(segments.offsets[segment[on]] + position)
+            advance(len(on))
             yield self._frame(sample[on], segment[on], position, numbers, self.columns, others)
 
-    def _complete(
-        self,
-        state: np.ndarray,
-        base: np.ndarray,
-        sample: np.ndarray,
-        segment: np.ndarray,
-        start: np.ndarray,
-        kept: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Draw a window of each path that begins at `base`: the places to keep, and their rows."""
-        window = self.spec.window
-        positions = start[:, None] + np.arange(window)
-        known = state[base[:, None] + positions]
-        drawn = self._draw(sample, segment, start, known, _history(self.spec, state, base, start))
+    def _completed(self, canvas: Canvas, written: Segments) -> Callable[[np.ndarray], np.ndarray]:
+        """Draw the paths. The result gives (place, column) for places in `written`."""
+        features = self._features(canvas, written)
+        return lambda places: self._decoded(canvas, written, features[places], places)
 
-        first = self.padded.offsets[segment]
-        last, seen = (first + kept - 1)[:, None], ~np.isnan(known)
-        following = self.next_observed[last[:, 0]]
-        beyond = following >= (first + start + window)[:, None]
-        beyond &= (following < self.padded.offsets[segment + 1, None]) & self.smooth
-        if beyond.any():
-            features = np.arange(known.shape[2])
-            target = np.where(beyond, self.encoded[following * beyond, features], np.nan)
-            keys = subkeys(self._window_keys(sample, segment, start), -1)
-            noise = KeyedNoise(keys)(len(features)).numpy()
-            for group in self.spec.groups:
-                noise[:, group] = noise[:, group[:1]]
-            drawn = bend_towards(
-                self.spec, drawn, seen, kept - 1 - start, target, following - last, noise
+    def _is_sketched(self, tiling: Tiling) -> bool:
+        return bool(len(tiling.anchors) or (self.sharing is not None and len(tiling.windows)))
+
+    def _canvas(self, sample: np.ndarray, segment: np.ndarray) -> Canvas:
+        """With what was observed, and a sketch that agrees with it."""
+        rows = max(len(self.observed[own]) for own in segment)
+        state = np.full((len(segment), rows, self.spec.shape.features), np.nan, np.float32)
+        sketched = np.array([self._is_sketched(self.tilings[own]) for own in segment])
+        sketch = self.sketch(sample, segment, 0, rows) if sketched.any() else None
+        for own, paths in by_segment(segment):
+            observed, tiling = self.observed[own], self.tilings[own]
+            state[paths, : len(observed)] = observed
+            if sketch is not None and sketched[paths[0]]:
+                part = sketch[paths, : len(observed)]
+                part += self.guidance.from_neighbours(own, sample[paths])
+                if tiling.long.any():
+                    part += self.guidance.from_itself(own, tiling.long, part)
+                sketch[paths, : len(observed)] = part
+        return Canvas(self, sample, segment, 0, state, sketched, sketch)
+
+    def _features(self, canvas: Canvas, written: Segments) -> np.ndarray:
+        """Complete a copy of the canvas: (place in `written`, feature of a column)."""
+        spec, segment, given = self.spec, canvas.segment, ~np.isnan(canvas.state)
+        canvas, tilings = (
+            replace(canvas, state=canvas.state.copy()),
+            [self.tilings[r] for r in segment],
+        )
+
+        def gathered(tables: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+            path = np.arange(len(tables)).repeat([len(table) for table in tables])
+            return path, *np.concatenate(tables).T
+
+        # The samples of one window have the same known cells, and are drawn next to each other.
+        anchors = Placed(*gathered([tiling.anchors for tiling in tilings]))
+        canvas.draw(anchors.take(np.lexsort((anchors.start, segment[anchors.path]))), alike=False)
+        splice(canvas, anchors, given)
+        for state, tiling in zip(canvas.state, tilings, strict=True):
+            state[tiling.unsettled] = np.nan
+        path, start, kept, turn = gathered([tiling.windows for tiling in tilings])
+        order = np.lexsort((start, segment[path], turn))
+        for together in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1):
+            canvas.draw(Placed(path, start, start, kept).take(together), alike=False)
+
+        drawn = canvas.state[np.arange(given.shape[1]) < written.lengths[:, None]]
+        features = restored(spec, drawn, written)
+        if len(wanders := np.flatnonzero(spec.unit_root)):
+            features[:, wanders] += self._to_levels(canvas, written, features[:, wanders])
+        return features
+
+    def _to_levels(self, canvas: Canvas, written: Segments, drawn: np.ndarray) -> np.ndarray:
+        """What moves the unit roots onto the observed cells or, without any, to a real level."""
+        spec, heads = self.spec, written.offsets[:-1]
+        wanders = np.flatnonzero(spec.unit_root)
+        misses = self.encoded[:, wanders][self._places(canvas, written)] - drawn
+        for group in (np.searchsorted(wanders, g) for g in spec.groups if spec.unit_root[g[0]]):
+            misses[:, group] = (
+                np.ma.masked_invalid(misses[:, group]).mean(1).filled(np.nan)[:, None]
             )
-        keep = (positions < kept[:, None]) & ~seen.all(2)
-        return (base[:, None] + positions)[keep], np.where(seen, known, drawn)[keep]
+        if spec.anchors is not None:
+            course = Course(spec, self._rows(canvas.sample, canvas.segment, 0 * heads))
+            lacking = np.logical_and.reduceat(np.isnan(misses), heads)
+            misses[heads] = np.where(
+                lacking, (course.start - drawn[heads]) @ course.pooling, misses[heads]
+            )
+        return written.interpolate(misses)
+
+    def _places(self, canvas: Canvas, written: Segments) -> np.ndarray:
+        """For each place in `written`, that in the request."""
+        offsets = self.request.segments.offsets[canvas.segment] - written.offsets[:-1]
+        return np.arange(written.size) + offsets.repeat(written.lengths)
+
+    def _decoded(
+        self,
+        canvas: Canvas,
+        written: Segments,
+        features: np.ndarray,
+        places: np.ndarray,
+        given: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """The `features` of these places in `written`, around the `given` or observed cells."""
+        spec, (on, position) = self.spec, written.locate(places)
+        segment = canvas.segment[on]
+        own = self.request.segments.offsets[segment] + position
+        rows, levels = self._rows(canvas.sample[on], segment, position), self.levels[own]
+        features = features.copy()
+        features[:, spec.shifted] += np.where(np.isnan(levels), spec.dated_levels(rows), levels)
+        given = self.given[own] if given is None else given
+        return decode(spec, features, rows, given, extent=self.extent)
 
 
-def _history(
-    spec: SeriesSpec, state: np.ndarray, base: np.ndarray, start: np.ndarray
-) -> np.ndarray:
-    """`Batch.history`, from the cells that are known so far."""
-    window, spans = spec.window, spec.history_spans
-    positions = start[:, None] + spec.overlap + np.arange(-max(spans) * window, 0)
-    past = state[base[:, None] + np.maximum(positions, 0)]
-    seen = ~np.isnan(past) & (positions >= 0)[..., None]
-    past, counts = np.where(seen, past, 0), seen.astype(np.float32)
-    means = [
-        np.einsum("ptf->pf", past[:, -span * window :])
-        / np.einsum("ptf->pf", counts[:, -span * window :]).clip(1)
-        for span in spans
-    ]
-    return np.stack(means, 1)
+def by_segment(segment: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each segment, and its paths."""
+    order = segment.argsort(kind="stable")
+    for paths in np.split(order, np.flatnonzero(np.diff(segment[order])) + 1):
+        yield int(segment[paths[0]]), paths

@@ -1,20 +1,46 @@
-"""Where the windows go that close a series' gaps, and how a long gap finds its far side."""
+"""Where the windows go that close a series' gaps."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.batch import bridge
+
+
+class Tiling(NamedTuple):
+    """The windows that complete one series."""
+
+    anchors: np.ndarray
+    """From `place_anchors`. They are drawn first."""
+    unsettled: tuple[np.ndarray, ...]
+    """The rows and features of the cells that are not kept of them."""
+    windows: np.ndarray
+    """From `place_windows`, for what is left."""
+    long: np.ndarray
+    """(row,): whether it is in a gap with anchors, of a feature that is observed elsewhere."""
+
+
+def tile(blank: np.ndarray, window: int, overlap: int) -> Tiling:
+    """For the blank (row, feature) of one series."""
+    anchors, anchored = place_anchors(blank, window, overlap), np.zeros(len(blank), bool)
+    for _, begin, end in anchors:
+        anchored[begin:end] = True
+    again = _unsettled(blank, anchors, window) & anchored[:, None]
+    windows = place_windows(blank & ~anchored[:, None] | again, window, overlap)
+    long = np.zeros_like(anchored)
+    for begin, end in zip(*_gaps(blank & ~blank.all(0)), strict=True):
+        long[begin:end] = end == len(blank) or end - begin > window - 2 * _margin(window)
+    return Tiling(anchors, again.nonzero(), windows, long)
 
 
 def place_windows(blank: np.ndarray, window: int, overlap: int) -> np.ndarray:
     """(window, 3) for the blank (row, feature) of one series: where each window starts, the row
     before which its draw is kept, and how many windows must be drawn before it.
 
-    A short gap lies in the middle of its window. A long one is crossed by a rollout, which leaves
-    a good stretch to the window that sees the far side.
+    A short gap lies in the middle of its window. A longer one is crossed by windows that continue
+    each other, and leave a good stretch to the one that sees the far side.
     """
-    edges = np.flatnonzero(np.diff(blank.any(1), prepend=False, append=False))
-    begins, ends = edges[::2].tolist(), edges[1::2].tolist()
-    length, margin = len(blank), max(1, window // 8)
+    (begins, ends), length, margin = _gaps(blank), len(blank), _margin(window)
     placed: list[tuple[int, int, int]] = []
     gap, kept, turn = 0, 0, 0
     while gap < len(begins):
@@ -38,7 +64,7 @@ def place_windows(blank: np.ndarray, window: int, overlap: int) -> np.ndarray:
 
 
 def _cut(blank: np.ndarray, last: int, stretch: int) -> int:
-    """The latest row up to `last` before which a rollout may stop: no feature is then blank on the
+    """The latest row up to `last` before which such a window may stop: no feature is then blank on the
     near side, and observed again within `stretch` rows."""
     for row in range(last, last - 2 * stretch, -1):
         if not (blank[row - 1] & ~blank[row : row + stretch].all(0)).any():
@@ -46,44 +72,49 @@ def _cut(blank: np.ndarray, last: int, stretch: int) -> int:
     return last - stretch
 
 
-def bend_towards(
-    spec: SeriesSpec,
-    drawn: np.ndarray,
-    known: np.ndarray,
-    last: np.ndarray,
-    target: np.ndarray,
-    distance: np.ndarray,
-    noise: np.ndarray,
-) -> np.ndarray:
-    """Condition windows on an observation that lies beyond them (Matheron's rule).
+def place_anchors(blank: np.ndarray, window: int, overlap: int) -> np.ndarray:
+    """(anchor, 3) for the blank (row, feature) of one series: where each starts, and the rows that
+    are kept of it. Anchors cut long gaps into short ones, and continue the series at its end."""
+    length, gap = len(blank), bridge(window).stop - bridge(window).start
+    longest, placed = window - 2 * _margin(window), []
+    for begin, end in zip(*_gaps(blank), strict=True):
+        if end < length and end - begin <= longest:
+            continue
+        start, done = begin - min(begin, overlap), begin
+        kept = (
+            start + window
+            if end == length
+            else min(start + window, end - min(gap, (end - begin) // 2))
+        )
+        while True:
+            placed.append((min(start, length - window), done, min(kept, length)))
+            if (left := end - kept) <= (longest if end < length else gap):
+                break
+            apart = gap if end == length else min(gap, left // 3)
+            start = done = kept + apart
+            kept = start + window if end == length else min(start + window, end - apart)
+    return np.array(placed, np.int64).reshape(-1, 3)
 
-    Each feature is taken as a first-order autoregression from the last row that is kept; for a
-    price that makes a Brownian bridge.
 
-    Args:
-        drawn: (window, time, feature).
-        known: Like `drawn`, boolean.
-        last: (window,): the last row that is kept.
-        target: (window, feature): the next observed value, or NaN if there is none to bend to.
-        distance: (window, feature): its steps from `last`.
-        noise: (window, feature), standard normal.
-    """
-    change, unit_root = np.array(spec.window_change), np.array(spec.unit_root)
-    decay = np.where(
-        unit_root, 1e-9, -np.log(np.clip(1 - change / 2, 1e-9, 1 - 1e-9)) / spec.window
-    )
-    variance = np.where(unit_root, change / spec.window / (2 * decay), 1)
-    rows, last = np.arange(drawn.shape[1])[:, None], last[:, None, None]
-    anchor = np.where(known & (rows <= last), rows, -np.inf).max(1, keepdims=True)
-    since, ahead = np.maximum(rows - anchor, 0), distance[:, None] + np.maximum(last - rows, 0)
+def _unsettled(blank: np.ndarray, anchors: np.ndarray, window: int) -> np.ndarray:
+    """Like `blank`: the cells that must not be kept of anchors, since their feature is observed
+    soon after or before, where the anchor did not see it."""
+    found, reach = np.zeros_like(blank), window // 4
+    for start, stop in zip(anchors[:, 0], anchors[:, 0] + window, strict=True):
+        for cells, marks, edge in (
+            (blank, found, stop),
+            (blank[::-1], found[::-1], len(blank) - start),
+        ):
+            if not (beyond := cells[edge : edge + reach]).all():
+                run = np.logical_and.accumulate(cells[edge - reach : edge][::-1])[::-1]
+                marks[edge - reach : edge] |= run & ~beyond.all(0)
+    return found
 
-    def spread(steps: np.ndarray) -> np.ndarray:
-        return -np.expm1(-2 * decay * steps)
 
-    distance = distance[:, None]
-    arrival = np.take_along_axis(drawn, last, 1) * np.exp(-decay * distance)
-    arrival += np.sqrt(variance * spread(distance)) * noise[:, None]
-    weight = (
-        np.exp(-decay * ahead) * spread(since) / spread(np.maximum(last - anchor + distance, 1))
-    )
-    return (drawn + np.nan_to_num(weight * (target[:, None] - arrival))).astype(np.float32)
+def _gaps(blank: np.ndarray) -> tuple[list[int], list[int]]:
+    edges = np.flatnonzero(np.diff(blank.any(1), prepend=False, append=False))
+    return edges[::2].tolist(), edges[1::2].tolist()
+
+
+def _margin(window: int) -> int:
+    return max(1, window // 8)

@@ -44,7 +44,7 @@ class Incomplete:
     request: Request
     given: np.ndarray
     """(place, column) in the user's units, NaN where blank."""
-    others: pd.DataFrame
+    others: pd.DataFrame | None
     """Columns that the model does not know, which are passed through."""
 
 

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -12,6 +14,7 @@ from torch import Tensor
 from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.encoding.column import Column
+from tsgen_lightning.encoding.paths import profiles_of, with_profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
@@ -21,6 +24,9 @@ from tsgen_lightning.io.keys import in_layout
 from tsgen_lightning.io.raw import free_name
 from tsgen_lightning.memory import keep_freed_memory
 from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
+from tsgen_lightning.series.levels import SlowLevels
+from tsgen_lightning.series.sharing import Sharing
+from tsgen_lightning.series.sketch import Sketcher
 
 Advance = Callable[[int], None]
 BLOCK_CELLS = 2**20
@@ -33,6 +39,7 @@ _DIVERGED = 1e4
 
 class Drawer(Protocol):
     spec: SeriesSpec
+    slow_levels: SlowLevels
     can_complete: ClassVar[bool]
 
     @property
@@ -41,20 +48,30 @@ class Drawer(Protocol):
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor: ...
 
 
+@dataclass(frozen=True)
+class Sampling:
+    """The options that `generate` and `fill` have in common."""
+
+    samples: int = 1
+    seed: int = 0
+    batch_size: int | None = None
+    independent: bool = False
+
+    def __post_init__(self) -> None:
+        at_least("samples", self.samples, 1)
+        if not isinstance(self.seed, int | np.integer):
+            raise InputError(f"seed is {self.seed!r}; it must be a whole number.")
+        if self.batch_size is not None:
+            at_least("batch_size", self.batch_size, 1)
+
+
 class Plan:
     """A path is one sample of one segment. Paths are numbered in the order of the output."""
 
-    def __init__(
-        self, model: Drawer, request: Request, samples: int, seed: int, batch_size: int | None
-    ) -> None:
-        at_least("samples", samples, 1)
-        if not isinstance(seed, int | np.integer):
-            raise InputError(f"seed is {seed!r}; it must be a whole number.")
-        if batch_size is not None:
-            at_least("batch_size", batch_size, 1)
-        self.model, self.spec, self.request = model, model.spec, request
+    def __init__(self, model: Drawer, request: Request, sampling: Sampling) -> None:
+        self.model, self.spec, self.request, self.sampling = model, model.spec, request, sampling
         self._check_model()
-        self.samples, self._batch_size = samples, batch_size
+        samples, seed = sampling.samples, sampling.seed
         self.rows = request.rows * int(samples)
         self.steps = request.segments.size * int(samples)
         """What is reported to `advance` in all."""
@@ -68,12 +85,36 @@ class Plan:
         self._keys = subkeys(
             keys[request.segments.series.tolist()], torch.tensor(request.segments.first)
         )
+        self.named = self.spec.find_named(request.series, request.static)
+        self._profiles = profiles_of(self.spec, self.named, request.segments)
+
+    @cached_property
+    def sharing(self) -> Sharing | None:
+        """None if the series are drawn independently."""
+        if self.sampling.independent or not self.model.can_complete:
+            return None
+        roster, places = self.spec.roster, (self.request.static, None)
+        points = [roster.points(self.spec.static, part) if roster else None for part in places]
+        sharing = Sharing(self.model.slow_levels.array("loadings"), self.named, *points)
+        return sharing if sharing.is_active else None
+
+    @cached_property
+    def sketcher(self) -> Sketcher:
+        keys = self._series_keys, seed_of(int(self.sampling.seed), "shared", 0)
+        return Sketcher(self.model.slow_levels, self.spec.window, *keys, self.sharing)
+
+    def sketch(
+        self, sample: np.ndarray, segment: np.ndarray, position: int, length: int
+    ) -> np.ndarray:
+        """(path, length, feature), from a position in the paths' segments."""
+        first = self.steps_at(segment, np.array(position), sample)
+        return self.sketcher.draw(self.request.segments.series[segment], sample, first, length)
 
     @property
     def batch_size(self) -> int:
         """Windows in a network call. On a CPU, few enough to stay in its cache."""
         steps = 2**12 * torch.get_num_threads() if self.model.device.type == "cpu" else 2**18
-        return self._batch_size or max(16, 3 * steps // (2 * self.spec.window))
+        return self.sampling.batch_size or max(16, 3 * steps // (2 * self.spec.window))
 
     @property
     def id_columns(self) -> list[str]:
@@ -85,7 +126,7 @@ class Plan:
     ) -> Iterator[pd.DataFrame]:
         """The table in order, or one of `parts` consecutive shares of it."""
         keep_freed_memory()
-        paths = self.samples * len(self.request.segments)
+        paths = self.sampling.samples * len(self.request.segments)
         first, last = paths * part // parts, paths * (part + 1) // parts
         batches = -(-(last - first) // self._paths_at_once())
         for index in range(batches):
@@ -149,13 +190,12 @@ class Plan:
     def _rows(self, sample: np.ndarray, segment: np.ndarray, position: np.ndarray) -> Rows:
         series = self.request.segments.series[segment]
         key = self._series_keys.numpy()[series] + sample
-        steps, timeline = (
-            self._steps(segment, position, sample),
-            self._timeline(segment, position, sample),
-        )
-        return Rows(steps, position, series, self.request.static, timeline, key)
+        steps = self.steps_at(segment, position, sample)
+        timeline = self.timeline(segment, position, sample)
+        rows = Rows(steps, position, series, self.request.static, timeline, key)
+        return with_profiles(self.spec, rows, self._profiles)
 
-    def _steps(
+    def steps_at(
         self, segment: np.ndarray, position: np.ndarray, sample: np.ndarray | int
     ) -> np.ndarray:
         request = self.request
@@ -165,45 +205,45 @@ class Plan:
             + sample * request.stride % request.beginnings
         )
 
-    def _timeline(
+    def timeline(
         self, segment: np.ndarray, position: np.ndarray, sample: np.ndarray | int = 0
     ) -> np.ndarray:
         """Per-step conditions at positions in segments. Past their ends, covariates stay level."""
         segments = self.request.segments
         places = np.minimum(segments.offsets[segment] + position, segments.offsets[segment + 1] - 1)
-        steps = self._steps(segment, position, sample)
+        steps = self.steps_at(segment, position, sample)
         return self.spec.timeline(steps, self.request.covariates_at(places))
 
-    def _draw(
+    def draw(
         self,
         sample: np.ndarray,
         segment: np.ndarray,
         start: np.ndarray,
         known: np.ndarray,
-        history: np.ndarray,
+        noise: Callable[[Tensor], Tensor | None],
     ) -> np.ndarray:
-        """Complete windows that are NaN where unknown, and begin at `start` in their segments."""
+        """Complete windows that are NaN where unknown, and begin at `start` in their segments.
+        `noise` gives their first noise for their keys, or None for the keys' own."""
         position = start[:, None] + np.arange(self.spec.window)
-        timeline = self._timeline(segment[:, None], position, sample[:, None])
+        timeline = self.timeline(segment[:, None], position, sample[:, None])
         blank = np.isnan(known)
         static = self.request.static[self.request.segments.series[segment]]
         dynamic = timeline[..., : self.spec.shape.dynamic]
         conditions = (part.clip(-_FARTHEST, _FARTHEST) for part in (static, dynamic))
-        arrays = (np.where(blank, 0, known), ~blank, *conditions, history)
-        tensors = (*map(torch.from_numpy, arrays), self._window_keys(sample, segment, start))
-        batch = Batch(*tensors).to(self.model.device)
+        arrays = (np.where(blank, 0, known), ~blank, *conditions)
+        paths = subkeys(self._keys[segment], torch.from_numpy(sample))
+        keys = subkeys(paths, torch.from_numpy(start))
+        batch = Batch(*map(torch.from_numpy, arrays), key=keys).to(self.model.device)  # type: ignore[misc]
+        if (first := noise(keys)) is not None:
+            first = first.to(self.model.device)
         with torch.inference_mode():
-            drawn = self.model.draw(batch, KeyedNoise(batch.key))
+            drawn = self.model.draw(batch, KeyedNoise(batch.key, first))
         values = drawn.float().cpu().numpy()
         if not (abs(values) <= _DIVERGED * (1 + abs(arrays[0]).max((1, 2), keepdims=True))).all():
             raise InputError(
                 "The sampler diverged. Train for longer, or draw with the sampler of training."
             )
         return np.where(blank, values, known)
-
-    def _window_keys(self, sample: np.ndarray, segment: np.ndarray, start: np.ndarray) -> Tensor:
-        paths = subkeys(self._keys[segment], torch.from_numpy(sample))
-        return subkeys(paths, torch.from_numpy(start))
 
     def _frame(
         self,
@@ -216,6 +256,12 @@ class Plan:
     ) -> pd.DataFrame:
         """Rows of the output, from their values in the user's units. `others` go last."""
         request, segments = self.request, self.request.segments
+        if request.source_rows is not None:
+            asked = request.source_rows[segments.offsets[segment] + position] >= 0
+            if not asked.all():
+                sample, segment, position, numbers = (
+                    x[asked] for x in (sample, segment, position, numbers)
+                )
         cells = {
             name: given.array.take(segments.series[segment])
             for name, given in request.series.items()

@@ -1,4 +1,5 @@
-"""Series of any length: each window takes over the end of the one before."""
+"""Series of any length, drawn top down: first a sketch, then windows that lie apart (the anchors),
+and last those that bridge the gaps between them. No window waits for a chain of others."""
 
 import io
 import tempfile
@@ -8,12 +9,19 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from tsgen_lightning.encoding.column import numbers_of
+from tsgen_lightning.batch import bridge
+from tsgen_lightning.encoding.column import numbers_of, width
 from tsgen_lightning.encoding.decoding import decode
+from tsgen_lightning.encoding.paths import restored
 from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.generation.canvas import Canvas, Placed
 from tsgen_lightning.generation.course import Course
 from tsgen_lightning.generation.plan import BLOCK_CELLS, Advance, Plan
+from tsgen_lightning.generation.splicing import splice
 from tsgen_lightning.timeaxis.segments import Segments
+
+_FEWEST_ANCHORS = 4
+"""Of a path at once. Each stretch of a sketch needs margins, which then cost little."""
 
 
 class Rollout(Plan):
@@ -29,11 +37,12 @@ class Rollout(Plan):
     ) -> Iterator[pd.DataFrame]:
         spec, lengths = self.spec, self.request.segments.lengths[segment]
         paths = Segments.of_lengths(segment, np.zeros_like(segment), lengths)
-        features = spec.shape.features
+        features = width(spec.columns)
         small = paths.size * features <= BLOCK_CELLS
         with io.BytesIO() if small else tempfile.TemporaryFile() as spool:
-            for path, done, piece in self._grow(sample, segment, lengths, advance):
+            for path, done, piece in self._grow(sample, segment):
                 _store(spool, paths, path, done, piece)
+                advance(int(np.minimum(lengths[path] - done, piece.shape[1]).sum()))
             carried = None
             for places, kept in self._blocks(paths.size):
                 path, position = paths.locate(places)
@@ -45,35 +54,60 @@ class Rollout(Plan):
                 )
                 yield frame
 
-    def _grow(
-        self, sample: np.ndarray, segment: np.ndarray, lengths: np.ndarray, advance: Advance
-    ) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
-        """Yield the paths that go on, a position, and their next (path, time, feature)."""
-        window, features = self.spec.window, self.spec.shape.features
-        path, done, spans = np.arange(len(segment)), 0, self.spec.history_spans
-        past = np.empty((len(segment), 0, features), np.float32)
-        course = None
-        if self.spec.anchors and any(self.spec.unit_root) and self.request.beginnings == 1:
-            course = Course(self.spec, self._rows(sample, segment, np.zeros_like(segment)))
+    def stretches(
+        self, sample: np.ndarray, segment: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, int, int, np.ndarray]]:
+        """Yield the paths that go on, the position of their next (path, row, feature), how many of
+        its rows repeat the last, and that stretch. Each ends with an anchor."""
+        window, gap = self.spec.window, bridge(self.spec.window)
+        lengths, stride = self.request.segments.lengths[segment], window + gap.stop - gap.start
+        sketched = (lengths > window) | (self.sharing is not None)
+        path, done = np.arange(len(segment)), 0
+        last = np.empty((len(path), 0, self.spec.shape.features), np.float32)
         while len(path):
-            taken = self.spec.overlap if done else 0
-            known = np.full((len(path), window, features), np.nan, np.float32)
-            history = np.zeros((len(path), len(spans), features), np.float32)
-            if done:
-                known[:, :taken] = past[:, -taken:]
-                for place, span in enumerate(spans):
-                    recent = past[:, -span * window :]
-                    history[:, place] = np.einsum("ptf->pf", recent) / recent.shape[1]
-            start = np.full(len(path), done - taken)
-            piece = self._draw(sample[path], segment[path], start, known, history)[:, taken:]
+            # Counted in this stretch: where its first anchor starts, and where each path ends.
+            taken = last.shape[1]
+            first, ends = gap.stop * (done > 0), lengths[path] - done + taken
+            needed = -(-(ends - first - window) // stride) + 1
+            count = min(needed.max(), max(_FEWEST_ANCHORS, self.batch_size // len(path)))
+            rows = first + (count - 1) * stride + window
+            state = np.full((len(path), rows, last.shape[2]), np.nan, np.float32)
+            state[:, :taken] = last
+            where = sample[path], segment[path], done - taken
+            sketch = self.sketch(*where, rows) if sketched[path].any() else None
+            canvas = Canvas(self, *where, state, sketched[path], sketch)
+
+            on, turn = (np.arange(count) < needed.clip(1)[:, None]).nonzero()
+            start, given = first + turn * stride, ~np.isnan(state)
+            canvas.draw(anchors := Placed(on, start, start, start + window))
+            splice(canvas, anchors, given)
+            bridges = Placed(on, start - gap.stop, start - gap.stop + gap.start, start)
+            canvas.draw(bridges.take(start > 0))
+            yield path, done - taken, taken, np.nan_to_num(state, copy=False)
+            done, going = done + rows - taken, ends > rows
+            path, last = path[going], state[going, -gap.start :]
+
+    def _grow(
+        self, sample: np.ndarray, segment: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
+        """Yield the paths that go on, a position, and their columns' next (path, row, feature)."""
+        spec, course = self.spec, None
+        gap, wanders = bridge(spec.window), np.flatnonzero(spec.unit_root)
+        if spec.anchors and len(wanders) and self.request.beginnings == 1:
+            course = Course(spec, self._rows(sample, segment, np.zeros_like(segment)))
+        reached = np.zeros((len(segment), len(wanders)), np.float32)
+        for path, position, taken, drawn in self.stretches(sample, segment):
+            count, rows, _ = drawn.shape
+            each = Segments.of_lengths(path, path, np.full(count, rows))
+            piece = restored(spec, drawn.reshape(count * rows, -1), each).reshape(count, rows, -1)
+            if taken:
+                piece[..., wanders] += (reached[path] - piece[:, taken - 1, wanders])[:, None]
+            piece = piece[:, taken:]
             if course is not None:
-                piece = course.kept_to(piece, path, done)
-            yield path, done, piece
-            advance(int(np.minimum(lengths[path] - done, piece.shape[1]).sum()))
-            done += piece.shape[1]
-            past = np.concatenate([past[:, -max(spans) * window :], piece], 1)
-            if not (going := lengths[path] > done).all():
-                path, past = path[going], past[going]
+                ends = np.arange(rows - taken, 0, gap.start - gap.stop - spec.window)[::-1]
+                course.keep(piece, path, position + taken, ends)
+            reached[path] = piece[:, -1, wanders]
+            yield path, position + taken, piece
 
     def _decoded(
         self,
@@ -100,11 +134,6 @@ class Rollout(Plan):
         numbers = decode(spec, drawn, rows, given, summaries)
         carried = numbers[kept][-1]
         sample, segment, position, numbers = (x[kept] for x in (sample, segment, position, numbers))
-        if request.source_rows is not None:
-            asked = request.source_rows[segments.offsets[segment] + position] >= 0
-            sample, segment, position, numbers = (
-                x[asked] for x in (sample, segment, position, numbers)
-            )
         return self._frame(sample, segment, position, numbers, spec.columns), carried
 
 

@@ -11,15 +11,15 @@ from tsgen_lightning.batch import Batch
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.formats import FORMAT, migrate
-from tsgen_lightning.generation.filling import Filling
-from tsgen_lightning.generation.incomplete import read_incomplete
-from tsgen_lightning.generation.request import Moment, read_request
-from tsgen_lightning.generation.rollout import Rollout
+from tsgen_lightning.generation.plan import Sampling
+from tsgen_lightning.generation.request import Moment
+from tsgen_lightning.generation.tasks import plan_fill, plan_generate
 from tsgen_lightning.internals.lightning_hooks import batch_within_step, ignore_idle_warnings
 from tsgen_lightning.io.sources import Source
 from tsgen_lightning.memory import keep_freed_memory
 from tsgen_lightning.parts import Part
 from tsgen_lightning.seeding import KeyedNoise, generator, seed_of, subkeys
+from tsgen_lightning.series.levels import SlowLevels
 from tsgen_lightning.training.budget import Budget
 from tsgen_lightning.training.losses import LossMonitor
 from tsgen_lightning.training.wiring import Feed
@@ -30,6 +30,9 @@ class SeriesModel(Part, L.LightningModule):
 
     can_complete: ClassVar[bool] = True
     """Whether `draw` uses known cells, as filling and series longer than the window need."""
+
+    slow_levels: SlowLevels
+    """Needed if it `can_complete`."""
 
     def __init__(self, spec: SeriesSpec | dict[str, Any], seed: int = 0) -> None:
         super().__init__()
@@ -59,6 +62,8 @@ class SeriesModel(Part, L.LightningModule):
         samples: int = 1,
         seed: int = 0,
         batch_size: int | None = None,
+        targets: Source | None = None,
+        independent: bool = False,
     ) -> pd.DataFrame:
         """Draw a long table, sorted by sample, series and time.
 
@@ -70,9 +75,11 @@ class SeriesModel(Part, L.LightningModule):
             samples: Draws of each series.
             seed: The same seed gives the same table.
             batch_size: Windows drawn at once. It affects only speed and memory.
+            targets: Rows of start, end, perhaps the id, and <column>_mean or <column>_sum to meet.
+            independent: Draw the series of a sample without what they share.
         """
-        request = read_request(self.spec, conditions, start, length, end)
-        return Rollout(self, request, samples, seed, batch_size).table()
+        sampling = Sampling(samples, seed, batch_size, independent)
+        return plan_generate(self, sampling, conditions, start, length, end, targets).table()
 
     def fill(
         self,
@@ -82,6 +89,8 @@ class SeriesModel(Part, L.LightningModule):
         samples: int = 1,
         seed: int = 0,
         batch_size: int | None = None,
+        targets: Source | None = None,
+        independent: bool = False,
     ) -> pd.DataFrame:
         """Complete a table that is shaped like the training data. Observed cells do not change.
 
@@ -92,9 +101,11 @@ class SeriesModel(Part, L.LightningModule):
             samples: Draws of each series.
             seed: The same seed gives the same table.
             batch_size: Windows drawn at once. It affects only speed and memory.
+            targets: Rows of start, end, perhaps the id, and <column>_mean or <column>_sum to meet.
+            independent: Draw the series of a sample without what they share.
         """
-        incomplete = read_incomplete(self.spec, table, conditions, horizon)
-        return Filling(self, incomplete, samples, seed, batch_size).table()
+        sampling = Sampling(samples, seed, batch_size, independent)
+        return plan_fill(self, sampling, table, conditions, horizon, targets).table()
 
     def configure_callbacks(self) -> list[L.Callback]:
         if self.trainer.state.fn == "fit":

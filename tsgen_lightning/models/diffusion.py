@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.diffusion.augmentation import ConditioningAugmentation
+from tsgen_lightning.diffusion.eigenbasis import Eigenbasis
 from tsgen_lightning.diffusion.fitted import Fitted
 from tsgen_lightning.diffusion.kernels import Kernel
 from tsgen_lightning.diffusion.masks import shared_masks, training_mask
@@ -18,7 +19,6 @@ from tsgen_lightning.diffusion.noise import Noise
 from tsgen_lightning.diffusion.samplers import Ancestral, Multistep, Sampler
 from tsgen_lightning.diffusion.schedules import Discrete, Schedule, Straight
 from tsgen_lightning.encoding.codecs import Continuous
-from tsgen_lightning.encoding.column import features_of_kind
 from tsgen_lightning.encoding.spec import Scaling, SeriesSpec
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.internals.torch_ops import training_dtype
@@ -29,6 +29,7 @@ from tsgen_lightning.networks.denoiser import Channels, Network
 from tsgen_lightning.networks.gru import GRU
 from tsgen_lightning.networks.mixer import Mixer
 from tsgen_lightning.seeding import KeyedNoise, generator, seed_of
+from tsgen_lightning.series.levels import SlowLevels
 from tsgen_lightning.training.averaging import Averaging
 from tsgen_lightning.training.budget import LearningRate, default_budget
 from tsgen_lightning.training.closed_form import Corrections, NoiseFit
@@ -76,7 +77,7 @@ class Diffusion(SeriesModel):
         self.spec = spec = self.spec.with_scaling(scaling)
         self.scaling, self.optimizer, self.learning_rate = scaling, optimizer, learning_rate
         self.blur, self.guard = blur, guard
-        calls = 5 if features_of_kind(spec.columns, Continuous).all() else 10
+        calls = 5 if spec.features_of(Continuous).all() else 10
         self.schedule, self.sampler = schedule or Straight(), sampler or Multistep(calls)
         self.noise = copy.deepcopy(noise or Fitted())
         if isinstance(self.noise, Kernel) and self.noise.predicts is None:
@@ -84,7 +85,9 @@ class Diffusion(SeriesModel):
             self.noise.predicts = "noise" if parts == (GRU, Discrete, Ancestral) else "velocity"
         self.noise.build(spec.shape, spec.groups, spec.unit_root)
         self.augmentation = ConditioningAugmentation(spec, blur)
-        self.quantile_mapping = QuantileMapping(spec) if self.noise.inflation is not None else None
+        self.quantile_mapping = QuantileMapping(spec) if isinstance(self.noise, Fitted) else None
+        named = len(spec.roster.ids) if spec.roster else 0
+        self.slow_levels = SlowLevels(spec.shape.features, spec.shape.dynamic, named)
         network = Mixer() if network is None else network
         self.network = copy.deepcopy(network if isinstance(network, Network) else Backbone(network))
         shape = spec.shape._replace(
@@ -150,15 +153,17 @@ class Diffusion(SeriesModel):
             if not recurs or (prepared := self.noise.prepared(masks[0])) is None:
                 return self._sample(masks, batch, noise)
             return self._graphs(
-                lambda keys, *parts: self._sample(masks, Batch(*parts), KeyedNoise(keys)),
-                inputs=(noise.keys, *batch),
+                lambda keys, first, *parts: self._sample(
+                    masks, Batch(*parts), KeyedNoise(keys, first)
+                ),
+                inputs=(noise.keys, noise(*batch.values.shape[1:]), *batch),
                 reads=[*prepared, *network.parameters(), *self.buffers()],
                 settings=(self.schedule, self.sampler, self.sampler.steps),
             )
 
     @torch.no_grad()
     def _sample(self, masks: Tensor, batch: Batch, noise: KeyedNoise) -> Tensor:
-        space = self.noise.given(batch.values, batch.history, masks)
+        space = self.noise.given(batch.values, masks)
         static = self.augmentation.for_drawing(batch.static)
         prepared = self.network.prepare(
             static, torch.cat([batch.dynamic, space.mask_conditioning], -1)
@@ -175,9 +180,10 @@ class Diffusion(SeriesModel):
             return space.white(noise(*batch.values.shape[1:]))
 
         values = space.values(self.sampler(velocity, angles, white))
-        if self.quantile_mapping is None or masks.flatten(1).any(1).all():
+        if self.quantile_mapping is None or not isinstance(space, Eigenbasis):
             return values
-        return values.where(batch.observed.any((1, 2), keepdim=True), self.quantile_mapping(values))
+        # Each cell is mapped as far as the known ones leave it open.
+        return values.lerp(self.quantile_mapping(values), space.posterior_std.clamp(max=1))
 
     def loss(self, batch: Batch, turn: int, random: torch.Generator) -> Tensor:
         """The mean squared error over the observed cells, at one noise level for each window.
@@ -190,7 +196,7 @@ class Diffusion(SeriesModel):
         uniform = (offset + torch.arange(count, device=device) * (5**0.5 - 1) / 2) % 1
         level = self.schedule.training_levels(uniform)
         with torch.autocast(device.type, enabled=False):
-            space = self.noise.given(batch.values, batch.history, self._mask(turn)[None])
+            space = self.noise.given(batch.values, self._mask(turn)[None])
             data, angle = space.latent(batch.values), space.angle(*self.schedule.scales(level))
             noise = torch.randn(data.shape, generator=random, device=device)
             inputs = space.inputs(angle.sin() * data + angle.cos() * noise, angle)
@@ -211,6 +217,7 @@ class Diffusion(SeriesModel):
     def _mask(self, turn: int) -> Tensor:
         """One for the whole batch, so that its windows share each matrix product."""
         widths = tuple(column.codec.width for column in self.spec.columns if column.codec.width)
+        widths += (1,) * len(self.spec.volatility)
         known = training_mask(self.spec.shape, widths, turn, self.noise.capacity - 2)
         return known & bool(self.noise.mask_channels)
 

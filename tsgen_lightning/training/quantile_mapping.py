@@ -1,4 +1,4 @@
-"""Quantile mapping: give fresh windows the spread and the tails of the data.
+"""Quantile mapping: give windows the spread and the tails of the data.
 
 A small network draws too few extremes, and ties its columns together too loosely. So after
 training, windows are drawn for the conditions of real ones, and a few maps are fitted that carry
@@ -16,7 +16,6 @@ from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.diffusion.conditioning import cosines
 from tsgen_lightning.encoding.codecs import Category, Continuous, QuantileTransform
-from tsgen_lightning.encoding.column import features_of_kind
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.training.transport import (
     FEWEST_MAPPED,
@@ -109,7 +108,7 @@ class QuantileMapping(nn.Module):
         if spec.window >= 8:
             self._fit_sizes(drawn, real, resizable(real.values) & self._alone, written)
         smooth, ranked, category = (
-            torch.from_numpy(features_of_kind(spec.columns, kind)).to(device)
+            torch.from_numpy(spec.features_of(kind)).to(device)
             for kind in (Continuous, QuantileTransform, Category)
         )
         pinned = smooth & self._alone & _clustered(real.values)

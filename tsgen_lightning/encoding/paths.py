@@ -1,0 +1,65 @@
+"""Between the features of columns and those that the network draws, which needs whole paths."""
+
+import numpy as np
+
+from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.timeaxis.segments import Segments
+
+
+def calmed(spec: SeriesSpec, features: np.ndarray, segments: Segments) -> np.ndarray:
+    """(place, feature), with prices as even walks and their sizes appended."""
+    if not spec.volatility:
+        return features
+    features = features.copy()
+    sizes = [part.calmed(features, segments) for part in spec.volatility]
+    return np.column_stack([features, *sizes]).astype(np.float32)
+
+
+def restored(spec: SeriesSpec, drawn: np.ndarray, segments: Segments) -> np.ndarray:
+    """Invert `calmed`, into a new array."""
+    count = drawn.shape[1] - len(spec.volatility)
+    features = drawn[:, :count].copy()
+    for part, sizes in zip(spec.volatility, drawn[:, count:].T, strict=True):
+        part.restored(features, sizes, segments)
+    return features
+
+
+def profiles_of(
+    spec: SeriesSpec,
+    named: np.ndarray,
+    segments: Segments,
+    numbers: np.ndarray | None = None,
+    covariates: np.ndarray | None = None,
+) -> np.ndarray | None:
+    """(series, feature, entry): a `named` series' own profile, or else that of its `numbers` (place,
+    column), or else NaN."""
+    if spec.profiles is None:
+        return None
+    found = spec.profiles.known[named]
+    found[named < 0] = np.nan
+    if numbers is not None and covariates is not None:
+        owner = segments.series.repeat(segments.lengths)
+        order = owner.argsort(kind="stable")
+        bounds = np.searchsorted(owner[order], np.arange(len(named) + 1))
+        for series in np.flatnonzero((named < 0) & (np.diff(bounds) > 0)):
+            places = order[bounds[series] : bounds[series + 1]]
+            segment, steps = segments.locate(places)
+            found[series] = spec.profiles.estimated(
+                spec.coded(numbers[places], steps, segment),
+                spec.timeline(steps, covariates[places]),
+            )
+    return found
+
+
+def with_profiles(spec: SeriesSpec, rows: Rows, own: np.ndarray | None) -> Rows:
+    """The rows with their series' `own` profiles. Where those are NaN, each path draws one."""
+    if spec.profiles is None or own is None:
+        return rows
+    begins = (np.diff(rows.series, prepend=-1) != 0) | (rows.key != np.roll(rows.key, 1))
+    series = rows.series[begins]
+    profiles = own[series]
+    if (lacking := np.isnan(profiles).any((1, 2))).any():
+        drawn = spec.profiles.drawn(rows.static[series[lacking]], rows.key[begins][lacking])
+        profiles[lacking] = np.where(np.isnan(profiles[lacking]), drawn, profiles[lacking])
+    return rows._replace(profiles=profiles, profile=begins.cumsum() - 1)

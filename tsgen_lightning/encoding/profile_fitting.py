@@ -1,0 +1,99 @@
+"""Which features differ enough between long series for each series to get a profile."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tsgen_lightning.encoding.codecs import QuantileTransform
+from tsgen_lightning.encoding.column import Column, slices
+from tsgen_lightning.encoding.profiles import (
+    KNOTS,
+    SCORES,
+    Profiles,
+    level_and_log_scale,
+    quantiles_of,
+)
+from tsgen_lightning.encoding.sites import FEWEST_SITES, MOST_SITES
+from tsgen_lightning.encoding.spec import SeriesSpec
+
+_FEWEST_WINDOWS = 10
+"""In the median series. A shorter record is mostly its passing weather."""
+_HEAVY = 0.25
+"""The share of rows from which a value is a large point mass."""
+_DIFFERENT = 0.1
+"""The variance between series, of level, log scale and habits together, in that within them."""
+_DIFFERENT_SITES = 0.5
+"""The deviation of sites' log scales. Below it, their conditions tell the network enough."""
+
+
+def fit_profiles(
+    spec: SeriesSpec,
+    features: np.ndarray,
+    steady: np.ndarray,
+    timeline: np.ndarray,
+    static: np.ndarray,
+    series: np.ndarray,
+    named: np.ndarray,
+) -> tuple[Profiles, np.ndarray] | None:
+    """The profiles of the `steady` features that need one, and the profile of each series.
+    `named` are the series of the roster, in its order."""
+    present, counts = np.unique(series, return_counts=True)
+    long = counts >= _FEWEST_WINDOWS * spec.window * len(series) / spec.rows
+    if long.sum() < max(2, len(present) / 2):
+        return None
+    edges = {
+        part.start: _edge(column, features[:, part.start])
+        for column, part in zip(spec.columns, slices(spec.columns), strict=True)
+        if column.is_numeric and steady[part.start] and not column.knots
+    }
+    edges = {feature: edge for feature, edge in edges.items() if edge is not None}
+    if not edges:
+        return None
+    references = [_reference(features[:, feature], edge) for feature, edge in edges.items()]
+    profiles = Profiles([*edges], [*edges.values()], references, spec.window, [], [])  # type: ignore[list-item]
+    bounds = np.searchsorted(series, np.arange(len(static) + 1))
+
+    def estimated(chosen: np.ndarray) -> np.ndarray:
+        parts = (slice(bounds[own], bounds[own + 1]) for own in chosen)
+        table = np.stack([profiles.estimated(features[part], timeline[part]) for part in parts])
+        return np.where(np.isnan(table), np.ma.median(np.ma.masked_invalid(table), 0).data, table)
+
+    some = present[long][:: -(-long.sum() // MOST_SITES)]
+    table = estimated(some)
+    levels, logs = level_and_log_scale(table[..., :KNOTS])
+    if len(np.unique(static[present][:, spec.numeric_static], axis=0)) >= FEWEST_SITES:
+        kept = logs.std(0) > _DIFFERENT_SITES
+    else:
+        habits = table[..., KNOTS + 1 : -1].var(0) @ timeline[:, :-1].var(0)
+        kept = levels.var(0) / np.exp(2 * logs.mean(0)) + 4 * logs.var(0) + habits > _DIFFERENT
+    if not kept.any():
+        return None
+    profiles = replace(
+        profiles,
+        **{name: [*np.array(getattr(profiles, name))[kept].tolist()] for name in _BY_FEATURE},
+        table=table[:, kept].tolist(),
+    )
+    own, stored = estimated(np.arange(len(static))), named if len(named) else some
+    return replace(profiles, table=own[stored].tolist(), static=static[stored].tolist()), own
+
+
+_BY_FEATURE = ("features", "edges", "references")
+
+
+def _edge(column: Column, values: np.ndarray) -> float | None:
+    """Where a large point mass at the bottom ends, -inf without one, or None if the feature
+    cannot be mapped: it has such a mass elsewhere, or hardly any values but masses."""
+    if not isinstance(codec := column.codec, QuantileTransform):
+        return -np.inf
+    counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    heavy = counts > _HEAVY * counts.sum()
+    if heavy[1:].any() or len(counts) < KNOTS / 2:
+        return None
+    return codec.edges[0] if heavy[0] else -np.inf
+
+
+def _reference(values: np.ndarray, edge: float) -> list[float]:
+    if np.isinf(edge):
+        return SCORES.tolist()
+    rising = 1e-4 * np.arange(KNOTS)
+    return (np.r_[edge, quantiles_of(values[values > edge])[1:].clip(edge)] + rising).tolist()

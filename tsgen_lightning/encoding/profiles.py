@@ -1,0 +1,161 @@
+"""Each series' own distribution and habits, so that the network sees all series alike.
+
+    normal score of the feature, by the series' quantiles = timeline @ habits + scale * residual
+
+A profile is (feature, entry): the quantiles, then the habits with a constant first, then the scale.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import ndtr, ndtri
+from scipy.stats import rankdata
+
+from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.sites import MOST_SITES, interpolate, kernels
+from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
+
+SCORES = np.linspace(-4, 4, 33)
+KNOTS = len(SCORES)
+_FEWEST_VALUES = 4
+
+
+@dataclass(frozen=True)
+class Profiles:
+    features: list[int]
+    edges: list[float]
+    """Up to its edge, a feature is a large point mass, which stays where it is. The rest is then
+    mapped to the `references`, and has no habits. Without such a mass, the edge is -inf."""
+    references: list[list[float]]
+    """(feature, knot): where the quantiles go."""
+    window: int
+    table: list[Any]
+    """(series, feature, entry): of the named series, or of some training series."""
+    static: list[list[float]]
+    """(series, width): their encoded conditions."""
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        return np.array(self.table)
+
+    def normalised(self, features: np.ndarray, rows: Rows) -> None:
+        """Replace the profiled features (row, feature) by their residuals."""
+        assert rows.profiles is not None
+        ends = np.flatnonzero(np.diff(rows.profile, prepend=-1, append=-1))
+        for place, feature in enumerate(self.features):
+            values = features[:, feature].astype(float)
+            for begin, end in pairwise(ends):
+                quantiles = rows.profiles[rows.profile[begin], place, :KNOTS]
+                values[begin:end] = self._scores(place, quantiles, values[begin:end])
+            mean, scale = _habits(rows, place)
+            features[:, feature] = (values - mean) / scale
+
+    def restored(self, features: np.ndarray, rows: Rows) -> None:
+        """Invert `normalised`."""
+        assert rows.profiles is not None
+        for place, feature in enumerate(self.features):
+            mean, scale = _habits(rows, place)
+            scores, edge = features[:, feature] * scale + mean, self.edges[place]
+            reference = np.array(self.references[place])
+            knot = (np.searchsorted(reference, scores) - 1).clip(0, KNOTS - 2)
+            low, high = (rows.profiles[rows.profile, place, at] for at in (knot, knot + 1))
+            share = (scores - reference[knot]) / np.diff(reference)[knot]
+            features[:, feature] = np.where(scores <= edge, scores, low + share * (high - low))
+
+    def _scores(self, place: int, quantiles: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """A value that several quantiles share gets the middle of their scores."""
+        reference = np.array(self.references[place])
+        last = np.interp(values, quantiles, reference)
+        first = np.interp(-values, -quantiles[::-1], reference[::-1])
+        for end, inner, beyond in ((0, 1, np.minimum), (-1, -2, np.maximum)):
+            if run := quantiles[end] - quantiles[inner]:
+                slope = (reference[end] - reference[inner]) / run
+                last += 2 * slope * beyond(values - quantiles[end], 0)
+        return np.where(values <= self.edges[place], values, (first + last) / 2)
+
+    def estimated(self, features: np.ndarray, timeline: np.ndarray) -> np.ndarray:
+        """The profile of one series' rows; NaN for a feature with too few values. A short record
+        is drawn towards the usual profile, as far as the known series resemble each other."""
+        design = np.c_[np.ones(len(timeline)), timeline[:, :-1]]
+        profile = np.full((len(self.features), KNOTS + design.shape[1] + 1), np.nan)
+        for place, feature in enumerate(self.features):
+            seen = features[:, feature] > self.edges[place]
+            values, terms = features[seen, feature].astype(float), design[seen]
+            if len(values) < _FEWEST_VALUES:
+                continue
+            profile[place] = np.r_[self._quantiles(place, values), np.zeros(terms.shape[1]), 1]
+            if np.isinf(self.edges[place]):
+                usual = (self.known[:, place].mean(0) if self.table else profile[place])[KNOTS:]
+                scores = self._scores(place, profile[place, :KNOTS], values)
+                penalty = np.diag([1e-6] + [self.window] * (terms.shape[1] - 1))
+                excess = terms.T @ (scores - terms @ usual[:-1])
+                habits = usual[:-1] + np.linalg.solve(terms.T @ terms + penalty, excess)
+                squares = np.square(scores - terms @ habits).sum() + self.window * usual[-1] ** 2
+                profile[place, KNOTS:] = *habits, np.sqrt(squares / (len(values) + self.window))
+        return profile
+
+    def _quantiles(self, place: int, values: np.ndarray) -> np.ndarray:
+        quantiles = quantiles_of(values)
+        if self.table and np.isinf(self.edges[place]):
+            levels, logs = level_and_log_scale(self.known[:, place, :KNOTS])
+            level, log = level_and_log_scale(quantiles)
+            variety = levels.var() / np.exp(2 * logs.mean()) + 4 * logs.var()
+            doubt = self.window / (self.window + variety * len(values))
+            scale = np.exp(log + doubt * (logs.mean() - log))
+            shape = (quantiles - level) / np.exp(log)
+            shape += (SCORES - shape) * (self.window / (self.window + len(values))) ** 2
+            quantiles = level + doubt * np.clip(levels.mean() - level, -2 * scale, 2 * scale)
+            quantiles = quantiles + scale * shape
+        if np.isfinite(edge := self.edges[place]):
+            quantiles = np.r_[edge, quantiles[1:].clip(edge + 1e-6)]
+        return quantiles
+
+    def drawn(self, static: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """A new profile for each row of conditions and key, from a Gaussian copula. Its mean is
+        kriged from the conditions, and its covariance is that of the known series' errors."""
+        sites, weights, errors, ordered = self._copula
+        draws = keyed_normals(subkeys(torch.tensor(keys), seed_of("profile")), len(errors))
+        scores = draws.double().numpy() @ errors / np.sqrt(len(errors))
+        if sites.size:
+            scores += np.tensordot(kernels(static[:, : sites.shape[1]], sites), weights, 2)
+        place = (ndtr(scores) * len(ordered) - 0.5).clip(0, len(ordered) - 1 - 1e-9)
+        low, high = (np.take_along_axis(ordered, place.astype(int) + up, 0) for up in (0, 1))
+        profiles = (low + place % 1 * (high - low)).reshape(len(keys), *self.known.shape[1:])
+        profiles[..., :KNOTS].sort()
+        return profiles
+
+    @cached_property
+    def _copula(self) -> tuple[np.ndarray, ...]:
+        some = slice(None, None, -(-len(self.table) // MOST_SITES))
+        entries = self.known[some].reshape(len(self.known[some]), -1)
+        scores = ndtri((rankdata(entries, axis=0) - 0.5) / len(entries))
+        sites = np.array(self.static[some]).reshape(len(entries), -1)
+        weights, errors = interpolate(sites, scores) if sites.size else (sites, scores)
+        return sites, weights, errors, np.sort(entries, 0)
+
+
+def quantiles_of(values: np.ndarray) -> np.ndarray:
+    """At SCORES. Beyond the outermost values they go on at half the slope of the last unit."""
+    reach = -ndtri(0.5 / len(values))
+    inner = SCORES.clip(-reach, reach)
+    shares = ndtr(np.r_[inner, 1 - reach, reach - 1])
+    *found, low, high = np.quantile(values, shares, method="hazen")
+    slope = np.where(SCORES < 0, low - found[0], found[-1] - high) / 2
+    return np.array(found) + slope * (SCORES - inner)
+
+
+def level_and_log_scale(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean, and the logarithm of the standard deviation, of (..., knot)."""
+    weights = np.exp(-(SCORES**2) / 2) / np.exp(-(SCORES**2) / 2).sum()
+    level = quantiles @ weights
+    return level, np.log((quantiles - level[..., None]) ** 2 @ weights + 1e-12) / 2
+
+
+def _habits(rows: Rows, place: int) -> tuple[np.ndarray, np.ndarray]:
+    assert rows.profiles is not None
+    own = rows.profiles[:, place, KNOTS:].astype(np.float32)[rows.profile]
+    return own[:, 0] + np.einsum("rw,rw->r", own[:, 1:-1], rows.timeline[:, :-1]), own[:, -1]

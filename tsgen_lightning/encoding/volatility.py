@@ -1,0 +1,112 @@
+"""Prices, whose steps have heavy tails and a size that changes slowly.
+
+    step = drift + size * shock
+
+The network draws the walk of the shocks' normal scores and, as a further feature, the logarithm of
+the size. Both are nearly Gaussian, and the size gets the long memory of any other feature.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import lfilter
+from scipy.special import ndtr
+from scipy.stats import kurtosis
+
+from tsgen_lightning.timeaxis.segments import Segments
+
+_SPAN = 8
+"""Steps on either side over which the size is averaged, with weights that fall exponentially."""
+_SCORES = np.linspace(-4, 4, 65)
+_FEWEST_STEPS = 500
+_HEAVY = 1.0
+"""The excess kurtosis from which steps are not simply Gaussian."""
+_PREDICTABLE, _IDLE = 0.4, 0.3
+"""The most that a price has of correlation from step to step, and of steps that are zero."""
+
+
+@dataclass(frozen=True)
+class Volatility:
+    group: list[int]
+    """Features that move as one. The gaps between them grow with the size of their steps."""
+    drift: float
+    usual: float
+    """The geometric mean of the size."""
+    spread: float
+    """The standard deviation of its logarithm."""
+    shocks: list[float]
+    """Their quantiles at `_SCORES`."""
+
+    def calmed(self, features: np.ndarray, segments: Segments) -> np.ndarray:
+        """Replace the group's features in (place, feature), and return the feature of their size."""
+        own = features[:, self.group].astype(float)
+        level = _mean(own)
+        steps = _steps(segments.interpolate(level[:, None].copy())[:, 0], segments) - self.drift
+        single = ~np.isnan(_steps(level, segments))
+        size = _sizes(np.where(single, steps, np.nan), segments, self.usual)
+        shocks, quantiles = np.nan_to_num(steps) / size, np.array(self.shocks)
+        scores = np.interp(shocks, quantiles, _SCORES) - np.interp(
+            -shocks, -quantiles[::-1], _SCORES
+        )
+        start = segments.interpolate(level[:, None].copy())[:, 0]
+        walk = _added_up(np.where(single, scores / 2, shocks) * self.usual, start, segments)
+        gaps = (own - level[:, None]) * (self.usual / size)[:, None]
+        features[:, self.group] = walk[:, None] + gaps
+        return np.where(np.isnan(level), np.nan, np.log(size / self.usual) / self.spread)
+
+    def restored(self, features: np.ndarray, sizes: np.ndarray, segments: Segments) -> None:
+        """Invert `calmed`, in place. Each segment begins where its walk does."""
+        own = features[:, self.group].astype(float)
+        walk, size = own.mean(1), self.usual * np.exp(self.spread * sizes.astype(float))
+        scores = np.nan_to_num(_steps(walk, segments)) / self.usual
+        level = _added_up(
+            self.drift + size * np.interp(scores, _SCORES, self.shocks), walk, segments
+        )
+        gaps = (own - walk[:, None]) * (size / self.usual)[:, None]
+        features[:, self.group] = level[:, None] + gaps
+
+
+def fit_volatility(
+    group: list[int], features: np.ndarray, series: np.ndarray, steps: np.ndarray
+) -> Volatility | None:
+    """For a group with a unit root, if it is like a price: its steps have heavy tails, and say
+    little of the next one. A sensor's are smooth, or mostly zero."""
+    segments, places = Segments.covering(series, steps, 0)
+    moves = _steps(_mean(segments.spread(features[:, group].astype(float), places)), segments)
+    seen = ~np.isnan(moves)
+    if seen.sum() < _FEWEST_STEPS or not moves[seen].std() or kurtosis(moves[seen]) < _HEAVY:
+        return None
+    memory = np.nanmean(moves[1:] * moves[:-1]) / np.nanmean(moves**2)
+    if abs(memory) > _PREDICTABLE or (abs(moves[seen]) < 1e-3 * moves[seen].std()).mean() > _IDLE:
+        return None
+    drift = float(moves[seen].mean())
+    size = _sizes(moves - drift, segments, float(abs(moves[seen] - drift).mean()))[seen]
+    usual, spread = float(np.exp(np.log(size).mean())), float(np.log(size).std())
+    shocks = np.quantile((moves[seen] - drift) / size, ndtr(_SCORES))
+    return Volatility(group, drift, usual, spread, shocks.tolist())
+
+
+def _mean(values: np.ndarray) -> np.ndarray:
+    return np.ma.masked_invalid(values).mean(1).filled(np.nan)
+
+
+def _steps(level: np.ndarray, segments: Segments) -> np.ndarray:
+    steps = np.diff(level, prepend=np.nan)
+    steps[segments.offsets[:-1]] = np.nan
+    return steps
+
+
+def _added_up(steps: np.ndarray, start: np.ndarray, segments: Segments) -> np.ndarray:
+    totals = steps.cumsum()
+    return totals + (start - totals)[segments.offsets[:-1]].repeat(segments.lengths)
+
+
+def _sizes(steps: np.ndarray, segments: Segments, usual: float) -> np.ndarray:
+    """A mean of the steps' square roots, which one jump hardly moves, scaled so that it is the
+    standard deviation of Gaussian steps. The `usual` size counts as half a step."""
+    places = np.arange(len(steps)) + 16 * _SPAN * np.arange(len(segments)).repeat(segments.lengths)
+    terms = np.zeros((2, places[-1] + 1))
+    terms[:, places] = np.nan_to_num(abs(steps) ** 0.5) / 0.8222, ~np.isnan(steps)
+    forwards, backwards = (lfilter([1], [1, 1 / _SPAN - 1], x) for x in (terms, terms[:, ::-1]))
+    total, count = (forwards + backwards[:, ::-1] - terms)[:, places]
+    return ((total + usual**0.5 / 2) / (count + 0.5)) ** 2

@@ -1,0 +1,48 @@
+"""What a model knows of the time scales beyond its window, and of how series go together."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tsgen_lightning.series.pyramid import LEVELS
+
+BANDS = 4
+"""Of levels that series share to the same degree: two levels each, and the last has the rest."""
+MOST_FACTORS = 128
+
+
+class SlowLevels(nn.Module):
+    """Until it is fitted, it is white noise that no two series share."""
+
+    variances: Tensor
+    """(level, feature)"""
+    mixing: Tensor
+    """(feature, feature): how far a window's features follow each feature of the sketch."""
+    center: Tensor
+    """(1 + per-step condition, feature): the features' mean."""
+    drift: Tensor
+    """(feature,): a unit root's mean step."""
+    loadings: Tensor
+    """(band, feature, series, factor): of the named series or, without any, of every series."""
+
+    def __init__(self, features: int, dynamic: int, named: int) -> None:
+        super().__init__()
+        series = max(named, 1)
+        self.register_buffer("variances", torch.eye(LEVELS, 1).repeat(1, features))
+        self.register_buffer("mixing", torch.eye(features))
+        self.register_buffer("center", torch.zeros(1 + dynamic, features))
+        self.register_buffer("drift", torch.zeros(features))
+        self.register_buffer(
+            "loadings", torch.zeros(BANDS, features, series, min(series, MOST_FACTORS))
+        )
+
+    def array(self, name: str) -> np.ndarray:
+        return self.get_buffer(name).cpu().double().numpy()
+
+    def assign(self, **arrays: np.ndarray) -> None:
+        for name, array in arrays.items():
+            self.get_buffer(name).copy_(torch.from_numpy(array))
+
+
+def band_of(level: int) -> int:
+    return min(level // 2, BANDS - 1)

@@ -1,0 +1,92 @@
+"""Memory and dependence in encoded rows. Arrays are (series, step, feature), NaN where missing."""
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
+
+from tsgen_lightning.series.levels import BANDS, MOST_FACTORS
+from tsgen_lightning.series.pyramid import mean_variances
+
+_OCTAVES = (0, 2, 5, 7)
+"""The first octave of Haar wavelets that each band of levels mostly shows in."""
+_EVIDENT = 3.0
+"""Standard errors, below which a correlation counts as none."""
+_HIGHEST = 0.999
+
+
+def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
+    """(octave, feature), up to a mean over `lags` steps, from the variogram."""
+    size, found = next_fast_len(values.shape[1] + lags), []
+    for feature in np.moveaxis(values, 2, 0):
+        seen, own = ~np.isnan(feature), np.nan_to_num(feature).astype(float)
+        counts, sums, squares = (rfft(x, size) for x in (seen.astype(float), own, own**2))
+        pairs = irfft((abs(counts) ** 2).sum(0), size)[:lags]
+        gaps = irfft(((squares * counts.conj()).real - abs(sums) ** 2).sum(0), size)[:lags]
+        lag = np.flatnonzero(pairs > 0.5)
+        variogram = (
+            np.interp(np.arange(lags), lag, gaps[lag] / pairs[lag]) if len(lag) else 0 * gaps
+        )
+        found.append(np.square(own).sum() / max(seen.sum(), 1) - variogram)
+    return mean_variances(np.stack(found, 1))
+
+
+def band_correlations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(band, feature, series, series): correlations in Fisher's z, and their standard errors."""
+    count, _, features = values.shape
+    products, squares, pairs = np.zeros((3, BANDS, features, count, count))
+    means, octave = np.moveaxis(values, 2, 0), 0
+    while means.shape[2] > 1:
+        first, second = means[..., :-1:2], means[..., 1::2]
+        details, band = second - first, np.searchsorted(_OCTAVES, octave, "right") - 1
+        seen, details = (~np.isnan(details)).astype(np.float32), np.nan_to_num(details)
+        # Each wavelet counts by its share of the variance.
+        products[band] += details @ details.mT * 2**octave
+        squares[band] += details**2 @ seen.mT * 2**octave
+        pairs[band] += seen @ seen.mT
+        means, octave = (np.fmin(first, second) + np.fmax(first, second)) / 2, octave + 1
+    correlation = products / np.sqrt(squares * squares.mT + 1e-300)
+    # Sizes that cluster, and weights that differ, about halve the independent values.
+    errors = np.where(pairs > 8, np.sqrt(2 / (pairs - 6).clip(1)), np.inf)
+    return np.arctanh(correlation.clip(-_HIGHEST, _HIGHEST)), errors
+
+
+def without_noise(found: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """The `band_correlations` that are evident. Each pair is expected to follow its own faster band
+    and the other pairs, and keeps only so much of its difference from that as chance cannot explain."""
+    count = found.shape[-1]
+    kept, errors = np.zeros_like(found), np.where(np.eye(count), np.inf, errors)
+    overlap = np.isfinite(errors[0])
+    faster = np.zeros_like(found[0])
+
+    def total(terms: np.ndarray) -> np.ndarray:
+        return terms.sum((1, 2), keepdims=True)
+
+    for band, (own, error) in enumerate(zip(found, errors, strict=True)):
+        weight = error**-2.0
+        doubt = count / 2  # pairs share their series, so they are not so many measurements
+        slope = (total(weight * own * faster) / doubt + 25) / (
+            total(weight * faster**2) / doubt + 25
+        )
+        expected = slope.clip(0) * faster
+        weight = weight * (abs(own - expected) < _EVIDENT * error)
+        common = total(weight * (own - expected)) / (total(weight) + 1e-12)
+        expected += _garrote(common, np.sqrt(2 * np.sqrt(doubt) / (total(weight) + 1e-12)))
+        faster = kept[band] = (expected + _garrote(own - expected, error)) * overlap
+    return kept
+
+
+def _garrote(value: np.ndarray, error: np.ndarray) -> np.ndarray:
+    return value * (1 - np.minimum(_EVIDENT * error / (abs(value) + 1e-12), 1) ** 4)
+
+
+def factors_of(scores: np.ndarray) -> np.ndarray:
+    """(band, feature, series, factor) whose products are nearest to these correlations in Fisher's
+    z. What they leave of a series' variance is its own, and independent series have no factors."""
+    count = scores.shape[-1]
+    values, vectors = np.linalg.eigh(np.where(np.eye(count), 1, np.tanh(scores)))
+    own = values[..., max(0, count - MOST_FACTORS - 1), None].clip(0)
+    strengths = (values - own)[..., ::-1][..., :MOST_FACTORS]
+    loadings = (
+        vectors[..., ::-1][..., :MOST_FACTORS]
+        * np.sqrt(strengths * (strengths > 1e-3))[..., None, :]
+    )
+    return loadings / np.linalg.norm(loadings, axis=-1, keepdims=True).clip(1)

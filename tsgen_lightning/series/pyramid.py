@@ -1,0 +1,114 @@
+"""Stationary Gaussian noise with memory at every scale, at any stretch of time.
+
+Level k is white noise at every 2^k-th step, joined by a quintic B-spline and scaled to a variance
+of 1. Level 0 is white noise, and the last of LEVELS is constant. A weighted sum of the levels is
+drawn from the coarsest down: each is refined to twice the rate, and the next is added.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+LEVELS = 18
+CONSTANT = LEVELS - 1
+_REFINE = np.array([1, 6, 15, 20, 15, 6, 1]) / 32
+_STEEPEST = 16
+"""A level has at least this part of the next one's variance, which hides that one's knots."""
+_ROUNDS = 300
+
+White = Callable[[int, Tensor], Tensor]
+"""Standard normal (path, knot, feature) for a level, and the numbers (path, knot) of its knots."""
+
+
+def synthesize(variances: np.ndarray, white: White, first: Tensor, length: int) -> Tensor:
+    """(path, length, feature) from the steps `first`, for `variances` (level, feature)."""
+    spans = [(first, length)]
+    for _ in range(top_level(variances)):
+        begin, count = spans[-1]
+        spans.append(((begin >> 1) - 1, count // 2 + 4))
+    values = None
+    for level, (begin, count) in reversed(list(enumerate(spans))):
+        scale = np.sqrt(variances[level] / _autocovariance(level)[0])
+        own = white(level, begin[:, None] + torch.arange(count)) * torch.from_numpy(scale).float()
+        values = own if values is None else own + _refined(values, begin & 1, count)
+    assert values is not None
+    if variances[CONSTANT].any():
+        scale = np.sqrt(variances[CONSTANT])
+        values += white(CONSTANT, 0 * first[:, None]) * torch.from_numpy(scale).float()
+    return values
+
+
+def _refined(coarse: Tensor, odd: Tensor, count: int) -> Tensor:
+    """`count` values at twice the rate, from the second coarse one on, or half a knot later."""
+    before, at, after, beyond = coarse[:, :-3], coarse[:, 1:-2], coarse[:, 2:-1], coarse[:, 3:]
+    on_knots = (before + after) * _REFINE[1] + at * _REFINE[3]
+    between = (before + beyond) * _REFINE[0] + (at + after) * _REFINE[2]
+    fine = torch.stack([on_knots, between], 2).flatten(1, 2)
+    return fine[:, 1 : count + 1].where(odd.bool()[:, None, None], fine[:, :count])
+
+
+def top_level(variances: np.ndarray) -> int:
+    return int(np.flatnonzero(variances[:CONSTANT].any(1)).max(initial=0))
+
+
+def autocovariance(variances: np.ndarray, lags: int) -> np.ndarray:
+    """(lag, feature) of the sum of the levels."""
+    used = [*range(top_level(variances) + 1), CONSTANT]
+    return np.stack([_autocorrelation(level, lags) for level in used], 1) @ variances[used]
+
+
+def _autocorrelation(level: int, lags: int) -> np.ndarray:
+    if level == CONSTANT:
+        return np.ones(lags)
+    found = _autocovariance(level)[:lags]
+    return np.pad(found / found[0], (0, lags - len(found)))
+
+
+@cache
+def _autocovariance(level: int) -> np.ndarray:
+    """Of unit noise on the level's knots, averaged over the steps between them."""
+    if not level:
+        return np.ones(1)
+    coarser = _autocovariance(level - 1)
+    spread = np.zeros(4 * len(coarser) - 3)
+    spread[::2] = np.r_[coarser[:0:-1], coarser]
+    both_sides = np.convolve(spread, np.convolve(_REFINE, _REFINE) / 2)
+    return both_sides[len(both_sides) // 2 :]
+
+
+def mean_variances(covariance: np.ndarray) -> np.ndarray:
+    """(octave, ...): the variance of a mean over 1, 2, 4... steps, from the (lag, ...) given."""
+    sums = (2 * covariance.cumsum(0) - covariance[0]).cumsum(0)
+    sizes = 2 ** np.arange(len(covariance).bit_length())
+    return (sums[sizes - 1].T / sizes**2).T
+
+
+def fit_variances(of_means: np.ndarray, constant: bool) -> np.ndarray:
+    """(level, feature) that give the `mean_variances` (octave, feature).
+
+    What a mean loses by growing to twice the steps is the Haar wavelet variance. Those, and what
+    is left at last, are matched by the multiplicative updates of Whittle's likelihood.
+    """
+
+    def bands(variances: np.ndarray) -> np.ndarray:
+        return -np.diff(variances, axis=0, append=0)
+
+    octaves = min(len(of_means), CONSTANT)
+    used = [*range(max(1, octaves - 1)), *[CONSTANT] * constant]
+    lags = 2 ** (octaves - 1)
+    design = bands(mean_variances(np.stack([_autocorrelation(k, lags) for k in used], 1))).clip(0)
+    wanted = bands(of_means[:octaves]).clip(1e-9 * of_means[0].clip(1e-3))
+    counts = 0.5 ** np.arange(octaves)[:, None]
+    found = wanted[np.minimum(used, octaves - 1)]
+    for _ in range(_ROUNDS):
+        given = design @ found + 1e-300
+        found *= design.T @ (counts * wanted / given / given) / (design.T @ (counts / given))
+    variances = np.zeros((LEVELS, of_means.shape[1]))
+    variances[used] = found
+    for level in reversed(range(octaves - 2)):
+        variances[level] = np.maximum(variances[level], variances[level + 1] / _STEEPEST)
+    variances[0] += 1e-7 * variances.sum(0)
+    return variances

@@ -1,0 +1,84 @@
+"""The sketch: a Gaussian series with the data's memory, from which every window takes its noise.
+
+Whitened by its own covariance, any one window of the sketch is plain white noise, so the model
+draws that window exactly as it would draw one alone. But the noise of two windows is correlated,
+and since the sampler is deterministic, so are the windows.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tsgen_lightning.seeding import keyed_normals, subkeys
+from tsgen_lightning.series.levels import SlowLevels, band_of
+from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, synthesize
+from tsgen_lightning.series.sharing import Sharing
+
+_KEPT_CELLS = 2**23
+"""Of the whitening matrices that are kept for masks that recur."""
+
+
+class Sketcher:
+    """`keys` (series,) decide each series' own noise, and `shared_key` what they share."""
+
+    def __init__(
+        self,
+        levels: SlowLevels,
+        window: int,
+        keys: Tensor,
+        shared_key: int,
+        sharing: Sharing | None,
+    ) -> None:
+        self.variances, self.mixing = levels.array("variances"), levels.array("mixing")
+        self.center, self.drift = levels.array("center"), levels.array("drift")
+        self.keys, self.shared_key = keys, torch.tensor(shared_key)
+        self.sharing = sharing
+        lags = abs(np.arange(window) - np.arange(window)[:, None])
+        covariance = torch.from_numpy(autocovariance(self.variances, window)[lags])
+        self._precision = torch.linalg.inv(covariance.permute(2, 0, 1))
+        self._whitening: dict[bytes, Tensor] = {}
+
+    def draw(
+        self, series: np.ndarray, sample: np.ndarray, first: np.ndarray, length: int
+    ) -> np.ndarray:
+        """(path, length, feature), from the steps `first`."""
+        own = subkeys(self.keys[series], torch.from_numpy(sample))[:, None]
+        _, leaders, group = np.unique(
+            np.c_[sample, first], axis=0, return_index=True, return_inverse=True
+        )
+        shared = subkeys(self.shared_key, torch.from_numpy(sample[leaders]))[:, None]
+
+        def white(level: int, knots: Tensor) -> Tensor:
+            noise = keyed_normals(subkeys(subkeys(own, level), knots), len(self.drift))
+            if self.sharing is None or level == CONSTANT:
+                return noise
+            keys = subkeys(subkeys(shared, level), knots[leaders])
+            return self.sharing.white(noise, band_of(level), series, keys, group)
+
+        return synthesize(self.variances, white, torch.from_numpy(first), length).numpy()
+
+    def noise(self, sketch: np.ndarray, known: np.ndarray) -> Tensor:
+        """White noise for the cells of windows (window, time, feature) that are not `known`: what
+        the sketch's known cells do not predict of them. With the precision Q, that is
+        (Q_uu)^(-1/2) (Q g)_u, whose symmetric root keeps each step's noise at that step."""
+        changes = np.flatnonzero((known[1:] != known[:-1]).any((1, 2))) + 1
+        parts = torch.from_numpy(sketch).double().tensor_split(changes.tolist())
+        return torch.cat(
+            [
+                torch.einsum("fst,wtf->wsf", self._matrix(known[begin]), part)
+                for begin, part in zip([0, *changes], parts, strict=True)
+            ]
+        ).float()
+
+    def _matrix(self, known: np.ndarray) -> Tensor:
+        if (found := self._whitening.pop(key := known.tobytes(), None)) is None:
+            unknown = torch.from_numpy(~known.T).double()
+            rows = self._precision * unknown[:, :, None]
+            values, vectors = torch.linalg.eigh(
+                rows * unknown[:, None] + torch.diag_embed(1 - unknown)
+            )
+            found = vectors * values.rsqrt()[:, None] @ vectors.mT @ rows
+        self._whitening[key] = found
+        if len(self._whitening) > max(4, _KEPT_CELLS // found.numel()):
+            del self._whitening[next(iter(self._whitening))]
+        return found
