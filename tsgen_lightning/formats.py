@@ -74,7 +74,10 @@ def _slow_levels_from_history(spec: SeriesSpec, weights: dict[str, Any]) -> None
             logs -= (octaves - np.log2(spans[1])).clip(0) * (1 - variances[-1] / variances[-2])
             of_means[:, group] = np.exp(logs)[:, None]
     levels = SlowLevels(shape.features, shape.dynamic, 0)
-    levels.assign(variances=fit_variances(of_means, False), mixing=np.sqrt(spec.pooling))
+    levels.assign(
+        variances=fit_variances(of_means, np.eye(shape.features), False),
+        mixing=np.sqrt(spec.pooling),
+    )
     weights |= levels.state_dict(prefix="slow_levels.")
 
 

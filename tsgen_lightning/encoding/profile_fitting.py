@@ -7,6 +7,7 @@ import numpy as np
 from tsgen_lightning.encoding.codecs import QuantileTransform
 from tsgen_lightning.encoding.column import Column, slices
 from tsgen_lightning.encoding.profiles import (
+    ENOUGH_WINDOWS,
     KNOTS,
     SCORES,
     Profiles,
@@ -16,8 +17,6 @@ from tsgen_lightning.encoding.profiles import (
 from tsgen_lightning.encoding.sites import FEWEST_SITES, MOST_SITES
 from tsgen_lightning.encoding.spec import SeriesSpec
 
-_FEWEST_WINDOWS = 10
-"""In the median series. A shorter record is mostly its passing weather."""
 _HEAVY = 0.25
 """The share of rows from which a value is a large point mass."""
 _DIFFERENT = 0.1
@@ -38,7 +37,7 @@ def fit_profiles(
     """The profiles of the `steady` features that need one, and the profile of each series.
     `named` are the series of the roster, in its order."""
     present, counts = np.unique(series, return_counts=True)
-    long = counts >= _FEWEST_WINDOWS * spec.window * len(series) / spec.rows
+    long = counts >= ENOUGH_WINDOWS * spec.window * len(series) / spec.rows
     if long.sum() < max(2, len(present) / 2):
         return None
     edges = {

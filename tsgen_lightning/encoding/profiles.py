@@ -21,6 +21,8 @@ from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
 
 SCORES = np.linspace(-4, 4, 33)
 KNOTS = len(SCORES)
+ENOUGH_WINDOWS = 10
+"""A shorter record is mostly its passing weather."""
 _FEWEST_VALUES = 4
 
 
@@ -47,10 +49,15 @@ class Profiles:
         assert rows.profiles is not None
         ends = np.flatnonzero(np.diff(rows.profile, prepend=-1, append=-1))
         for place, feature in enumerate(self.features):
-            values = features[:, feature].astype(float)
+            values, ties = (
+                features[:, feature].astype(float),
+                rows.uniform(f"ties {place}", rows.step),
+            )
             for begin, end in pairwise(ends):
                 quantiles = rows.profiles[rows.profile[begin], place, :KNOTS]
-                values[begin:end] = self._scores(place, quantiles, values[begin:end])
+                values[begin:end] = self._scores(
+                    place, quantiles, values[begin:end], ties[begin:end]
+                )
             mean, scale = _habits(rows, place)
             features[:, feature] = (values - mean) / scale
 
@@ -66,16 +73,21 @@ class Profiles:
             share = (scores - reference[knot]) / np.diff(reference)[knot]
             features[:, feature] = np.where(scores <= edge, scores, low + share * (high - low))
 
-    def _scores(self, place: int, quantiles: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """A value that several quantiles share gets the middle of their scores."""
+    def _scores(
+        self, place: int, quantiles: np.ndarray, values: np.ndarray, ties: np.ndarray
+    ) -> np.ndarray:
+        """A value that several quantiles share lies among their scores as `ties` (0 to 1) says."""
         reference = np.array(self.references[place])
-        last = np.interp(values, quantiles, reference)
-        first = np.interp(-values, -quantiles[::-1], reference[::-1])
+        last = ndtr(np.interp(values, quantiles, SCORES))
+        first = ndtr(np.interp(-values, -quantiles[::-1], SCORES[::-1]))
+        scores = np.interp(ndtri(first + ties * (last - first)), SCORES, reference)
+        least = 0.1 * np.ptp(quantiles) / KNOTS + 1e-12
         for end, inner, beyond in ((0, 1, np.minimum), (-1, -2, np.maximum)):
-            if run := quantiles[end] - quantiles[inner]:
-                slope = (reference[end] - reference[inner]) / run
-                last += 2 * slope * beyond(values - quantiles[end], 0)
-        return np.where(values <= self.edges[place], values, (first + last) / 2)
+            run = max(abs(quantiles[end] - quantiles[inner]), least)
+            scores += (
+                abs(reference[end] - reference[inner]) / run * beyond(values - quantiles[end], 0)
+            )
+        return np.where(values <= self.edges[place], values, scores)
 
     def estimated(self, features: np.ndarray, timeline: np.ndarray) -> np.ndarray:
         """The profile of one series' rows; NaN for a feature with too few values. A short record
@@ -90,7 +102,8 @@ class Profiles:
             profile[place] = np.r_[self._quantiles(place, values), np.zeros(terms.shape[1]), 1]
             if np.isinf(self.edges[place]):
                 usual = (self.known[:, place].mean(0) if self.table else profile[place])[KNOTS:]
-                scores = self._scores(place, profile[place, :KNOTS], values)
+                ties = np.random.default_rng(0).random(len(values))
+                scores = self._scores(place, profile[place, :KNOTS], values, ties)
                 penalty = np.diag([1e-6] + [self.window] * (terms.shape[1] - 1))
                 excess = terms.T @ (scores - terms @ usual[:-1])
                 habits = usual[:-1] + np.linalg.solve(terms.T @ terms + penalty, excess)
@@ -100,14 +113,15 @@ class Profiles:
 
     def _quantiles(self, place: int, values: np.ndarray) -> np.ndarray:
         quantiles = quantiles_of(values)
-        if self.table and np.isinf(self.edges[place]):
+        lacking = 1 - len(values) / (ENOUGH_WINDOWS * self.window)
+        if self.table and lacking > 0 and np.isinf(self.edges[place]):
             levels, logs = level_and_log_scale(self.known[:, place, :KNOTS])
             level, log = level_and_log_scale(quantiles)
             variety = levels.var() / np.exp(2 * logs.mean()) + 4 * logs.var()
-            doubt = self.window / (self.window + variety * len(values))
+            doubt = lacking * self.window / (self.window + variety * len(values))
             scale = np.exp(log + doubt * (logs.mean() - log))
             shape = (quantiles - level) / np.exp(log)
-            shape += (SCORES - shape) * (self.window / (self.window + len(values))) ** 2
+            shape += (SCORES - shape) * lacking**2
             quantiles = level + doubt * np.clip(levels.mean() - level, -2 * scale, 2 * scale)
             quantiles = quantiles + scale * shape
         if np.isfinite(edge := self.edges[place]):

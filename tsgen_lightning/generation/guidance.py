@@ -6,7 +6,7 @@ import numpy as np
 from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.generation.plan import Plan
 from tsgen_lightning.series.kriging import correction, interval_means
-from tsgen_lightning.series.levels import band_of
+from tsgen_lightning.series.levels import BAND_OF_LEVEL
 from tsgen_lightning.series.pyramid import CONSTANT
 
 _NEIGHBOURS = 10
@@ -90,7 +90,7 @@ class Guidance:
         loadings = sharing.loadings(np.arange(len(self.plan.named))).numpy()
         shares = self.sketcher.variances[:CONSTANT].copy()
         shares[:, self.unit_root] /= 4.0 ** np.arange(CONSTANT)[:, None]  # of their steps
-        bands = np.eye(len(loadings))[[band_of(level) for level in range(CONSTANT)]]
+        bands = np.eye(len(loadings))[BAND_OF_LEVEL[:CONSTANT]]
         shares = bands.T @ (shares / shares.sum(0))
 
         def among(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from torch import Tensor, nn
 
 from tsgen_lightning.series.pyramid import LEVELS
 
-BANDS = 4
-"""Of levels that series share to the same degree: two levels each, and the last has the rest."""
+BAND_OF_LEVEL = np.array([0, 1, 2, 2, 3, 3] + [4] * (LEVELS - 6))
+"""Series share the levels of one band to the same degree."""
+BANDS = BAND_OF_LEVEL[-1] + 1
 MOST_FACTORS = 128
 
 
@@ -42,7 +43,3 @@ class SlowLevels(nn.Module):
     def assign(self, **arrays: np.ndarray) -> None:
         for name, array in arrays.items():
             self.get_buffer(name).copy_(torch.from_numpy(array))
-
-
-def band_of(level: int) -> int:
-    return min(level // 2, BANDS - 1)

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from tsgen_lightning.series.levels import BANDS, MOST_FACTORS
-from tsgen_lightning.series.pyramid import mean_variances
+from tsgen_lightning.series.levels import BAND_OF_LEVEL, BANDS, MOST_FACTORS
+from tsgen_lightning.series.pyramid import mean_variances, wavelet_variances
 
-_OCTAVES = (0, 2, 5, 7)
+_OCTAVES = (0, 1, 3, 5, 7)
 """The first octave of Haar wavelets that each band of levels mostly shows in."""
 _EVIDENT = 3.0
 """Standard errors, below which a correlation counts as none."""
@@ -32,7 +32,7 @@ def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
 def band_correlations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(band, feature, series, series): correlations in Fisher's z, and their standard errors."""
     count, _, features = values.shape
-    products, squares, pairs = np.zeros((3, BANDS, features, count, count))
+    products, squares, fourths, pairs = np.zeros((4, BANDS, features, count, count))
     means, octave = np.moveaxis(values, 2, 0), 0
     while means.shape[2] > 1:
         first, second = means[..., :-1:2], means[..., 1::2]
@@ -41,19 +41,32 @@ def band_correlations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Each wavelet counts by its share of the variance.
         products[band] += details @ details.mT * 2**octave
         squares[band] += details**2 @ seen.mT * 2**octave
+        fourths[band] += details**2 @ details.mT**2 * 4**octave
         pairs[band] += seen @ seen.mT
         means, octave = (np.fmin(first, second) + np.fmax(first, second)) / 2, octave + 1
     correlation = products / np.sqrt(squares * squares.mT + 1e-300)
-    # Sizes that cluster, and weights that differ, about halve the independent values.
-    errors = np.where(pairs > 8, np.sqrt(2 / (pairs - 6).clip(1)), np.inf)
+    # The sandwich estimate, which allows for heavy tails; widened, since wavelets are correlated.
+    errors = 1.5 * fourths / (squares * squares.mT + 1e-300) / (1 + 2 * correlation**2)
+    errors = np.sqrt(np.maximum(errors, 1.5 / (pairs - 6).clip(1)))
+    errors[(pairs <= 8) | np.eye(count, dtype=bool)] = np.inf
     return np.arctanh(correlation.clip(-_HIGHEST, _HIGHEST)), errors
+
+
+def overlaps(variances: np.ndarray) -> np.ndarray:
+    """(feature, measured band, band of levels): the variance that the one sees of the other."""
+    measured = np.eye(BANDS)[np.searchsorted(_OCTAVES, range(_OCTAVES[-1] + 3), "right") - 1]
+    parts = wavelet_variances(list(range(_OCTAVES[-1] + 3)), len(measured) + 1)[:-1]
+    levels = np.eye(BANDS)[BAND_OF_LEVEL[: len(measured)]]
+    return (
+        np.einsum("om,ol,lf,lb->fmb", measured, parts, variances[: len(measured)], levels) + 1e-30
+    )
 
 
 def without_noise(found: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """The `band_correlations` that are evident. Each pair is expected to follow its own faster band
     and the other pairs, and keeps only so much of its difference from that as chance cannot explain."""
     count = found.shape[-1]
-    kept, errors = np.zeros_like(found), np.where(np.eye(count), np.inf, errors)
+    kept = np.zeros_like(found)
     overlap = np.isfinite(errors[0])
     faster = np.zeros_like(found[0])
 

@@ -17,7 +17,9 @@ CONSTANT = LEVELS - 1
 _REFINE = np.array([1, 6, 15, 20, 15, 6, 1]) / 32
 _STEEPEST = 16
 """A level has at least this part of the next one's variance, which hides that one's knots."""
-_ROUNDS = 300
+_ROUNDS, _MIXED_FROM = 300, 4
+_KEPT = 0.1
+"""The least share of a level that a feature has of its own."""
 
 White = Callable[[int, Tensor], Tensor]
 """Standard normal (path, knot, feature) for a level, and the numbers (path, knot) of its knots."""
@@ -86,28 +88,37 @@ def mean_variances(covariance: np.ndarray) -> np.ndarray:
     return (sums[sizes - 1].T / sizes**2).T
 
 
-def fit_variances(of_means: np.ndarray, constant: bool) -> np.ndarray:
-    """(level, feature) that give the `mean_variances` (octave, feature).
+def wavelet_variances(levels: list[int], octaves: int) -> np.ndarray:
+    """(octave, level): what a mean loses by growing to twice the steps, which is the Haar wavelet
+    variance, and last what is left."""
+    correlations = np.stack([_autocorrelation(level, 2 ** (octaves - 1)) for level in levels], 1)
+    return -np.diff(mean_variances(correlations), axis=0, append=0).clip(max=0)
 
-    What a mean loses by growing to twice the steps is the Haar wavelet variance. Those, and what
-    is left at last, are matched by the multiplicative updates of Whittle's likelihood.
+
+def fit_variances(of_means: np.ndarray, mixing: np.ndarray, constant: bool) -> np.ndarray:
+    """(level, feature) that, after `mixing`, give the `mean_variances` (octave, feature).
+
+    Wavelet variances are matched by the multiplicative updates of Whittle's likelihood.
     """
-
-    def bands(variances: np.ndarray) -> np.ndarray:
-        return -np.diff(variances, axis=0, append=0)
-
     octaves = min(len(of_means), CONSTANT)
     used = [*range(max(1, octaves - 1)), *[CONSTANT] * constant]
-    lags = 2 ** (octaves - 1)
-    design = bands(mean_variances(np.stack([_autocorrelation(k, lags) for k in used], 1))).clip(0)
-    wanted = bands(of_means[:octaves]).clip(1e-9 * of_means[0].clip(1e-3))
+    design, shares = wavelet_variances(used, octaves), mixing**2
+    wanted = -np.diff(of_means[:octaves], axis=0, append=0)
+    wanted = wanted.clip(1e-9 * of_means[0].clip(1e-3))
     counts = 0.5 ** np.arange(octaves)[:, None]
+    # The mixing is measured on slow changes, and says nothing of the fast ones.
+    slow = (np.array(used) >= _MIXED_FROM)[:, None]
+
+    def mixed(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+        return np.where(slow, rows @ matrix, rows)
+
     found = wanted[np.minimum(used, octaves - 1)]
     for _ in range(_ROUNDS):
-        given = design @ found + 1e-300
-        found *= design.T @ (counts * wanted / given / given) / (design.T @ (counts / given))
+        given = design @ mixed(found, shares.T) + 1e-300
+        up, down = (design.T @ (counts * part / given) for part in (wanted / given, 1))
+        found *= mixed(up, shares) / mixed(down, shares)
     variances = np.zeros((LEVELS, of_means.shape[1]))
-    variances[used] = found
+    variances[used] = np.maximum(found, _KEPT * mixed(found, shares.T))
     for level in reversed(range(octaves - 2)):
         variances[level] = np.maximum(variances[level], variances[level + 1] / _STEEPEST)
     variances[0] += 1e-7 * variances.sum(0)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from tsgen_lightning.seeding import keyed_normals, subkeys
-from tsgen_lightning.series.levels import SlowLevels, band_of
+from tsgen_lightning.series.levels import BAND_OF_LEVEL, SlowLevels
 from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, synthesize
 from tsgen_lightning.series.sharing import Sharing
 
@@ -53,7 +53,7 @@ class Sketcher:
             if self.sharing is None or level == CONSTANT:
                 return noise
             keys = subkeys(subkeys(shared, level), knots[leaders])
-            return self.sharing.white(noise, band_of(level), series, keys, group)
+            return self.sharing.white(noise, BAND_OF_LEVEL[level], series, keys, group)
 
         return synthesize(self.variances, white, torch.from_numpy(first), length).numpy()
 

@@ -11,36 +11,44 @@ from tsgen_lightning.generation.request import Request
 from tsgen_lightning.generation.rollout import Rollout
 from tsgen_lightning.series.measuring import band_correlations
 from tsgen_lightning.timeaxis.segments import Segments
-from tsgen_lightning.training.level_fitting import Record, compared_series, has_own_ways, share
+from tsgen_lightning.training.level_fitting import (
+    Record,
+    by_level,
+    compared_series,
+    share,
+)
 
-_ROUNDS, _WINDOWS = 4, 3000
-"""In each round, about so many windows' worth of rows are drawn."""
-_MOST_SERIES = 32
-_GAINS = (0.7, 4.0)
+_STEPS, _WINDOWS = (1.3, 1.3, 1.0, 0.7, 0.5), 3000
+"""How much of the gap each round adds, and about how many windows' worth of rows it draws."""
+_MOST_SERIES = 48
+_HIGHEST = 3.0
+"""In Fisher's z."""
 
 
 def calibrate(model: Any, windows: Windows, wanted: np.ndarray) -> None:
-    """Find a factor for each band and feature of `wanted`, which is from `real_dependence`."""
-    spec, series = windows.spec, compared_series(windows)
+    """`wanted` is from `real_dependence`. Gaps are measured among some of the series, and carried
+    to all pairs as a smooth function of their correlation."""
+    spec, levels, series = windows.spec, model.slow_levels, compared_series(windows)
     # Those that go most with the others, since a weak correlation would drown in the noise.
     chosen = np.sort((-(wanted**2).sum((0, 1, 2))).argsort()[:_MOST_SERIES])
+    pairs = (..., chosen[:, None], chosen)
     cells = _WINDOWS * spec.window * spec.shape.features
-    record, aim = (
-        Record(windows, series[chosen], cells, aligned=True),
-        wanted[..., chosen, :][..., chosen],
-    )
-    gains = np.ones((*wanted.shape[:2], 1, 1))
-    for seed in range(_ROUNDS):
-        drawn = record.anomalies(drawn_like(model, record, seed), has_own_ways(windows))
+    record, scores = Record(windows, series[chosen], cells, aligned=True), by_level(levels, wanted)
+    terms = np.stack([wanted, np.tanh(2 * wanted)], -1)
+    for seed, step in enumerate(_STEPS):
+        drawn = record.in_units(drawn_like(model, record, seed))
         found, errors = band_correlations(drawn)
-        weights = aim / errors**2 / len(chosen)
-        # A band with few values follows the faster one.
-        factor = np.ones_like(gains[0])
-        for band in range(len(gains)):
-            goal, got = ((weights[band] * x[band]).sum((1, 2), keepdims=True) for x in (aim, found))
-            factor = (goal + 100 * factor) / (got.clip(goal / 3) + 100)
-            gains[band] = (gains[band] * factor).clip(*_GAINS)
-        share(model.slow_levels, windows, gains * wanted)
+        gaps, weighted = wanted[pairs] - found, terms[:, :, *pairs[1:]] / errors[..., None] ** 2
+        # Pairs share their series, so they are not so many measurements.
+        gram = np.einsum("bfsti,bfstj->bfij", weighted, terms[:, :, *pairs[1:]]) / len(chosen) ** 2
+        sums = np.einsum("bfsti,bfst->bfi", weighted, gaps) / len(chosen) ** 2
+        change = (terms @ np.linalg.solve(gram + np.eye(2), sums[..., None])[:, :, None])[..., 0]
+        if spec.roster is not None:
+            left = (gaps - change[pairs]) * (wanted[pairs] != 0)
+            signal = (np.mean(left**2 - errors.clip(max=1) ** 2 / 2, (2, 3), keepdims=True)).clip(0)
+            change[pairs] += left * signal / (signal + errors**2)
+        scores = (scores + step * by_level(levels, change)).clip(-_HIGHEST, _HIGHEST)
+        share(levels, windows, scores)
 
 
 def drawn_like(model: Any, record: Record, seed: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import torch
 
 from tsgen_lightning.training.calibration import calibrate
 from tsgen_lightning.training.early_stopping import EarlyStopping
-from tsgen_lightning.training.level_fitting import fit_memory, real_dependence, share
+from tsgen_lightning.training.level_fitting import by_level, fit_memory, real_dependence, share
 from tsgen_lightning.training.wiring import callback_of, dataset_of
 
 _CORRECTED_FROM = 200
@@ -31,6 +31,6 @@ class Corrections(L.Callback):
         if trained := trained and model.quantile_mapping is not None:
             model.quantile_mapping.fit(lambda batch: model.draw_afresh(batch, 1)[:, 0], windows)
         if (dependence := real_dependence(windows)) is not None:
-            share(model.slow_levels, windows, dependence)
+            share(model.slow_levels, windows, by_level(model.slow_levels, dependence))
             if trained:
                 calibrate(model, windows, dependence)

@@ -3,15 +3,19 @@
 import numpy as np
 
 from tsgen_lightning.datamodules.windows import Windows
+from tsgen_lightning.encoding.codecs import QuantileTransform
+from tsgen_lightning.encoding.column import slices
 from tsgen_lightning.series.levels import SlowLevels
 from tsgen_lightning.series.measuring import (
     band_correlations,
     factors_of,
+    overlaps,
     variances_of_means,
     without_noise,
 )
 from tsgen_lightning.series.pyramid import fit_variances
 
+_SLOWEST_PART = 6
 _CELLS = 2**23
 """The most that are measured."""
 _MOST_ANONYMOUS = 64
@@ -63,6 +67,15 @@ class Record:
         dense[self.cells] = np.where(self.observed, rows, np.nan)
         return dense
 
+    def in_units(self, values: np.ndarray) -> np.ndarray:
+        """Dense anomalies, with amounts in place of their ranks, as users will correlate them."""
+        spec, values = self.windows.spec, values.copy()
+        profiled = spec.profiles.features if spec.profiles else []
+        for column, part in zip(spec.columns, slices(spec.columns), strict=True):
+            if isinstance(column.codec, QuantileTransform) and part.start not in profiled:
+                values[:, part.start] = column.codec.decode(values[:, part]) / column.deviation
+        return self.anomalies(values, has_own_ways(self.windows))
+
     def anomalies(self, values: np.ndarray, by_series: bool) -> np.ndarray:
         """Dense, less what the conditions predict. A unit root only loses each series' mean."""
         rows, spec = np.where(self.observed, values, np.nan), self.windows.spec
@@ -106,10 +119,9 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     drift = steps.mean((0, 1)).filled(0) * unit_root
     values = record.values - drift * record.cells[1][:, None]
     anomalies = record.anomalies(values, own := has_own_ways(windows))
-    lags = max(
-        min(window, anomalies.shape[1]), 2 * int(np.median(np.bincount(record.cells[0]))) // 3
-    )
-    variances = fit_variances(variances_of_means(anomalies, lags), not own)
+    # What is slower than a part of the record would make whole records differ more than is known.
+    length = int(np.median(np.bincount(record.cells[0])))
+    lags = min(anomalies.shape[1], max(window, length // _SLOWEST_PART if own else length // 2))
 
     # The sampler lends white noise the features' correlation by about its symmetric root.
     whole = anomalies[:, : anomalies.shape[1] // window * window].reshape(
@@ -119,6 +131,7 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     mixing = np.eye(len(drift))
     for kind, rows in ((~unit_root, slow), (unit_root, np.nan_to_num(whole[:, -1] - whole[:, 0]))):
         mixing[np.ix_(kind, kind)] = _symmetric_root(rows[:, kind].astype(float))
+    variances = fit_variances(variances_of_means(anomalies, lags), mixing, not own)
     center = regression(record.design, record.values) * ~unit_root
     levels.assign(variances=variances, mixing=mixing, center=center, drift=drift)
 
@@ -148,10 +161,14 @@ def real_dependence(windows: Windows) -> np.ndarray | None:
     if len(series := compared_series(windows)) < 2:
         return None
     record = Record(windows, series, _CELLS, aligned=True)
-    found = without_noise(
-        *band_correlations(record.anomalies(record.values, has_own_ways(windows)))
-    )
+    found = without_noise(*band_correlations(record.in_units(record.values)))
     return found if found.any() else None
+
+
+def by_level(levels: SlowLevels, measured: np.ndarray) -> np.ndarray:
+    """For each band of levels, the mean of the `measured` bands in which it shows."""
+    parts = overlaps(levels.array("variances"))
+    return np.einsum("fmb,mfst->bfst", parts / parts.sum(1, keepdims=True), measured)
 
 
 def share(levels: SlowLevels, windows: Windows, scores: np.ndarray) -> None:
