@@ -9,6 +9,7 @@ from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.excerpt import Excerpt
 from tsgen_lightning.datamodules.imputing import impute
+from tsgen_lightning.encoding.anchors import level_by_lines
 from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers, width
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import encode_covariates
@@ -69,10 +70,7 @@ class Windows:
             "series": self.segments.series.astype(np.int64),
         }
         if spec.volatility:
-            # A price's even walk strays from the price, so each window is moved back to its level.
-            strayed = self.segments.interpolate(features - values[:, : features.shape[1]])
-            strayed = np.pad(strayed, [(0, 0), (0, len(spec.volatility))])
-            arrays["strayed"] = strayed @ spec.pooling
+            arrays["strayed"] = self._strayed(features, values)
         self.tensors = {
             name: torch.from_numpy(np.ascontiguousarray(a)) for name, a in arrays.items()
         }
@@ -173,6 +171,14 @@ class Windows:
     def _segment(self, starts: Tensor) -> Tensor:
         return torch.searchsorted(self.tensors["offsets"], starts, right=True) - 1
 
+    def _strayed(self, features: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """What moves a window of a price's even walk to the price's level, or to a random one."""
+        spec = self.spec
+        levels = np.pad(features, [(0, 0), (0, len(spec.volatility))], constant_values=np.nan)
+        random = np.random.default_rng(0).standard_normal((len(values), len(spec.levelless)))
+        levels[:, spec.levelless] = random
+        return self.segments.interpolate(levels - values) @ spec.pooling
+
     def _at_level(self, values: Tensor, starts: Tensor) -> Tensor:
         return values + self.tensors["strayed"][starts, None] if self.spec.volatility else values
 
@@ -192,6 +198,10 @@ class Windows:
             rows = with_profiles(spec, rows, self._profiles[series])
         each = Segments.of_lengths(chosen, chosen, np.full(len(chosen), spec.window))
         features = restored(spec, drawn.reshape(len(places), -1), each)
+        if hidden := spec.levelless:
+            dated = [level_by_lines(*spec.track(f"level {f}", rows), steps) for f in hidden]
+            moves = (np.stack(dated, 1) - features[:, hidden])[:: spec.window]
+            features[:, hidden] += (moves @ spec.pooling[np.ix_(hidden, hidden)])[path]
         features[:, spec.shifted] += spec.dated_levels(rows)
         return decode(spec, features, rows, summaries=self.summaries(chosen)), rows
 

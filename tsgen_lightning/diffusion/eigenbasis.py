@@ -12,6 +12,7 @@ of signal to noise is r² = v^(1 - power), scaled to a mean of 1, and its angle 
 The network reads and writes innovations R z, where R is the rotation in `Posterior.innovations`.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -81,21 +82,18 @@ class Eigenbasis:
     def __init__(self, prior: Prior, axes: Axes, values: Tensor) -> None:
         self.prior, self.axes, self.parts = prior, axes, len(axes.root)
         self.batch, self.time, self.features = values.shape
-        shifts = []
-        for blocks, gain in zip(prior.kinds, axes.gains, strict=True):
-            known = (blocks.entries(values) - blocks.mean).unflatten(0, (self.parts, -1))
-            shifts.append((known.transpose(1, 2) @ gain).transpose(1, 2).flatten(2))
-        shifted = self._windows(torch.cat(shifts, -1))
-        center = torch.cat([blocks.mean.flatten() for blocks in prior.kinds])
-        self.mean = shifted + self._windows(center)
+        center = self._windows(torch.cat([blocks.mean.flatten() for blocks in prior.kinds]))
+        shifted = self._predicted(values - center)
+        self.mean = shifted + center
         posterior_std = self._windows(axes.posterior_std)
-        self.posterior_std = posterior_std.repeat_interleave(self.batch // self.parts, 0)
+        posterior_std = posterior_std.repeat_interleave(self.batch // self.parts, 0)
 
         # Once it is known, the level of a unit-root feature is hidden from the network, which
         # then treats a price the same wherever it has gone.
-        self.seen_mean = self.mean - shifted.mean(1, keepdim=True) * prior.hidden
+        self.hidden_level = shifted.mean(1, keepdim=True) * prior.hidden
+        self.seen_mean = self.mean - self.hidden_level
         steps = shifted.diff(dim=1, prepend=shifted[:, :1]) / prior.step_size
-        self.mask_conditioning = torch.cat([self.posterior_std, steps.asinh()], -1)
+        self.mask_conditioning = torch.cat([posterior_std, steps.asinh()], -1)
 
     def latent(self, values: Tensor) -> Tensor:
         """z of windows (batch, time, feature)."""
@@ -105,6 +103,13 @@ class Eigenbasis:
     def values(self, latent: Tensor) -> Tensor:
         """x = m + U diag(v)^(1/2) z"""
         return self.mean + self._unrotated(latent * self.axes.deviation, self.axes.bases)
+
+    def mapped(self, values: Tensor, mapping: Callable[[Tensor], Tensor]) -> Tensor:
+        """Windows changed by `mapping`, less what its change of the known cells predicts. So those
+        cells stay, and the others still join them."""
+        seen = values - self.hidden_level
+        change = mapping(seen) - seen
+        return values + change - self._predicted(change)
 
     def white(self, draw: Tensor) -> Tensor:
         # Drawn over time and then rotated, so that the signs of eigenvectors do not matter.
@@ -128,6 +133,14 @@ class Eigenbasis:
         sin, cos = angle.sin(), angle.cos()
         miss = self._rotated(output, self.axes.innovations) - (cos * data - sin * noise)
         return self._unrotated(miss * (sin + cos * self.axes.root), self.axes.bases)
+
+    def _predicted(self, deviations: Tensor) -> Tensor:
+        """The deviations from the mean that those of the known cells lead to expect."""
+        shifts = []
+        for blocks, gain in zip(self.prior.kinds, self.axes.gains, strict=True):
+            known = blocks.entries(deviations).unflatten(0, (self.parts, -1))
+            shifts.append((known.transpose(1, 2) @ gain).transpose(1, 2).flatten(2))
+        return self._windows(torch.cat(shifts, -1))
 
     def _windows(self, flat: Tensor) -> Tensor:
         ordered = flat.reshape(-1, self.features, self.time)

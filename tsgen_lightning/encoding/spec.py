@@ -217,6 +217,15 @@ class SeriesSpec:
         values[self.extremes(values, path)] = np.nan
         return encode(self.columns, values)
 
+    @property
+    def levelless(self) -> list[int]:
+        """Prices whose level the network never sees. Those of several would name the date, and with
+        times their level is taken from the date anyway."""
+        timed = self.layout.time or self.axis.dated
+        return (
+            [f for v in self.volatility for f in v.group] if timed and self.volatility[1:] else []
+        )
+
     def find_named(self, series: pd.DataFrame, static: np.ndarray) -> np.ndarray:
         """(series,): each one's place in the roster, or -1. The table may have their ids."""
         if self.roster is None:

@@ -59,7 +59,7 @@ class Canvas:
         def noise(keys: Tensor) -> Tensor | None:
             if self.sketch is None:
                 return None
-            white = plan.sketcher.noise(self.sketch[path[:, None], rows], ~np.isnan(known))
+            white = plan.sketcher.noise(self.sketch[path[:, None], rows], ~np.isnan(known), keys)
             if (plain := torch.from_numpy(~self.sketched[path])).any():
                 white[plain] = KeyedNoise(keys[plain])(*known.shape[1:])
             return white

@@ -182,8 +182,7 @@ class Diffusion(SeriesModel):
         values = space.values(self.sampler(velocity, angles, white))
         if self.quantile_mapping is None or not isinstance(space, Eigenbasis):
             return values
-        # Each cell is mapped as far as the known ones leave it open.
-        return values.lerp(self.quantile_mapping(values), space.posterior_std.clamp(max=1))
+        return space.mapped(values, self.quantile_mapping)
 
     def loss(self, batch: Batch, turn: int, random: torch.Generator) -> Tensor:
         """The mean squared error over the observed cells, at one noise level for each window.

@@ -18,6 +18,8 @@ _REFINE = np.array([1, 6, 15, 20, 15, 6, 1]) / 32
 _STEEPEST = 16
 """A level has at least this part of the next one's variance, which hides that one's knots."""
 _ROUNDS, _MIXED_FROM = 300, 4
+_LONGEST_WALK = 12
+"""The level up to which a unit root is sketched as one."""
 _KEPT = 0.1
 """The least share of a level that a feature has of its own."""
 
@@ -95,13 +97,25 @@ def wavelet_variances(levels: list[int], octaves: int) -> np.ndarray:
     return -np.diff(mean_variances(correlations), axis=0, append=0).clip(max=0)
 
 
-def fit_variances(of_means: np.ndarray, mixing: np.ndarray, constant: bool) -> np.ndarray:
+def as_random_walk(variances: np.ndarray, window: int) -> np.ndarray:
+    """Beyond the window, each level has twice the variance of the one before."""
+    last = min(window.bit_length() - 1, _LONGEST_WALK)
+    growth, variances = 2.0 ** np.arange(LEVELS)[:, None], variances.copy()
+    rate = (variances / growth)[max(0, last - 2) : last + 1].mean(0)
+    variances[last + 1 :] = rate * growth[last + 1 :]
+    variances[_LONGEST_WALK + 1 :] = 0
+    return variances
+
+
+def fit_variances(
+    of_means: np.ndarray, mixing: np.ndarray, unit_root: np.ndarray, window: int, constant: bool
+) -> np.ndarray:
     """(level, feature) that, after `mixing`, give the `mean_variances` (octave, feature).
 
     Wavelet variances are matched by the multiplicative updates of Whittle's likelihood.
     """
     octaves = min(len(of_means), CONSTANT)
-    used = [*range(max(1, octaves - 1)), *[CONSTANT] * constant]
+    used = [*range(max(1, octaves - 1)), CONSTANT]
     design, shares = wavelet_variances(used, octaves), mixing**2
     wanted = -np.diff(of_means[:octaves], axis=0, append=0)
     wanted = wanted.clip(1e-9 * of_means[0].clip(1e-3))
@@ -113,6 +127,7 @@ def fit_variances(of_means: np.ndarray, mixing: np.ndarray, constant: bool) -> n
         return np.where(slow, rows @ matrix, rows)
 
     found = wanted[np.minimum(used, octaves - 1)]
+    found[-1] *= constant | unit_root
     for _ in range(_ROUNDS):
         given = design @ mixed(found, shares.T) + 1e-300
         up, down = (design.T @ (counts * part / given) for part in (wanted / given, 1))
@@ -121,5 +136,6 @@ def fit_variances(of_means: np.ndarray, mixing: np.ndarray, constant: bool) -> n
     variances[used] = np.maximum(found, _KEPT * mixed(found, shares.T))
     for level in reversed(range(octaves - 2)):
         variances[level] = np.maximum(variances[level], variances[level + 1] / _STEEPEST)
-    variances[0] += 1e-7 * variances.sum(0)
+    variances[0] += 1e-7 * variances.sum(0) * ~unit_root
+    variances[:, unit_root] = as_random_walk(variances[:, unit_root], window)
     return variances

@@ -14,6 +14,8 @@ from tsgen_lightning.series.levels import BAND_OF_LEVEL, SlowLevels
 from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, synthesize
 from tsgen_lightning.series.sharing import Sharing
 
+_APART = 5
+"""Standard deviations of the sketch."""
 _KEPT_CELLS = 2**23
 """Of the whitening matrices that are kept for masks that recur."""
 
@@ -24,6 +26,7 @@ class Sketcher:
     def __init__(
         self,
         levels: SlowLevels,
+        unit_root: list[bool],
         window: int,
         keys: Tensor,
         shared_key: int,
@@ -35,7 +38,10 @@ class Sketcher:
         self.sharing = sharing
         lags = abs(np.arange(window) - np.arange(window)[:, None])
         covariance = torch.from_numpy(autocovariance(self.variances, window)[lags])
-        self._precision = torch.linalg.inv(covariance.permute(2, 0, 1))
+        # Each window takes a unit root at a level of its own. At one level throughout, a path would
+        # repeat what the real series did when it was there.
+        self._levels = _APART * covariance[0, 0].sqrt() * torch.tensor(unit_root)
+        self._precision = torch.linalg.inv((covariance + self._levels**2).permute(2, 0, 1))
         self._whitening: dict[bytes, Tensor] = {}
 
     def draw(
@@ -57,12 +63,13 @@ class Sketcher:
 
         return synthesize(self.variances, white, torch.from_numpy(first), length).numpy()
 
-    def noise(self, sketch: np.ndarray, known: np.ndarray) -> Tensor:
+    def noise(self, sketch: np.ndarray, known: np.ndarray, keys: Tensor) -> Tensor:
         """White noise for the cells of windows (window, time, feature) that are not `known`: what
         the sketch's known cells do not predict of them. With the precision Q, that is
         (Q_uu)^(-1/2) (Q g)_u, whose symmetric root keeps each step's noise at that step."""
         changes = np.flatnonzero((known[1:] != known[:-1]).any((1, 2))) + 1
-        parts = torch.from_numpy(sketch).double().tensor_split(changes.tolist())
+        levels = keyed_normals(keys, len(self._levels))[:, None] * self._levels
+        parts = (torch.from_numpy(sketch) + levels).tensor_split(changes.tolist())
         return torch.cat(
             [
                 torch.einsum("fst,wtf->wsf", self._matrix(known[begin]), part)

@@ -131,7 +131,9 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     mixing = np.eye(len(drift))
     for kind, rows in ((~unit_root, slow), (unit_root, np.nan_to_num(whole[:, -1] - whole[:, 0]))):
         mixing[np.ix_(kind, kind)] = _symmetric_root(rows[:, kind].astype(float))
-    variances = fit_variances(variances_of_means(anomalies, lags), mixing, not own)
+    variances = fit_variances(
+        variances_of_means(anomalies, lags), mixing, unit_root, window, not own
+    )
     center = regression(record.design, record.values) * ~unit_root
     levels.assign(variances=variances, mixing=mixing, center=center, drift=drift)
 

@@ -115,7 +115,10 @@ class QuantileMapping(nn.Module):
         # Where a sensor that some series lack is observed is no fair sample of what is drawn.
         pinned |= real.observed.float().mean((0, 1)) < 0.9
         self._fit_shapes(self._resized(drawn), real, self._alone & ~pinned & ~category)
-        self._fit_values(self(drawn), real, (smooth | ranked) & ~pinned, smooth & self._alone)
+        # The slope of a map of a price's level would stretch its steps.
+        mapped = (smooth | ranked) & ~pinned
+        mapped[[part.group[0] for part in spec.volatility if len(part.group) == 1]] = False
+        self._fit_values(self(drawn), real, mapped, smooth & self._alone)
         gaps = (real.values - written().to(device)).where(real.observed, torch.nan).nanmean(0)
         self.to_steps.copy_(gaps.nan_to_num() * (smooth & self._alone & ~pinned))
 
