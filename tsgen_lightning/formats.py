@@ -75,9 +75,7 @@ def _slow_levels_from_history(spec: SeriesSpec, weights: dict[str, Any]) -> None
             of_means[:, group] = np.exp(logs)[:, None]
     levels = SlowLevels(shape.features, shape.dynamic, 0)
     levels.assign(
-        variances=fit_variances(
-            of_means, np.eye(shape.features), np.array(spec.unit_root), window, False
-        ),
+        variances=fit_variances(of_means, np.array(spec.unit_root), window, False),
         mixing=np.sqrt(spec.pooling),
     )
     weights |= levels.state_dict(prefix="slow_levels.")

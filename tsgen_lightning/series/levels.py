@@ -10,6 +10,7 @@ BAND_OF_LEVEL = np.array([0, 1, 2, 2, 3, 3] + [4] * (LEVELS - 6))
 """Series share the levels of one band to the same degree."""
 BANDS = BAND_OF_LEVEL[-1] + 1
 MOST_FACTORS = 128
+_RIDGE = 0.05
 
 
 class SlowLevels(nn.Module):
@@ -19,6 +20,8 @@ class SlowLevels(nn.Module):
     """(level, feature)"""
     mixing: Tensor
     """(feature, feature): how far a window's features follow each feature of the sketch."""
+    blends: Tensor
+    """(level, feature, feature): each level's noise is blended by this, from `against_mixing`."""
     center: Tensor
     """(1 + per-step condition, feature): the features' mean."""
     drift: Tensor
@@ -31,6 +34,7 @@ class SlowLevels(nn.Module):
         series = max(named, 1)
         self.register_buffer("variances", torch.eye(LEVELS, 1).repeat(1, features))
         self.register_buffer("mixing", torch.eye(features))
+        self.register_buffer("blends", torch.eye(features).repeat(LEVELS, 1, 1))
         self.register_buffer("center", torch.zeros(1 + dynamic, features))
         self.register_buffer("drift", torch.zeros(features))
         self.register_buffer(
@@ -43,3 +47,25 @@ class SlowLevels(nn.Module):
     def assign(self, **arrays: np.ndarray) -> None:
         for name, array in arrays.items():
             self.get_buffer(name).copy_(torch.from_numpy(array))
+
+
+def against_mixing(
+    variances: np.ndarray, root: np.ndarray, sizes: np.ndarray, slow: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Variances and blends that give the features their `variances` after the mixing. Otherwise
+    rain would inherit the slow drift of a thermometer.
+
+    Args:
+        root: (feature, feature): the mixing, for features in units of their `sizes`.
+        slow: (level, feature): where that mixing holds.
+    """
+    identity, found = np.eye(len(root)), variances.copy()
+    blends = np.tile(identity, (LEVELS, 1, 1))
+    inverse = np.linalg.solve(root.T @ root + _RIDGE * identity, root.T)
+    for level in np.flatnonzero((variances * slow).any(1)):
+        own = np.sqrt(variances[level]) / sizes * slow[level]
+        matrix = np.diag(own) + inverse @ (own[:, None] * root - root * own)
+        norms = np.linalg.norm(matrix, axis=1) * slow[level]
+        blends[level, norms > 0] = matrix[norms > 0] / norms[norms > 0, None]
+        found[level, norms > 0] = (norms * sizes)[norms > 0] ** 2
+    return found, blends

@@ -14,18 +14,21 @@ _HIGHEST = 0.999
 
 
 def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
-    """(octave, feature), up to a mean over `lags` steps, from the variogram."""
+    """(octave, feature), up to a mean over `lags` steps."""
     size, found = next_fast_len(values.shape[1] + lags), []
     for feature in np.moveaxis(values, 2, 0):
         seen, own = ~np.isnan(feature), np.nan_to_num(feature).astype(float)
         counts, sums, squares = (rfft(x, size) for x in (seen.astype(float), own, own**2))
-        pairs = irfft((abs(counts) ** 2).sum(0), size)[:lags]
-        gaps = irfft(((squares * counts.conj()).real - abs(sums) ** 2).sum(0), size)[:lags]
-        lag = np.flatnonzero(pairs > 0.5)
-        variogram = (
-            np.interp(np.arange(lags), lag, gaps[lag] / pairs[lag]) if len(lag) else 0 * gaps
+        pairs, products, sizes = (
+            irfft((one * other.conj()).real.sum(0), size)[:lags]
+            for one, other in ((counts, counts), (sums, sums), (squares, counts))
         )
-        found.append(np.square(own).sum() / max(seen.sum(), 1) - variogram)
+        # Each lag is scaled by its own rows, so that neither a drift nor a few storms bias it.
+        lag = np.flatnonzero((pairs > 0.5) & (sizes > 1e-9 * sizes[0]))
+        correlation = (
+            np.interp(range(lags), lag, products[lag] / sizes[lag]) if len(lag) else 0 * pairs
+        )
+        found.append(correlation * sizes[0] / max(pairs[0], 1))
     return mean_variances(np.stack(found, 1))
 
 

@@ -17,11 +17,9 @@ CONSTANT = LEVELS - 1
 _REFINE = np.array([1, 6, 15, 20, 15, 6, 1]) / 32
 _STEEPEST = 16
 """A level has at least this part of the next one's variance, which hides that one's knots."""
-_ROUNDS, _MIXED_FROM = 300, 4
+_ROUNDS = 300
 _LONGEST_WALK = 12
 """The level up to which a unit root is sketched as one."""
-_KEPT = 0.1
-"""The least share of a level that a feature has of its own."""
 
 White = Callable[[int, Tensor], Tensor]
 """Standard normal (path, knot, feature) for a level, and the numbers (path, knot) of its knots."""
@@ -61,10 +59,10 @@ def top_level(variances: np.ndarray) -> int:
 def autocovariance(variances: np.ndarray, lags: int) -> np.ndarray:
     """(lag, feature) of the sum of the levels."""
     used = [*range(top_level(variances) + 1), CONSTANT]
-    return np.stack([_autocorrelation(level, lags) for level in used], 1) @ variances[used]
+    return np.stack([autocorrelation(level, lags) for level in used], 1) @ variances[used]
 
 
-def _autocorrelation(level: int, lags: int) -> np.ndarray:
+def autocorrelation(level: int, lags: int) -> np.ndarray:
     if level == CONSTANT:
         return np.ones(lags)
     found = _autocovariance(level)[:lags]
@@ -93,7 +91,7 @@ def mean_variances(covariance: np.ndarray) -> np.ndarray:
 def wavelet_variances(levels: list[int], octaves: int) -> np.ndarray:
     """(octave, level): what a mean loses by growing to twice the steps, which is the Haar wavelet
     variance, and last what is left."""
-    correlations = np.stack([_autocorrelation(level, 2 ** (octaves - 1)) for level in levels], 1)
+    correlations = np.stack([autocorrelation(level, 2 ** (octaves - 1)) for level in levels], 1)
     return -np.diff(mean_variances(correlations), axis=0, append=0).clip(max=0)
 
 
@@ -108,32 +106,25 @@ def as_random_walk(variances: np.ndarray, window: int) -> np.ndarray:
 
 
 def fit_variances(
-    of_means: np.ndarray, mixing: np.ndarray, unit_root: np.ndarray, window: int, constant: bool
+    of_means: np.ndarray, unit_root: np.ndarray, window: int, constant: bool
 ) -> np.ndarray:
-    """(level, feature) that, after `mixing`, give the `mean_variances` (octave, feature).
+    """(level, feature) that give the `mean_variances` (octave, feature).
 
     Wavelet variances are matched by the multiplicative updates of Whittle's likelihood.
     """
     octaves = min(len(of_means), CONSTANT)
     used = [*range(max(1, octaves - 1)), CONSTANT]
-    design, shares = wavelet_variances(used, octaves), mixing**2
+    design = wavelet_variances(used, octaves)
     wanted = -np.diff(of_means[:octaves], axis=0, append=0)
     wanted = wanted.clip(1e-9 * of_means[0].clip(1e-3))
     counts = 0.5 ** np.arange(octaves)[:, None]
-    # The mixing is measured on slow changes, and says nothing of the fast ones.
-    slow = (np.array(used) >= _MIXED_FROM)[:, None]
-
-    def mixed(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-        return np.where(slow, rows @ matrix, rows)
-
     found = wanted[np.minimum(used, octaves - 1)]
     found[-1] *= constant | unit_root
     for _ in range(_ROUNDS):
-        given = design @ mixed(found, shares.T) + 1e-300
-        up, down = (design.T @ (counts * part / given) for part in (wanted / given, 1))
-        found *= mixed(up, shares) / mixed(down, shares)
+        given = design @ found + 1e-300
+        found *= design.T @ (counts * wanted / given / given) / (design.T @ (counts / given))
     variances = np.zeros((LEVELS, of_means.shape[1]))
-    variances[used] = np.maximum(found, _KEPT * mixed(found, shares.T))
+    variances[used] = found
     for level in reversed(range(octaves - 2)):
         variances[level] = np.maximum(variances[level], variances[level + 1] / _STEEPEST)
     variances[0] += 1e-7 * variances.sum(0) * ~unit_root

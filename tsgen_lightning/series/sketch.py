@@ -11,9 +11,10 @@ from torch import Tensor
 
 from tsgen_lightning.seeding import keyed_normals, subkeys
 from tsgen_lightning.series.levels import BAND_OF_LEVEL, SlowLevels
-from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, synthesize
+from tsgen_lightning.series.pyramid import CONSTANT, autocorrelation, autocovariance, synthesize
 from tsgen_lightning.series.sharing import Sharing
 
+_LEAST = 0.05
 _APART = 5
 """Standard deviations of the sketch."""
 _KEPT_CELLS = 2**23
@@ -42,7 +43,15 @@ class Sketcher:
         # repeat what the real series did when it was there.
         self._levels = _APART * covariance[0, 0].sqrt() * torch.tensor(unit_root)
         self._precision = torch.linalg.inv((covariance + self._levels**2).permute(2, 0, 1))
-        self._whitening: dict[bytes, Tensor] = {}
+        self._whitening: dict[bytes, tuple[Tensor, ...]] = {}
+        blends = levels.array("blends")
+        blended = np.flatnonzero((blends != np.eye(len(unit_root))).any((1, 2))).tolist()
+        self._blends = {level: torch.from_numpy(blends[level]).float() for level in blended}
+        across = np.zeros_like(self.mixing)
+        for level in blended:
+            scaled = np.sqrt(self.variances[level, :, None]) * blends[level]
+            across += scaled @ scaled.T * autocorrelation(level, window)[lags].mean()
+        self._blended = torch.from_numpy(across).fill_diagonal_(0)
 
     def draw(
         self, series: np.ndarray, sample: np.ndarray, first: np.ndarray, length: int
@@ -56,10 +65,10 @@ class Sketcher:
 
         def white(level: int, knots: Tensor) -> Tensor:
             noise = keyed_normals(subkeys(subkeys(own, level), knots), len(self.drift))
-            if self.sharing is None or level == CONSTANT:
-                return noise
-            keys = subkeys(subkeys(shared, level), knots[leaders])
-            return self.sharing.white(noise, BAND_OF_LEVEL[level], series, keys, group)
+            if self.sharing is not None and level != CONSTANT:
+                keys = subkeys(subkeys(shared, level), knots[leaders])
+                noise = self.sharing.white(noise, BAND_OF_LEVEL[level], series, keys, group)
+            return noise @ self._blends[level].T if level in self._blends else noise
 
         return synthesize(self.variances, white, torch.from_numpy(first), length).numpy()
 
@@ -70,22 +79,30 @@ class Sketcher:
         changes = np.flatnonzero((known[1:] != known[:-1]).any((1, 2))) + 1
         levels = keyed_normals(keys, len(self._levels))[:, None] * self._levels
         parts = (torch.from_numpy(sketch) + levels).tensor_split(changes.tolist())
-        return torch.cat(
-            [
-                torch.einsum("fst,wtf->wsf", self._matrix(known[begin]), part)
-                for begin, part in zip([0, *changes], parts, strict=True)
-            ]
-        ).float()
+        whitened = []
+        for begin, part in zip([0, *changes], parts, strict=True):
+            matrix, level, across = self._whitening_for(known[begin])
+            white = torch.einsum("fst,wtf->wsf", matrix, part)
+            whitened.append(white + ((white * level).sum(1) @ across)[:, None] * level)
+        return torch.cat(whitened).float()
 
-    def _matrix(self, known: np.ndarray) -> Tensor:
+    def _whitening_for(self, known: np.ndarray) -> tuple[Tensor, ...]:
+        """The matrices (feature, time, time). Blended levels correlate the features' noise in one
+        direction (time, feature), so that follows, and what must be added to undo it."""
         if (found := self._whitening.pop(key := known.tobytes(), None)) is None:
             unknown = torch.from_numpy(~known.T).double()
             rows = self._precision * unknown[:, :, None]
-            values, vectors = torch.linalg.eigh(
-                rows * unknown[:, None] + torch.diag_embed(1 - unknown)
-            )
-            found = vectors * values.rsqrt()[:, None] @ vectors.mT @ rows
+            among = rows * unknown[:, None] + torch.diag_embed(1 - unknown)
+            matrix = _inverse_root(among) @ rows
+            sizes, identity = matrix.sum(2).norm(dim=1), torch.eye(len(matrix))
+            across = _inverse_root(identity + self._blended * sizes * sizes[:, None], _LEAST)
+            found = matrix, matrix.sum(2).T / sizes.clamp(min=1e-12), across - identity
         self._whitening[key] = found
-        if len(self._whitening) > max(4, _KEPT_CELLS // found.numel()):
+        if len(self._whitening) > max(4, _KEPT_CELLS // found[0].numel()):
             del self._whitening[next(iter(self._whitening))]
         return found
+
+
+def _inverse_root(matrix: Tensor, least: float = 0.0) -> Tensor:
+    values, vectors = torch.linalg.eigh(matrix)
+    return vectors * values.clamp(min=least).rsqrt()[..., None, :] @ vectors.mT

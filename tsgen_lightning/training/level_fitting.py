@@ -5,7 +5,7 @@ import numpy as np
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.encoding.codecs import QuantileTransform
 from tsgen_lightning.encoding.column import slices
-from tsgen_lightning.series.levels import SlowLevels
+from tsgen_lightning.series.levels import SlowLevels, against_mixing
 from tsgen_lightning.series.measuring import (
     band_correlations,
     factors_of,
@@ -128,22 +128,24 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
         -1, min(window, anomalies.shape[1]), len(drift)
     )
     slow = np.ma.masked_invalid(whole).mean(1).filled(0)
-    mixing = np.eye(len(drift))
+    root, sizes = np.eye(len(drift)), np.ones(len(drift))
     for kind, rows in ((~unit_root, slow), (unit_root, np.nan_to_num(whole[:, -1] - whole[:, 0]))):
-        mixing[np.ix_(kind, kind)] = _symmetric_root(rows[:, kind].astype(float))
-    variances = fit_variances(
-        variances_of_means(anomalies, lags), mixing, unit_root, window, not own
-    )
+        root[np.ix_(kind, kind)], sizes[kind] = _symmetric_root(rows[:, kind].astype(float))
+    variances = fit_variances(variances_of_means(anomalies, lags), unit_root, window, not own)
+    beyond = (2 ** np.arange(len(variances)) > window)[:, None] & ~unit_root
+    variances, blends = against_mixing(variances, root, sizes, beyond)
     center = regression(record.design, record.values) * ~unit_root
-    levels.assign(variances=variances, mixing=mixing, center=center, drift=drift)
+    mixing = root * sizes[:, None] / sizes
+    levels.assign(variances=variances, blends=blends, mixing=mixing, center=center, drift=drift)
 
 
-def _symmetric_root(rows: np.ndarray) -> np.ndarray:
-    """Of the columns' correlation, in their own units. From few rows it is drawn towards none."""
-    size = np.sqrt(np.square(rows).sum(0)) + 1e-9
+def _symmetric_root(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the columns' correlation, which from few rows is drawn towards none; and their sizes."""
+    size = np.sqrt(np.square(rows).sum(0))
+    size = size.clip(1e-3 * size.max(initial=1e-9))
     correlation = (rows / size).T @ (rows / size) * len(rows) / (len(rows) + rows.shape[1])
     values, vectors = np.linalg.eigh(np.where(np.eye(len(size)), 1, correlation))
-    return vectors * np.sqrt(values.clip(0)) @ vectors.T * (size[:, None] / size).clip(0.01, 100)
+    return vectors * np.sqrt(values.clip(0)) @ vectors.T, size
 
 
 def spread_over(series: np.ndarray, most: int) -> np.ndarray:
