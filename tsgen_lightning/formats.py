@@ -40,6 +40,8 @@ def _from_format_1(checkpoint: dict[str, Any]) -> None:
         return  # not a Diffusion
     learner, average, maps = (_take(weights, name) for name in ("learner", "average", "matching"))
     weights |= {f"quantile_mapping.{name}": table for name, table in maps.items()}
+    if maps:
+        weights["quantile_mapping.to_gaps"] = torch.zeros_like(maps["to_values"])
     weights["augmentation.formula"] = torch.tensor([2.0, 3.0, 2.0, 4.0])
     weights.pop("noise.gains", None)
     _slow_levels_from_history(SeriesSpec.from_dict(spec), weights)

@@ -26,16 +26,9 @@ def impute(segments: Segments, dense: np.ndarray) -> None:
         draws = random.standard_normal(len(column)) * np.sqrt(variance)
         free = lfilter([np.sqrt(1 - memory**2)], [1, -memory], draws, zi=draws[-1:])[0]
         free += np.nanmean(column)
-        holes, left, right = segments.neighbours(blank)
-        near_left, near_right = (
-            np.where(side < 0, 0, memory ** np.abs(holes - side)) for side in (left, right)
-        )
-        pull_left, pull_right = (
-            np.where(side < 0, 0, column[side] - free[side]) for side in (left, right)
-        )
-        pull = near_left * (1 - near_right**2) * pull_left
-        pull += near_right * (1 - near_left**2) * pull_right
-        column[holes] = free[holes] + pull / (1 - (near_left * near_right) ** 2)
+        pull = np.nan_to_num(column - free)[:, None]
+        segments.regress(pull, blank, memory)
+        column[blank] = (free + pull[:, 0])[blank]
 
 
 def _step_variance(column: np.ndarray, variance: float) -> float:

@@ -20,6 +20,11 @@ class Codec:
     def width(self) -> int:
         return 1
 
+    @property
+    def has_large_mass(self) -> bool:
+        """Whether so many rows have one value that the network draws it exactly."""
+        return False
+
     def encode(self, values: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
@@ -86,6 +91,12 @@ class QuantileTransform(Codec):
     edges: list[float]
     """Between each two knots, the score at which a mass's stretch ends."""
 
+    @property
+    def has_large_mass(self) -> bool:
+        scores = np.array(self.scores)
+        halfway = np.isclose(self.edges, (scores[:-1] + scores[1:]) / 2, 1e-9, 1e-9)
+        return bool(halfway.any())
+
     def encode(self, values: np.ndarray) -> np.ndarray:
         scores = np.interp(values, self.knots, self.scores)
         below, above = (slope or np.inf for slope in self.tails)
@@ -143,6 +154,10 @@ class Category(Codec):
     """Whether an indicator is 1 when on, instead of 2."""
     drawn: bool = True
     """False if a rule settles the label, so that there is nothing to learn."""
+
+    @property
+    def has_large_mass(self) -> bool:
+        return True
 
     @property
     def width(self) -> int:

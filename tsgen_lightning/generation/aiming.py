@@ -17,12 +17,12 @@ from tsgen_lightning.errors import InputError
 from tsgen_lightning.generation.canvas import Canvas
 from tsgen_lightning.generation.filling import Filling, by_segment
 from tsgen_lightning.generation.gaps import Tiling
+from tsgen_lightning.generation.guidance import change_for, intervals_around
 from tsgen_lightning.generation.incomplete import Incomplete
 from tsgen_lightning.generation.plan import Drawer, Sampling
 from tsgen_lightning.generation.targets import Targets, read_targets
 from tsgen_lightning.generation.totals import Totals
 from tsgen_lightning.io.sources import Source
-from tsgen_lightning.series.kriging import interval_means
 from tsgen_lightning.timeaxis.segments import Segments
 
 _DRAWS, _BENDS = 4, 2
@@ -137,14 +137,12 @@ class Aiming(Filling):
             if totals := self.totals[segment]:
                 # Observed cells, and the level at which a unit root begins, stay as they are.
                 observed = ~np.isnan(self.observed[segment])
-                edges = self.guidance.around(segment, ~observed.all(1))[0]
+                edges = intervals_around(~observed.all(1), self.spec.window)
                 edges = np.unique(np.concatenate([[1], edges, *(t.edges for t in totals.values())]))
                 observed[0] |= self.spec.unit_root
                 own = misses[paths, : len(observed)]
                 own = np.where(observed & np.isnan(own) & ~np.isnan(own).all((0, 1)), 0, own)
-                change[paths, : len(observed)] = self.guidance.correction(
-                    edges, interval_means(own, edges)
-                )
+                change[paths, : len(observed)] = change_for(self, edges, own)
         return change
 
     def _met(

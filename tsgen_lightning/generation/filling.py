@@ -16,8 +16,9 @@ from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.generation.canvas import Canvas, Placed
 from tsgen_lightning.generation.course import Course
 from tsgen_lightning.generation.gaps import Tiling, tile
-from tsgen_lightning.generation.guidance import Guidance
+from tsgen_lightning.generation.guidance import guided
 from tsgen_lightning.generation.incomplete import Incomplete
+from tsgen_lightning.generation.neighbours import Neighbours
 from tsgen_lightning.generation.plan import Advance, Drawer, Plan, Sampling
 from tsgen_lightning.generation.splicing import splice
 from tsgen_lightning.timeaxis.segments import Segments
@@ -65,8 +66,12 @@ class Filling(Plan):
         self.tilings = [tile(np.isnan(rows), spec.window, spec.overlap) for rows in self.observed]
 
     @cached_property
-    def guidance(self) -> Guidance:
-        return Guidance(self, self.observed)
+    def _neighbours(self) -> Neighbours | None:
+        if self.sharing is None or len(self.named) < 2:
+            return None
+        return Neighbours(
+            self, self.observed, self.sharing.loadings(np.arange(len(self.named))).numpy()
+        )
 
     def _extent(self, numbers: np.ndarray) -> np.ndarray:
         """(2, series, column): the least and the most of each series' own ordinary values."""
@@ -116,12 +121,9 @@ class Filling(Plan):
         for own, paths in by_segment(segment):
             observed, tiling = self.observed[own], self.tilings[own]
             state[paths, : len(observed)] = observed
-            if sketch is not None and sketched[paths[0]]:
+            if sketch is not None and tiling.long.any():
                 part = sketch[paths, : len(observed)]
-                part += self.guidance.from_neighbours(own, sample[paths])
-                if tiling.long.any():
-                    part += self.guidance.from_itself(own, tiling.long, part)
-                sketch[paths, : len(observed)] = part
+                sketch[paths, : len(observed)] = guided(self, own, observed, tiling.long, part)
         return Canvas(self, sample, segment, 0, state, sketched, sketch)
 
     def _features(self, canvas: Canvas, written: Segments) -> np.ndarray:
@@ -146,6 +148,15 @@ class Filling(Plan):
         order = np.lexsort((start, segment[path], turn))
         for together in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1):
             canvas.draw(Placed(path, start, start, kept).take(together), alike=False)
+
+        for own, paths in by_segment(segment) if self._neighbours else ():
+            assert self._neighbours is not None
+            state, keys = (
+                canvas.state[paths, : len(self.observed[own])],
+                self.path_keys(canvas.sample[paths], segment[paths]),
+            )
+            self._neighbours.follow(own, state, keys)
+            canvas.state[paths, : state.shape[1]] = state
 
         drawn = canvas.state[np.arange(given.shape[1]) < written.lengths[:, None]]
         features = restored(spec, drawn, written)

@@ -231,8 +231,7 @@ class Plan:
         dynamic = timeline[..., : self.spec.shape.dynamic]
         conditions = (part.clip(-_FARTHEST, _FARTHEST) for part in (static, dynamic))
         arrays = (np.where(blank, 0, known), ~blank, *conditions)
-        paths = subkeys(self._keys[segment], torch.from_numpy(sample))
-        keys = subkeys(paths, torch.from_numpy(start))
+        keys = subkeys(self.path_keys(sample, segment), torch.from_numpy(start))
         batch = Batch(*map(torch.from_numpy, arrays), key=keys).to(self.model.device)  # type: ignore[misc]
         if (first := noise(keys)) is not None:
             first = first.to(self.model.device)
@@ -244,6 +243,9 @@ class Plan:
                 "The sampler diverged. Train for longer, or draw with the sampler of training."
             )
         return np.where(blank, values, known)
+
+    def path_keys(self, sample: np.ndarray, segment: np.ndarray) -> Tensor:
+        return subkeys(self._keys[segment], torch.from_numpy(sample))
 
     def _frame(
         self,

@@ -80,3 +80,14 @@ class Segments:
             line = column[left] + weight * (column[right] - column[left])
             column[holes] = np.where(left < 0, 0, line)
         return dense
+
+    def regress(self, dense: np.ndarray, blank: np.ndarray, memory: float) -> None:
+        """Replace the `blank` places of (place, any) by what a first-order autoregression with a
+        mean of 0 and this `memory` expects there."""
+        holes, left, right = self.neighbours(blank)
+        near_left, near_right = (
+            np.where(side < 0, 0, memory ** np.abs(holes - side))[:, None] for side in (left, right)
+        )
+        pull = near_left * (1 - near_right**2) * dense[left]
+        pull += near_right * (1 - near_left**2) * dense[right]
+        dense[holes] = pull / (1 - (near_left * near_right) ** 2)

@@ -12,6 +12,7 @@ from tsgen_lightning.generation.rollout import Rollout
 from tsgen_lightning.series.measuring import band_correlations
 from tsgen_lightning.timeaxis.segments import Segments
 from tsgen_lightning.training.level_fitting import (
+    CELLS,
     Record,
     by_level,
     compared_series,
@@ -25,28 +26,33 @@ _HIGHEST = 3.0
 """In Fisher's z."""
 
 
-def calibrate(model: Any, windows: Windows, wanted: np.ndarray) -> None:
-    """`wanted` is from `real_dependence`. Gaps are measured among some of the series, and carried
-    to all pairs as a smooth function of their correlation."""
+def calibrate(model: Any, windows: Windows, pattern: np.ndarray) -> None:
+    """`pattern` is from `real_dependence`. Gaps are measured in the user's units, among some of the
+    series. They are carried to all pairs as a smooth function of the pattern, and a named pair
+    also keeps what is evidently its own."""
     spec, levels, series = windows.spec, model.slow_levels, compared_series(windows)
     # Those that go most with the others, since a weak correlation would drown in the noise.
-    chosen = np.sort((-(wanted**2).sum((0, 1, 2))).argsort()[:_MOST_SERIES])
-    pairs = (..., chosen[:, None], chosen)
+    chosen = np.sort((-(pattern**2).sum((0, 1, 2))).argsort()[:_MOST_SERIES])
+    pairs = (slice(None), slice(None), chosen[:, None], chosen)
+    whole = Record(windows, series[chosen], CELLS, aligned=True)
+    wanted, doubt = band_correlations(whole.in_units(whole.values))
     cells = _WINDOWS * spec.window * spec.shape.features
-    record, scores = Record(windows, series[chosen], cells, aligned=True), by_level(levels, wanted)
-    terms = np.stack([wanted, np.tanh(2 * wanted)], -1)
+    record, scores = Record(windows, series[chosen], cells, aligned=True), by_level(levels, pattern)
+    terms = np.stack([pattern, np.tanh(2 * pattern)], -1)
     for seed, step in enumerate(_STEPS):
-        drawn = record.in_units(drawn_like(model, record, seed))
-        found, errors = band_correlations(drawn)
-        gaps, weighted = wanted[pairs] - found, terms[:, :, *pairs[1:]] / errors[..., None] ** 2
+        found, errors = band_correlations(record.in_units(drawn_like(model, record, seed)))
+        gaps, noise = wanted - found, errors**2 + doubt**2
         # Pairs share their series, so they are not so many measurements.
-        gram = np.einsum("bfsti,bfstj->bfij", weighted, terms[:, :, *pairs[1:]]) / len(chosen) ** 2
-        sums = np.einsum("bfsti,bfst->bfi", weighted, gaps) / len(chosen) ** 2
-        change = (terms @ np.linalg.solve(gram + np.eye(2), sums[..., None])[:, :, None])[..., 0]
+        weighted = terms[pairs] / noise[..., None] / len(chosen) ** 1.5
+        gram = np.einsum("bfsti,bfstj->bfij", weighted, terms[pairs]) + np.eye(2)
+        weights = np.linalg.solve(gram, np.einsum("bfsti,bfst->bfi", weighted, gaps)[..., None])
+        change = (terms @ weights[:, :, None])[..., 0]
         if spec.roster is not None:
-            left = (gaps - change[pairs]) * (wanted[pairs] != 0)
-            signal = (np.mean(left**2 - errors.clip(max=1) ** 2 / 2, (2, 3), keepdims=True)).clip(0)
-            change[pairs] += left * signal / (signal + errors**2)
+            measured = np.isfinite(noise) & (pattern[pairs] != 0)
+            left = (gaps - change[pairs]) * measured
+            excess = (left**2 - np.where(measured, noise / 2, 0)).sum((2, 3), keepdims=True)
+            signal = excess.clip(0) / measured.sum((2, 3), keepdims=True).clip(1)
+            change[pairs] += left * signal / (signal + noise)
         scores = (scores + step * by_level(levels, change)).clip(-_HIGHEST, _HIGHEST)
         share(levels, windows, scores)
 

@@ -1,11 +1,14 @@
 """What is fitted without gradients: the noise and the slow levels before training, and after it
 the quantile maps and the strength of the shared noise."""
 
+from functools import partial
 from typing import Any
 
 import lightning as L
 import torch
 
+from tsgen_lightning.batch import Batch
+from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
 from tsgen_lightning.training.calibration import calibrate
 from tsgen_lightning.training.early_stopping import EarlyStopping
 from tsgen_lightning.training.level_fitting import by_level, fit_memory, real_dependence, share
@@ -13,6 +16,10 @@ from tsgen_lightning.training.wiring import callback_of, dataset_of
 
 _CORRECTED_FROM = 200
 """Steps. Before them the model is still close to the Gaussian, which needs no correction."""
+
+
+def _draw(model: Any, batch: Batch) -> torch.Tensor:
+    return model.draw(batch, KeyedNoise(subkeys(batch.key, seed_of(model.seed, "mapping"))))
 
 
 class NoiseFit(L.Callback):
@@ -29,7 +36,7 @@ class Corrections(L.Callback):
         windows = dataset_of(trainer).windows("train")
         trained = callback_of(trainer, EarlyStopping).kept_step >= _CORRECTED_FROM
         if trained := trained and model.quantile_mapping is not None:
-            model.quantile_mapping.fit(lambda batch: model.draw_afresh(batch, 1)[:, 0], windows)
+            model.quantile_mapping.fit(partial(_draw, model), windows)
         if (dependence := real_dependence(windows)) is not None:
             share(model.slow_levels, windows, by_level(model.slow_levels, dependence))
             if trained:

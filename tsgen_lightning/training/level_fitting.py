@@ -16,7 +16,7 @@ from tsgen_lightning.series.measuring import (
 from tsgen_lightning.series.pyramid import fit_variances
 
 _SLOWEST_PART = 6
-_CELLS = 2**23
+CELLS = 2**23
 """The most that are measured."""
 _MOST_ANONYMOUS = 64
 """Series that are compared, for what all of them share."""
@@ -113,8 +113,8 @@ def has_own_ways(windows: Windows) -> bool:
 def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     spec, present = windows.spec, np.unique(windows.segments.series)
     unit_root, window = np.array(spec.unit_root), spec.window
-    some = max(4, len(present) * _CELLS // (windows.segments.size * spec.shape.features))
-    record = Record(windows, spread_over(present, min(some, 2000)), _CELLS, aligned=False)
+    some = max(4, len(present) * CELLS // (windows.segments.size * spec.shape.features))
+    record = Record(windows, spread_over(present, min(some, 2000)), CELLS, aligned=False)
     steps = np.ma.masked_invalid(np.diff(record.dense(record.values), axis=1))
     drift = steps.mean((0, 1)).filled(0) * unit_root
     values = record.values - drift * record.cells[1][:, None]
@@ -164,8 +164,10 @@ def real_dependence(windows: Windows) -> np.ndarray | None:
     """(band, feature, series, series) in Fisher's z, of the `compared_series`; None if there is none."""
     if len(series := compared_series(windows)) < 2:
         return None
-    record = Record(windows, series, _CELLS, aligned=True)
-    found = without_noise(*band_correlations(record.in_units(record.values)))
+    record = Record(windows, series, CELLS, aligned=True)
+    found = without_noise(
+        *band_correlations(record.anomalies(record.values, has_own_ways(windows)))
+    )
     return found if found.any() else None
 
 

@@ -1,0 +1,143 @@
+"""Moves what was drawn for a gap towards what other series measured at the same time.
+
+Kriging gives a mean, and the share of the variation that is left, by which the draw is scaled. That
+would smear a category or a large point mass, so those follow one neighbour at a time instead, each
+as often as its weight says.
+"""
+
+import numpy as np
+import torch
+from scipy.signal import lfilter
+
+from tsgen_lightning.encoding.codecs import QuantileTransform
+from tsgen_lightning.encoding.column import slices
+from tsgen_lightning.generation.guidance import anomalies
+from tsgen_lightning.generation.plan import Plan
+from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
+from tsgen_lightning.series.levels import BAND_OF_LEVEL
+from tsgen_lightning.series.pyramid import CONSTANT, autocovariance
+from tsgen_lightning.timeaxis.segments import Segments
+
+_NEIGHBOURS = 10
+_LEAST_CORRELATION = 0.15
+"""A neighbour below it would explain a fiftieth of the variance."""
+_RIDGE = 0.03
+_BLUR = 0.5
+"""Of what kriging leaves open: the noise on an amount that follows a neighbour's."""
+_OFFSET_WINDOWS = 2
+"""Over about so many on each side, a series' own offset from its neighbours is measured."""
+
+
+class Neighbours:
+    """`observed` has each segment's (row, feature), NaN where blank."""
+
+    def __init__(self, plan: Plan, observed: list[np.ndarray], loadings: np.ndarray) -> None:
+        self.plan, self.observed, self.loadings, spec = plan, observed, loadings, plan.spec
+        self.informed = np.array([not np.isnan(rows).all() for rows in observed])
+        self.unit_root, variances = np.array(spec.unit_root), plan.sketcher.variances
+        first, second = autocovariance(variances, 2)
+        self.memory = np.where(self.unit_root, 1 - 1e-9, (second / first).clip(1e-6, 1 - 1e-9))
+        shares = variances[:CONSTANT].copy()
+        shares[:, self.unit_root] /= 4.0 ** np.arange(CONSTANT)[:, None]  # of their steps
+        self.shares = np.eye(len(loadings))[BAND_OF_LEVEL[:CONSTANT]].T @ (shares / shares.sum(0))
+        self.discrete = [
+            part
+            for column, part in zip(spec.columns, slices(spec.columns), strict=True)
+            if part.stop > part.start and column.codec.has_large_mass
+        ]
+
+    def follow(self, segment: int, state: np.ndarray, keys: torch.Tensor) -> None:
+        """Change the drawn cells of the segment's (path, row, feature). `keys` are the paths'."""
+        plan, blank = self.plan, np.isnan(self.observed[segment])
+        near, correlation = self._nearest(segment)
+        if not (len(near) and blank.any()):
+            return
+        first, length = plan.request.segments.first, len(blank)
+        values, theirs = np.full((2, len(near), *blank.shape), np.nan, np.float32)
+        for place, other in enumerate(near):
+            lag, own = first[other] - first[segment], self.observed[other]
+            rows = np.arange(max(0, lag), min(length, lag + len(own)))
+            values[place, rows] = own[rows - lag]
+            theirs[place, rows] = anomalies(plan, other, own)[rows - lag]
+        ours, ranked = anomalies(plan, segment, state), plan.spec.features_of(QuantileTransform)
+        for part in theirs, ours:
+            part[..., self.unit_root] = np.diff(part[..., self.unit_root], axis=1, prepend=np.nan)
+        whole = {f: part for part in self.discrete for f in range(part.start, part.stop)}
+        for feature in np.flatnonzero(blank.any(0)):
+            leader = whole[feature].start if feature in whole else feature
+            weights, left = _kriged(correlation[leader], ~np.isnan(theirs[..., leader]))
+            if feature in whole:
+                steps = torch.arange(length) + int(first[segment])
+                own = subkeys(keys, seed_of("neighbours", int(leader)))[:, None]
+                turns = subkeys(own, steps // max(1, plan.spec.window // 12))
+                chance = torch.special.ndtr(keyed_normals(turns, 1)).numpy()
+                noise = keyed_normals(subkeys(turns, steps), 1)[..., 0].numpy()
+                shares = weights.clip(0)
+                shares *= (weights.sum(1).clip(0, 1) / shares.sum(1).clip(1e-9))[:, None]
+                chosen = (chance >= shares.cumsum(1)).sum(2)
+                taken = values[chosen.clip(max=len(near) - 1), range(length), feature]
+                taken += _BLUR * left * noise * ranked[feature]
+                np.copyto(
+                    state[..., feature], taken, where=blank[:, feature] & (chosen < len(near))
+                )
+            else:
+                mean = (weights * np.nan_to_num(theirs[..., feature].T)).sum(1)
+                state[..., feature] += self._change(
+                    feature, ours[..., feature], mean, left, blank[:, feature]
+                )
+
+    def _change(
+        self, feature: int, ours: np.ndarray, mean: np.ndarray, left: np.ndarray, blank: np.ndarray
+    ) -> np.ndarray:
+        """(path, row), which is 0 in observed rows and has no jump beside them."""
+        informed, ours = left < 1, np.nan_to_num(ours)
+        change = mean + (left - 1) * ours
+        if self.unit_root[feature]:
+            change = change.cumsum(1)
+        else:
+            seen, span = informed & ~blank, _OFFSET_WINDOWS * self.plan.spec.window
+            terms = np.stack([(ours[0] - mean) * seen, seen])
+            onwards, back = (lfilter([1], [1, 1 / span - 1], x) for x in (terms, terms[:, ::-1]))
+            total, count = onwards + back[:, ::-1]
+            change += (1 - left) * total / (count + span / 4)
+        memory = self.memory[feature]
+        change -= _extended(change, ~blank, memory)
+        return _extended(change, informed | ~blank, memory)
+
+    def _nearest(self, segment: int) -> tuple[np.ndarray, np.ndarray]:
+        """The observed segments that go most with this one, and the correlations (feature, series,
+        series) among it and them."""
+        segments = self.plan.request.segments
+        first, ends = segments.first, segments.first + segments.lengths
+        overlapping = (first < ends[segment]) & (ends > first[segment]) & self.informed
+        others = np.flatnonzero(overlapping & (segments.series != segments.series[segment]))
+
+        def among(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+            own, theirs = (self.loadings[:, :, segments.series[part]] for part in (one, other))
+            return np.einsum("bf,bfst->fst", self.shares, own @ theirs.mT)
+
+        strength = abs(among(np.array([segment]), others)[:, 0])
+        best = (-strength.mean(0)).argsort(kind="stable")[:_NEIGHBOURS]
+        chosen = np.r_[segment, others[best[strength.max(0)[best] > _LEAST_CORRELATION]]]
+        return chosen[1:], among(chosen, chosen)
+
+
+def _kriged(correlation: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weights (row, neighbour) for those that are `seen` (neighbour, row), and the share (row,) of
+    the standard deviation that is left."""
+    bits = np.arange(len(seen))
+    codes, pattern = np.unique(2**bits @ seen, return_inverse=True)
+    used = codes[:, None] >> bits & 1
+    among = np.where(
+        np.eye(len(seen)), 1 + _RIDGE, correlation[1:, 1:] * used[:, None] * used[..., None]
+    )
+    weights = np.linalg.solve(among, (correlation[0, 1:] * used)[..., None])[..., 0]
+    return weights[pattern], np.sqrt((1 - weights @ correlation[0, 1:]).clip(0))[pattern]
+
+
+def _extended(values: np.ndarray, known: np.ndarray, memory: float) -> np.ndarray:
+    """(path, row), with the rows that are not `known` as an autoregression expects them."""
+    whole = Segments.of_lengths(np.zeros(1, int), np.zeros(1, int), np.array([len(known)]))
+    values = values.copy()
+    whole.regress(values.T, ~known, memory)
+    return values
