@@ -19,6 +19,7 @@ def migrate(checkpoint: dict[str, Any]) -> None:
     """Bring a checkpoint's contents to the present format, in place."""
     if checkpoint["tsgen"]["format"] == 1:
         _from_format_1(checkpoint)
+        checkpoint["tsgen"]["migrated"] = True
     checkpoint["tsgen"]["format"] = FORMAT
 
 

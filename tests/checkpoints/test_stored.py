@@ -1,4 +1,8 @@
-"""Checkpoints of every format must go on giving the table that is stored beside them."""
+"""Checkpoints of every format must go on giving tables like those that are stored beside them.
+
+A single window is drawn exactly as it was. Longer series and gaps take other noise, so there the
+stored values must be as likely as any new draw.
+"""
 
 import io
 import shutil
@@ -20,11 +24,12 @@ SITE = pd.DataFrame({"station": ["X"], "latitude": [46.5], "altitude": [900]})
 
 @pytest.mark.filterwarnings("ignore:TimeGAN ignores")
 @pytest.mark.parametrize("name", ["diffusion", "tsdiff", "timegan"])
-def test_a_stored_checkpoint_still_generates_the_same_table(name):
+def test_a_stored_checkpoint_still_generates_the_same_window(name):
     stored = HERE / "format_1" / name
     expected = pd.read_csv(stored.with_suffix(".csv"), parse_dates=["time"])
     model = load(stored.with_suffix(".ckpt"))
-    table = model.generate(SITE, "2021-04-01", len(expected) // 2, samples=2, seed=1)
+    expected = expected.groupby("sample").head(model.spec.window).reset_index(drop=True)
+    table = model.generate(SITE, "2021-04-01", samples=2, seed=1)
 
     values = ["temperature", "rain", "humidity", "wind_direction"]
     pd.testing.assert_frame_equal(table.drop(columns=values), expected.drop(columns=values))
@@ -39,15 +44,19 @@ def test_a_stored_checkpoint_still_generates_the_same_table(name):
 @pytest.mark.parametrize(
     "path", sorted(HERE.glob("*/*/*.ckpt")), ids=lambda p: "/".join(p.parts[-3:])
 )
-def test_every_kind_of_column_and_fit_is_still_drawn_as_it_was(path, task, given, result):
-    table = getattr(load(path), task)(path.with_name(f"{given}.csv"), samples=2, seed=1)
+def test_every_kind_of_column_and_fit_is_still_drawn_like_it_was(path, task, given, result):
+    table = getattr(load(path), task)(path.with_name(f"{given}.csv"), samples=60, seed=1)
     table = pd.read_csv(io.StringIO(table.to_csv(index=False)))
     expected = pd.read_csv(path.with_suffix(f".{result}.csv"))
     assert table.dtypes.equals(expected.dtypes)
-    for name, cells in table.items():
-        numeric = cells.dtype.kind in "if"
-        same = np.isclose(cells, expected[name], 1e-4) if numeric else cells == expected[name]
-        assert same.mean() > 0.9, name
+    for name, cells in table.drop(columns="sample").items():
+        draws, stored = cells.to_numpy().reshape(60, -1), expected[name].to_numpy().reshape(2, -1)
+        if cells.dtype.kind in "if":
+            gaps = (stored - draws.mean(0)) / (draws.std(0) + 1e-9)
+            assert (abs(gaps) < 3).mean() > 0.9, name
+            assert abs(gaps).mean() >= 0.3 * (draws.std(0) > 1e-9).mean(), name
+        else:
+            assert (stored[:, None] == draws).any(1).mean() > 0.95, name
 
 
 @pytest.fixture
@@ -68,12 +77,17 @@ def test_a_stored_run_is_finished_is_tested_and_its_config_runs(tsgen, stored_ru
     assert b"tsgen_lightning" not in Path("new/last.ckpt").read_bytes()
 
 
-def test_an_unfinished_run_resumes_and_ends_where_it_would_have(tsgen, stored_run):
+def test_an_unfinished_run_resumes_says_how_and_ends_near_where_it_would_have(tsgen, stored_run):
     finished = load(Path("run/model.ckpt").rename("finished.ckpt"))
-    assert "from step 130" in tsgen("fit --config run/config.yaml --run run", stored_run).out
+    begun = load("run/last.ckpt")
+    assert (
+        "from step 130, as a warm start"
+        in tsgen("fit --config run/config.yaml --run run", stored_run).out
+    )
     assert torch.load("run/model.ckpt")["tsgen"]["format"] == FORMAT
-    weights = (model.network.state_dict() for model in (load("run/model.ckpt"), finished))
-    torch.testing.assert_close(*weights, atol=2e-3, rtol=0)
+    models = (begun, load("run/model.ckpt"), finished)
+    begun, ended, wanted = (torch.cat([*map(torch.ravel, m.network.parameters())]) for m in models)
+    assert (ended - wanted).norm() < 0.4 * (begun - wanted).norm()
 
 
 def test_a_trainer_takes_a_stored_checkpoint_but_not_for_another_model(quiet_trainer):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tsgen_lightning.errors import InputError, InputWarning
-from tsgen_lightning.generation.gaps import place_windows
+from tsgen_lightning.generation.gaps import place_windows, tile
 from tsgen_lightning.generation.plan import Sampling
 from tsgen_lightning.generation.tasks import plan_fill
 
@@ -42,6 +42,28 @@ def test_windows_close_every_gap_and_wait_for_those_they_read(window, extra, hol
         assert np.isinf(closed_in[start:kept]).any()
         closed_in[start:kept] = np.where(np.isinf(closed_in), turn, closed_in)[start:kept]
     assert np.isfinite(closed_in).all()
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    window=st.integers(2, 33),
+    extra=st.integers(0, 400),
+    holes=st.lists(st.tuples(st.integers(0, 300), st.integers(1, 400), st.integers(0, 1))),
+)
+def test_anchors_and_the_windows_after_them_close_every_gap(window, extra, holes):
+    blank = np.zeros((window + extra, 2), bool)
+    for begin, size, feature in holes:
+        blank[begin : begin + size, feature] = True
+    tiling, left, last = tile(blank, window, window // 2), blank.copy(), 0
+    for start, begin, end in tiling.anchors:
+        assert 0 <= start <= begin < end <= start + window <= len(blank)
+        assert begin >= last
+        left[begin:end], last = False, end
+    left[tiling.unsettled] = True
+    assert not (left & ~blank).any()
+    for start, kept, _ in tiling.windows:
+        left[start:kept] = False
+    assert not left.any()
 
 
 def test_the_table_comes_back_complete_sorted_and_otherwise_unchanged(model, record, gaps):

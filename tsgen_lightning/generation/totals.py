@@ -7,7 +7,7 @@ from scipy.sparse.linalg import spsolve
 
 from tsgen_lightning.encoding.column import Column
 
-_ROUNDS = 60
+_ROUNDS, _PATIENCE = 60, 4
 _SEEDED = 0.15
 """The share of a period's rows that leave a bound, if all lie on it and the total needs more."""
 
@@ -44,9 +44,8 @@ class Totals:
         self.count = self.sums @ self._by_piece(counted)
         size = np.where(of_mean, self.count, 1)
         self.means = targets * size / self.count.clip(1)
-        self.slack = size * max(column.unit / 2, 1e-9 * column.deviation) + 1e-9 * abs(
-            targets * size
-        )
+        self.slack = (size + 1) * column.unit / 2 + 1e-9 * abs(targets * size)
+        """How far a total may be off through its own rounding and that of `needed`."""
         self.needed = column.rounded(
             targets * size - self.sums @ self._by_piece(np.nan_to_num(given))
         )
@@ -58,13 +57,13 @@ class Totals:
     def out_of_bounds(self) -> np.ndarray:
         """(period,): whether the column's bounds, or the observed cells, rule its total out."""
         low, high = self._limits(self.sums @ self._by_piece(self.free))
-        return (self.needed < low - 2 * self.slack) | (self.needed > high + 2 * self.slack)
+        return (self.needed < low - self.slack) | (self.needed > high + self.slack)
 
     def are_contradictory(self) -> bool:
         """Whether periods that overlap cannot all have their totals."""
         if self.sums.sum(0).max() <= 1:
             return False
-        limits = np.r_[self.needed + 2 * self.slack, 2 * self.slack - self.needed]
+        limits = np.r_[self.needed + self.slack, self.slack - self.needed]
         bounds = np.stack(self._limits(self._by_piece(self.free)), 1) / self.column.deviation
         both = sparse.vstack([self.sums, -self.sums])
         return (
@@ -79,7 +78,7 @@ class Totals:
         return tuple(np.where(count > 0, end * count.clip(1), 0) for end in ends)
 
     def is_met(self, values: np.ndarray) -> bool:
-        return bool((abs(self._misses(values)) <= 2 * self.slack + self.column.unit).all())
+        return bool((abs(self._misses(values)) <= self.slack + self.column.unit).all())
 
     def _misses(self, values: np.ndarray) -> np.ndarray:
         return self.needed - self.sums @ self._by_piece(np.where(self.free, values, 0))
@@ -94,7 +93,7 @@ class Totals:
         lower bound first.
         """
         column, values = self.column, np.where(self.free, values.clip(low, high), values)
-        for _ in range(_ROUNDS):
+        for turn in range(_ROUNDS):
             misses = self._misses(values)
             if (abs(misses) <= 1e-3 * column.unit).all():
                 break
@@ -103,10 +102,13 @@ class Totals:
             weights = (
                 movable * _room(values - column.low, column) * _room(column.high - values, column)
             )
-            stuck = (self.sums @ self._by_piece(weights) == 0) & (abs(misses) > 1e-3 * column.unit)
+            unmet = abs(misses) > 1e-3 * column.unit
+            stuck = unmet & ((self.sums @ self._by_piece(weights) == 0) | (turn >= _PATIENCE))
             if stuck.any():
-                waiting = movable & (self.sums.T @ stuck > 0)[self.piece]
-                weights += self._first(waiting, np.where(rising, -ranks, ranks))
+                waiting = (self.sums.T @ stuck > 0) & (self._by_piece(weights) == 0)
+                weights += self._first(
+                    movable & waiting[self.piece], np.where(rising, -ranks, ranks)
+                )
             shares = self._by_piece(weights)
             gram = self.sums * shares @ self.sums.T
             # Of totals that differ by their rounding, the least exact one gives way.
@@ -117,7 +119,7 @@ class Totals:
                 + weights * (self.sums.T @ np.atleast_1d(spsolve(gram.tocsc(), misses)))[self.piece]
             )
             values, before = np.where(self.free, moved.clip(low, high), values), values
-            if abs(values - before).sum() < 1e-3 * column.unit:
+            if turn > _PATIENCE and abs(values - before).sum() < 1e-3 * column.unit:
                 break
         return self._rounded(values)
 

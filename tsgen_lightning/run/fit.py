@@ -103,7 +103,8 @@ def _resuming(path: Path, now: record.Options) -> str:
             InputWarning,
             stacklevel=1,
         )
-    return f"Resuming {path} from step {saved['global_step']:,}."
+    how = ", as a warm start: an earlier release trained it" * ("migrated" in saved["tsgen"])
+    return f"Resuming {path} from step {saved['global_step']:,}{how}."
 
 
 def _train(

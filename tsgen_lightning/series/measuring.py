@@ -94,12 +94,14 @@ def _garrote(value: np.ndarray, error: np.ndarray) -> np.ndarray:
     return value * (1 - np.minimum(_EVIDENT * error / (abs(value) + 1e-12), 1) ** 4)
 
 
-def factors_of(scores: np.ndarray) -> np.ndarray:
+def factors_of(scores: np.ndarray, whole: bool) -> np.ndarray:
     """(band, feature, series, factor) whose products are nearest to these correlations in Fisher's
-    z. What they leave of a series' variance is its own, and independent series have no factors."""
+    z. What they leave of a series' variance is its own, and independent series have no factors;
+    unless the factors are to be the `whole` variance, so that a new site beside it can share all."""
     count = scores.shape[-1]
     values, vectors = np.linalg.eigh(np.where(np.eye(count), 1, np.tanh(scores)))
     own = values[..., max(0, count - MOST_FACTORS - 1), None].clip(0)
+    own *= not whole or count > MOST_FACTORS
     strengths = (values - own)[..., ::-1][..., :MOST_FACTORS]
     loadings = (
         vectors[..., ::-1][..., :MOST_FACTORS]

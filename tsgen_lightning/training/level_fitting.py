@@ -183,6 +183,6 @@ def share(levels: SlowLevels, windows: Windows, scores: np.ndarray) -> None:
     if windows.spec.roster is None:
         loadings[..., 0, 0] = np.sqrt((np.tanh(scores).sum((2, 3)) / count / (count - 1)).clip(0))
     else:
-        found = factors_of(scores)
+        found = factors_of(scores, bool(windows.spec.roster.position))
         loadings[:, :, windows.named[compared_series(windows)], : found.shape[-1]] = found
     levels.assign(loadings=loadings)

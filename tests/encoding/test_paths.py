@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tsgen_lightning.encoding.profiles import SCORES, Profiles
+from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.volatility import fit_volatility
+from tsgen_lightning.timeaxis.segments import Segments
+
+STEPS = np.arange(900)
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(st.integers(0, 999), st.floats(-3, 3), st.floats(0, 0.95))
+def test_a_profile_gives_normal_residuals_and_back_whatever_its_scale_and_ties(seed, power, ties):
+    random, zeros = np.random.default_rng(seed), np.zeros(900, int)
+    values = 10**power * random.lognormal(size=(900, 1)) * (random.random((900, 1)) > ties)
+    profiles, timeline = (
+        Profiles([0], [-np.inf], [SCORES.tolist()], 16, [], []),
+        random.random((900, 3)),
+    )
+    own = profiles.estimated(values, timeline)[None]
+    rows, features = (
+        Rows(STEPS, STEPS, zeros, np.empty((1, 0)), timeline, zeros, own, zeros),
+        values.copy(),
+    )
+    profiles.normalised(features, rows)
+    assert (features.mean(), features.std()) == pytest.approx((0, 1), abs=0.15)
+    profiles.restored(features, rows)
+    np.testing.assert_allclose(features, values, atol=1e-4 * 10**power, rtol=1e-4)
+
+
+@settings(derandomize=True, max_examples=20, deadline=None)
+@given(st.integers(0, 999), st.integers(1, 899))
+def test_prices_come_back_from_their_even_walk_and_its_size(seed, cut):
+    random = np.random.default_rng(seed)
+    walk = (random.standard_t(3, 900) * np.exp(np.sin(STEPS / 50))).cumsum()
+    prices = walk[:, None] + random.normal(size=(900, 2)) / 10
+    volatility = fit_volatility([0, 1], prices, 0 * STEPS, STEPS)
+    segments = Segments.of_lengths(np.arange(2), np.zeros(2, int), np.array([cut, 900 - cut]))
+    features = prices.copy()
+    volatility.restored(features, volatility.calmed(features, segments), segments)
+    same = np.isclose(np.diff(features, axis=0), np.diff(prices, axis=0), atol=1e-6)
+    assert same.mean() > 0.99  # the very largest shocks are clipped
+    np.testing.assert_allclose(features[[0, cut]], prices[[0, cut]])

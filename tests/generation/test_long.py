@@ -1,0 +1,104 @@
+"""Long series keep their memory, their cycles and each series' own ways."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tsgen_lightning import Table
+
+HOURS = pd.date_range("2015", periods=1000, freq="h")
+
+
+def correlation(paths, lag):
+    return np.corrcoef(paths[:, lag:].ravel(), paths[:, :-lag].ravel())[0, 1]
+
+
+def test_memory_reaches_far_beyond_the_window_and_the_end_is_like_the_start(fit, smooth):
+    real = smooth(40_000, 0.998) + smooth(40_000, 0.5)
+    model = fit(pd.DataFrame({"x": real}))
+    paths = model.generate(start=0, length=2000, samples=150).x.to_numpy().reshape(150, -1)
+    for lag in (1, 20, 300):
+        assert correlation(paths, lag) == pytest.approx(correlation(real[None], lag), abs=0.07)
+    assert paths[:, -100:].std() == pytest.approx(paths[:, :100].std(), rel=0.12)
+    assert paths.std() == pytest.approx(real.std(), rel=0.08)
+
+
+def test_a_slow_feature_does_not_leap_between_windows(fit, smooth):
+    slow = smooth(30_000, 0.997)
+    real = pd.DataFrame({"slow": slow, "fast": 0.3 * slow + smooth(30_000, 0.3)})
+    paths = fit(real).generate(length=500, samples=60).slow.to_numpy().reshape(60, -1)
+    changes = (paths[:, 8:] - paths[:, :-8]).std(0)
+    assert changes.mean() == pytest.approx((slow[8:] - slow[:-8]).std(), rel=0.1)
+    assert changes.max() < 1.4 * changes.mean()
+
+
+def test_steady_cycles_keep_their_period_and_size(fit, smooth):
+    steps = np.arange(4000)
+    real = pd.DataFrame(
+        {
+            name: np.sin(2 * np.pi * steps / period)
+            for name, period in [("tide", 12.42), ("slow", 264)]
+        }
+    )
+    real = (real + 0.05 * smooth(8000, 0).reshape(-1, 2)).round(3)
+    model = fit(real)
+    assert 1 / np.array(model.spec.steady_cycles) == pytest.approx([12.42, 264], rel=1e-3)
+    later = model.generate(start=40_000, length=1056)
+    for name, period in ("tide", 12.42), ("slow", 264):
+        wave = 2 * (later[name] * np.exp(2j * np.pi * later.step / period)).mean()
+        assert abs(wave) == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cycle_that_wanders_is_not_taken_for_a_steady_one(seed):
+    phase = np.random.default_rng(seed).normal(0.3, 0.1, 6000).cumsum()
+    assert Table(pd.DataFrame({"x": np.sin(phase)})).spec.steady_cycles == []
+
+
+@pytest.fixture
+def scales(smooth):
+    def series(name, size, peak):
+        day = np.cos(2 * np.pi * (HOURS.hour - peak) / 24)
+        wet = (smooth(1000) - 0.3).clip(0)
+        columns = {"net": size * (day + 0.4 * smooth(1000)), "sales": (100 * size * wet).round()}
+        return pd.DataFrame({"id": name, "time": HOURS, **columns})
+
+    return pd.concat([series(name, 10**i, 6 * i) for i, name in enumerate("abcd")])
+
+
+@pytest.mark.parametrize("static", [["id"], []])
+def test_each_named_series_keeps_its_own_scale_and_habits(fit, scales, static):
+    model = fit(scales, time="time", id="id", static=static)
+    drawn = model.generate(pd.DataFrame({"id": [*"abcd"]}), length=1000, samples=3)
+    ratio = drawn.groupby("id").net.std() / scales.groupby("id").net.std()
+    assert ratio.between(0.9, 1.1).all()
+    amounts = [table[table.sales > 0].groupby("id").sales.median() for table in (drawn, scales)]
+    assert (amounts[0] / amounts[1]).between(0.5, 2).all()
+    peaks = drawn.groupby(["id", drawn.time.dt.hour]).net.mean().unstack().idxmax(axis=1)
+    assert (abs((peaks - [0, 6, 12, 18] + 12) % 24 - 12) <= 1).all()
+
+
+def test_fill_takes_a_profile_from_its_input_and_other_series_draw_one(fit, scales):
+    model, small = fit(scales, time="time", id="id"), scales[scales.id == "a"]
+    for rows, share in (1000, 0.15), (100, 0.5):
+        past = small.head(rows).assign(id="new", net=small.net.head(rows) / 5)
+        later = model.fill(past, horizon=500).net[rows:]
+        assert later.std() == pytest.approx(past.net.std(), rel=share)
+    sizes = model.generate(length=200, samples=60).groupby("sample").net.std()
+    assert (sizes.min() < 5, sizes.max() > 300, sizes.round(1).nunique() > 40) == (True,) * 3
+
+
+def test_a_price_keeps_its_drift_its_tails_and_the_memory_of_its_size(fit, smooth):
+    shocks = np.random.default_rng(1).standard_t(6, 8000)
+    returns = 0.001 + 0.006 * np.exp(0.5 * smooth(8000, 0.99)) * shocks
+    real = pd.DataFrame(
+        {"day": pd.bdate_range("1990", periods=8000), "price": np.exp(returns.cumsum())}
+    )
+    paths = fit(real, time="day").fill(real.tail(50), horizon=1500, samples=100).price.to_numpy()
+    drawn = np.diff(np.log(paths.reshape(100, -1)))[:, 50:]
+    assert drawn.mean() == pytest.approx(returns.mean(), abs=2e-4)
+    assert drawn.std() == pytest.approx(returns.std(), rel=0.12)
+    assert drawn.sum(1).std() == pytest.approx(returns.std() * 1500**0.5, rel=0.3)
+    assert pd.Series(drawn.ravel()).kurt() > 0.4 * pd.Series(returns).kurt()
+    for lag in (1, 50):
+        assert correlation(abs(drawn), lag) > 0.55 * correlation(abs(returns[None]), lag)

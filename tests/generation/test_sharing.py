@@ -1,0 +1,125 @@
+"""The series of one sample go together as the real ones do."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from tsgen_lightning import Table
+from tsgen_lightning.errors import InputError
+
+DAYS = pd.date_range("2000", periods=3000)
+SITES = pd.DataFrame({"site": [*"abcdefgh"], "Lon": np.arange(8) % 4, "Lat": np.arange(8) // 4})
+IDS = SITES[["site"]]
+
+
+def network(correlation, ids=SITES.site):
+    noise = np.random.default_rng(0).multivariate_normal(0 * correlation[0], correlation, 3000)
+    wide = pd.DataFrame(lfilter([0.8], [1, -0.6], noise, axis=0), DAYS, ids).round(2)
+    return wide.rename_axis(index="time", columns="site").stack().rename("x").reset_index()
+
+
+def correlation_of(table):
+    return table.pivot(index=["sample", "time"], columns="site", values="x").corr().to_numpy()
+
+
+def by_distance(sites):
+    points = sites[["Lon", "Lat"]].to_numpy()
+    return np.exp(-np.linalg.norm(points[:, None] - points, axis=2) / 4)
+
+
+@pytest.fixture(scope="module")
+def field(fit):
+    real = network(by_distance(SITES))
+    return real, fit(real, time="time", id="site", metadata=SITES)
+
+
+def test_known_sites_keep_their_dependence_unless_asked_not_to(field):
+    drawn = field[1].generate(SITES, length=3000, samples=2)
+    np.testing.assert_allclose(correlation_of(drawn), by_distance(SITES), atol=0.09)
+    months = drawn.groupby(["sample", "site", drawn.time.dt.to_period("M")]).x.mean()
+    assert correlation_of(months.reset_index())[0, 1] > 0.6
+    apart = field[1].generate(SITES, length=3000, independent=True)
+    np.testing.assert_allclose(correlation_of(apart), np.eye(8), atol=0.1)
+
+
+@pytest.mark.filterwarnings("ignore:Lon is")
+def test_new_sites_take_theirs_from_their_position(field):
+    new = {"site": [*"wxyz"], "Lon": [1.5, 1.5, 0.001, 60], "Lat": [0.5, 0.5, 0, 0]}
+    sites = pd.concat([SITES, pd.DataFrame(new)])
+    found = correlation_of(field[1].generate(sites, length=3000))
+    np.testing.assert_allclose(found, by_distance(sites), atol=0.1)
+
+
+def test_a_series_is_the_same_whichever_others_are_drawn(field):
+    sites = pd.concat([SITES, pd.DataFrame({"site": [*"xy"], "Lon": [0.3, 2.5], "Lat": 0.4})])
+    together = field[1].generate(sites, length=100, samples=2)
+    for name in "cy":
+        alone = field[1].generate(sites[sites.site == name], length=100, samples=2, batch_size=3)
+        np.testing.assert_allclose(alone.x, together.x[together.site == name], atol=0.011)
+
+
+def test_without_positions_only_those_that_went_together_do(fit):
+    correlation = np.eye(8)
+    correlation[:3, :3] = 0.7 + 0.3 * np.eye(3)
+    correlation[3, 4] = correlation[4, 3] = -0.5
+    model = fit(network(correlation), time="time", id="site")
+    np.testing.assert_allclose(
+        correlation_of(model.generate(IDS, length=4000)), correlation, atol=0.08
+    )
+
+
+def test_noise_and_records_that_never_overlap_couple_nothing(fit):
+    model = fit(network(np.eye(8)).query("time < '2001'"), time="time", id="site")
+    loadings = model.slow_levels.array("loadings")
+    assert abs((loadings @ loadings.mT) * (1 - np.eye(8))).mean() < 0.01
+    real = network(np.full((2, 2), 1.0), ["a", "b"])
+    real.loc[real.site == "b", "time"] += pd.Timedelta(days=3000)
+    assert not fit(real, time="time", id="site").slow_levels.loadings.any()
+
+
+def test_anonymous_series_share_what_the_real_ones_do(fit):
+    model = fit(network(0.3 + 0.7 * np.eye(24), range(24)), time="time", id="site")
+    assert model.spec.roster is None
+    found = correlation_of(model.generate(pd.DataFrame({"site": [*"uvwxyz"]}), length=4000))
+    assert found[np.triu_indices(6, 1)].mean() == pytest.approx(0.3, abs=0.06)
+
+
+def test_a_gap_is_filled_from_the_neighbours_and_a_new_site_is_drawn_for_the_past(field):
+    real, model = field
+    real = real[real.time < "2001"].assign(x=lambda t: t.x + 2 * (t.site == "b"))
+    hidden = (real.site == "b") & real.time.between("2000-03", "2000-08")
+    new = pd.DataFrame({"site": "new", "time": DAYS[[0, 365]]})
+    table = pd.concat([real.assign(x=real.x.mask(hidden)), new])
+    sites = pd.concat([SITES, pd.DataFrame({"site": ["new"], "Lon": 3.02, "Lat": 1})])
+    errors = []
+    for independent in False, True:
+        drawn = model.fill(table, sites, samples=12, independent=independent)
+        means = drawn.groupby(["site", "time"]).x.mean()
+        errors.append((means["b"] - real[hidden].set_index("time").x).std())
+        assert (means["new"].corr(means["h"]) > 0.95) != independent
+    assert errors[0] < 0.65 * errors[1]
+
+
+def test_rain_follows_the_neighbours_and_stays_dry_with_them(fit):
+    real = network(0.95 + 0.05 * np.eye(4), [*"abcd"]).assign(
+        x=lambda t: (5 * t.x - 2).clip(0).round(1)
+    )
+    model, past = fit(real, time="time", id="site"), real[real.time < "2001"]
+    drawn = model.fill(past.assign(x=past.x.mask(past.site == "a"))).query("site == 'a'").x
+    truth = past.query("site == 'a'").x.to_numpy()
+    assert ((drawn == 0) == (truth == 0)).mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("position", "words"), [(["Lon"], "two numeric"), (["Lon", "height"], "no column 'height'")]
+)
+def test_a_position_is_two_numeric_conditions(field, position, words):
+    renamed = SITES.rename(columns={"Lat": "north"})
+    options = {"time": "time", "id": "site", "metadata": renamed}
+    assert Table(field[0], position=["lon", "north"], **options).spec.roster.position == [
+        "Lon",
+        "north",
+    ]
+    with pytest.raises(InputError, match=words):
+        Table(field[0], position=position, **options).summary()
