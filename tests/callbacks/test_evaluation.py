@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tsgen_lightning.callbacks.evaluation import Evaluation
 from tsgen_lightning.callbacks.monitor import Monitor
 from tsgen_lightning.datamodules.table import Table
+from tsgen_lightning.encoding.scaling import with_scaling
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.evaluation.sampled import sampled_evidence
 from tsgen_lightning.generation.rollout import Rollout
@@ -69,7 +70,7 @@ def test_test_writes_every_score_with_its_reference_and_the_figures(tested, tabl
 
 def test_a_model_that_replays_training_rows_blind_to_conditions_is_caught(tested, table):
     data = table()
-    model = Replay(data.spec.with_scaling("standard"))
+    model = Replay(with_scaling(data.spec, "standard"))
     summary = tested(data, model, metrics=["mdd", "copies", "adherence", "persistence"])
     assert summary["verdict"]["grade"] == "copies"
     assert summary["copies"] > 0.99

@@ -44,6 +44,12 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
     if spec.statistics:
         lines.append(f"Statistics as conditions: {', '.join(spec.statistics)}")
 
+    if spec.steady_cycles:
+        periods = ", ".join(f"{1 / frequency:.4g}" for frequency in spec.steady_cycles)
+        lines.append(f"Steady cycles, in steps: {periods}")
+    if len(panel.keys) > 1:
+        lines.append(_series(spec))
+
     table = Table("column", "role", "kind", "range", "missing", box=None, header_style="bold")
     for role, columns, frame in (
         ("value", spec.columns, panel.frame),
@@ -60,6 +66,13 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
     rules += ["To turn a rule off, name it in --data.ignore_rules."] * bool(rules)
     notes = [f"Note: {note}" for note in [*_episodes(spec), *notes]]
     return Group(*map(Text, lines), table, *map(Text, rules + notes))
+
+
+def _series(spec: SeriesSpec) -> str:
+    if spec.roster is None:
+        return "Series are anonymous: every generated one is new. To name them, make the id static."
+    place = f", at their {' and '.join(spec.roster.position)}" if spec.roster.position else ""
+    return f"Series are named{place}: each comes back as itself."
 
 
 def _traits(column: Column) -> str:
@@ -80,6 +93,8 @@ def _kind(spec: SeriesSpec, place: int) -> str:
         "no fixed level": np.flatnonzero(spec.unit_root).tolist(),
         "level shifts": spec.shifted,
         "trend": spec.trending,
+        "changing volatility": [f for part in spec.volatility for f in part.group],
+        "profile by series": spec.profiles.features if spec.profiles else [],
     }
     found = [name for name, features in levels.items() if column.is_numeric and feature in features]
     return text + ", ".join([_traits(column), *found])

@@ -106,7 +106,7 @@ class Table(L.LightningDataModule):
         self.resample, self.decimal, self.sheet = resample, decimal, sheet
         self.series_per_row, self.holidays, self.variable = series_per_row, holidays, variable
         self.split, self.batch_size, self.test_windows = split, batch_size, test_windows
-        self.position = position
+        self.coordinates = position  # MeteoSwiss has a `position` of its own
         self._dataset: Dataset | None = None
         self._served: SeriesSpec | None = None
         self._seed = 0
@@ -206,7 +206,7 @@ class Table(L.LightningDataModule):
             bounds=self.bounds or {},
             order=self.order or (),
             holidays=self.holidays,
-            position=None if self.position is None else _listed(self.position),
+            position=None if self.coordinates is None else _listed(self.coordinates),
             ignore_rules=_listed(self.ignore_rules),
         )
         return read_roles(source, metadata, self._layout, options, spec)

@@ -193,8 +193,9 @@ class Windows:
         static = self._static(torch.from_numpy(chosen)).cpu().numpy()
         turn = pd.Series(chosen).groupby(chosen).cumcount().to_numpy()
         rows = Rows(steps, position, path, static, timeline, (chosen + len(self) * turn)[path])
+        series = self.segments.series[self.segments.locate(self.starts[chosen])[0]]
+        rows = rows._replace(named=self.named[series])
         if self._profiles is not None:
-            series = self.segments.series[self.segments.locate(self.starts[chosen])[0]]
             rows = with_profiles(spec, rows, self._profiles[series])
         each = Segments.of_lengths(chosen, chosen, np.full(len(chosen), spec.window))
         features = restored(spec, drawn.reshape(len(places), -1), each)

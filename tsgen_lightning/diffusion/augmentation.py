@@ -68,7 +68,7 @@ class ConditioningAugmentation(nn.Module):
         ).clamp(max=1)
         # Far from every site the network has seen nothing; the linear mean extrapolates instead.
         inside = static[:, self.numeric].clamp(self.sites.amin(0) - 1, self.sites.amax(0) + 1)
-        # A rollout adds up any error in a site's level, so a remote site is made ordinary.
+        # What the network says of a remote site is mostly error, so that is made ordinary.
         inside = inside.lerp(self.sites.mean(0), amount**2 / (1 + amount**2))
         return torch.cat([static.index_copy(1, self.numeric, inside), self._told(gaps, amount)], 1)
 

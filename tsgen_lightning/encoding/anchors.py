@@ -16,8 +16,8 @@ _MOST_ANONYMOUS = 200
 
 @dataclass(frozen=True)
 class Anchors:
-    """A path follows the training series that is nearest in its static conditions, or any of
-    those that are equally near."""
+    """A named series follows its own. Another follows the training series that is nearest in its
+    static conditions, or any of those that are equally near."""
 
     static: list[list[float]]
     """(series, column), in the user's units."""
@@ -38,6 +38,8 @@ class Anchors:
         ties = (distance <= distance.min(1, keepdims=True) + 1e-6).sum(1)
         order = distance.argsort(1, kind="stable")
         chosen = order[series, (rows.uniform("anchor") * ties[series]).astype(int)]
+        if rows.named is not None:
+            chosen = np.where(rows.named[rows.series] < 0, chosen, rows.named[rows.series])
         return self._arrays[name][chosen, 0], self._arrays[name][chosen, 1]
 
 

@@ -117,28 +117,13 @@ def _ruled(
     if not extremes and named <= set(spec.names) and all(isinstance(r, Order) for r in spec.rules):
         return constrain(spec.columns, order, values, given)
 
-    given = np.full_like(values, np.nan) if given is None else given
-    columns = list(spec.columns)
-    for column, part in zip(spec.covariates, slices(spec.covariates), strict=True):
-        if column.name in named:
-            encoded = rows.timeline[:, spec.covariates_from :][:, part]
-            cells = column.rounded(column.codec.decode(encoded.astype(float)))
-            columns, features = [*columns, column], np.c_[features, encoded]
-            values, given = np.c_[values, cells], np.c_[given, cells]
-    draft = Draft(columns, values, given, given.copy(), features, rows, spec.axis, spec.track)
+    draft = _draft(spec, named, values, features, rows, given)
+    columns, values = draft.columns, draft.values
     recoded = [draft.place(rule.column) for rule in spec.rules_of(Recoding)]
     for place in {*recoded, *map(draft.place, extremes)}:
-        values[:, place] = rounded_between(
-            columns[place], values[:, place], columns[place].low, columns[place].high
-        )
-    for name, cells in extremes.items():
-        column = columns[place := draft.place(name)]
-        values[:, place] = np.where(np.isnan(cells), values[:, place], cells)
-        low, high = (
-            np.fmin.reduce(cells, initial=column.low),
-            np.fmax.reduce(cells, initial=column.high),
-        )
-        columns[place] = replace(column, low=low, high=high)
+        column = columns[place]
+        values[:, place] = rounded_between(column, values[:, place], column.low, column.high)
+    _put_extremes(draft, extremes)
     for rule in spec.rules:
         if not isinstance(rule, Sum | Order):
             rule.apply(draft)
@@ -154,6 +139,36 @@ def _ruled(
         draft.fixed[:, summed] = values[:, summed]
         constrain(columns, order, values, draft.fixed, rigid)
     return values[:, : len(spec.columns)]
+
+
+def _draft(
+    spec: SeriesSpec,
+    named: set[str],
+    values: np.ndarray,
+    features: np.ndarray,
+    rows: Rows,
+    given: np.ndarray | None,
+) -> Draft:
+    """The covariates that are `named` in a rule become further columns, whose cells are given."""
+    given = np.full_like(values, np.nan) if given is None else given
+    columns = list(spec.columns)
+    for column, part in zip(spec.covariates, slices(spec.covariates), strict=True):
+        if column.name in named:
+            encoded = rows.timeline[:, spec.covariates_from :][:, part]
+            cells = column.rounded(column.codec.decode(encoded.astype(float)))
+            columns, features = [*columns, column], np.c_[features, encoded]
+            values, given = np.c_[values, cells], np.c_[given, cells]
+    return Draft(columns, values, given, given.copy(), features, rows, spec.axis, spec.track)
+
+
+def _put_extremes(draft: Draft, extremes: dict[str, np.ndarray]) -> None:
+    """Each column's bounds are widened to hold them."""
+    for name, cells in extremes.items():
+        column = draft.columns[place := draft.place(name)]
+        draft.values[:, place] = np.where(np.isnan(cells), draft.values[:, place], cells)
+        low = np.fmin.reduce(cells, initial=column.low)
+        high = np.fmax.reduce(cells, initial=column.high)
+        draft.columns[place] = replace(column, low=low, high=high)
 
 
 def _extremes(spec: SeriesSpec, rows: Rows, known: np.ndarray | None) -> dict[str, np.ndarray]:

@@ -32,8 +32,8 @@ def profiles_of(
     numbers: np.ndarray | None = None,
     covariates: np.ndarray | None = None,
 ) -> np.ndarray | None:
-    """(series, feature, entry): a `named` series' own profile, or else that of its `numbers` (place,
-    column), or else NaN."""
+    """(series, feature, entry): a `named` series' own profile, or else that of its `numbers`
+    (place, column), or else NaN."""
     if spec.profiles is None:
         return None
     found = spec.profiles.known[named]

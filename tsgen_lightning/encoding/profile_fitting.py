@@ -40,16 +40,16 @@ def fit_profiles(
     long = counts >= ENOUGH_WINDOWS * spec.window * len(series) / spec.rows
     if long.sum() < max(2, len(present) / 2):
         return None
-    edges = {
+    found = {
         part.start: _edge(column, features[:, part.start])
         for column, part in zip(spec.columns, slices(spec.columns), strict=True)
         if column.is_numeric and steady[part.start] and not column.knots
     }
-    edges = {feature: edge for feature, edge in edges.items() if edge is not None}
+    edges = {feature: edge for feature, edge in found.items() if edge is not None}
     if not edges:
         return None
     references = [_reference(features[:, feature], edge) for feature, edge in edges.items()]
-    profiles = Profiles([*edges], [*edges.values()], references, spec.window, [], [])  # type: ignore[list-item]
+    profiles = Profiles([*edges], [*edges.values()], references, spec.window, [], [])
     bounds = np.searchsorted(series, np.arange(len(static) + 1))
 
     def estimated(chosen: np.ndarray) -> np.ndarray:
@@ -67,16 +67,11 @@ def fit_profiles(
         kept = levels.var(0) / np.exp(2 * logs.mean(0)) + 4 * logs.var(0) + habits > _DIFFERENT
     if not kept.any():
         return None
-    profiles = replace(
-        profiles,
-        **{name: [*np.array(getattr(profiles, name))[kept].tolist()] for name in _BY_FEATURE},
-        table=table[:, kept].tolist(),
-    )
+    lists = profiles.features, profiles.edges, profiles.references
+    places, limits, references = (np.array(part)[kept].tolist() for part in lists)
+    profiles = Profiles(places, limits, references, spec.window, table[:, kept].tolist(), [])
     own, stored = estimated(np.arange(len(static))), named if len(named) else some
     return replace(profiles, table=own[stored].tolist(), static=static[stored].tolist()), own
-
-
-_BY_FEATURE = ("features", "edges", "references")
 
 
 def _edge(column: Column, values: np.ndarray) -> float | None:

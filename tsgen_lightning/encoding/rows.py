@@ -9,8 +9,8 @@ from tsgen_lightning.seeding import seed_of, subkeys
 
 
 class Rows(NamedTuple):
-    """Consecutive steps of one path after another. All but `static` and `profiles` have an entry
-    for each row."""
+    """Consecutive steps of one path after another. Fields have an entry for each row, unless
+    they say otherwise."""
 
     step: np.ndarray
     position: np.ndarray
@@ -27,6 +27,8 @@ class Rows(NamedTuple):
     """(profile, feature, entry), if the spec has profiles."""
     profile: np.ndarray = np.empty(0, int)
     """An index into `profiles`."""
+    named: np.ndarray | None = None
+    """(series,): each one's place in the spec's roster, or -1."""
 
     @property
     def path(self) -> np.ndarray:

@@ -1,14 +1,14 @@
 """Everything that a model knows about its table."""
 
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Literal, TypeVar
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from tsgen_lightning.batch import Shape
 from tsgen_lightning.encoding.anchors import Anchors, level_by_stairs
-from tsgen_lightning.encoding.codecs import Angle, Category, Continuous, Fixed
+from tsgen_lightning.encoding.codecs import Angle, Continuous, Fixed
 from tsgen_lightning.encoding.column import Column, encode, features_of_kind, width
 from tsgen_lightning.encoding.episodes import Episodes
 from tsgen_lightning.encoding.extremes import are_extreme
@@ -29,7 +29,6 @@ from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.calendar import WIDTHS, calendar_features, distinct_steps
 from tsgen_lightning.timeaxis.holidays import days_of
 
-Scaling = Literal["fitted", "standard", "minmax"]
 _Kind = TypeVar("_Kind")
 _RULES = {r.__name__: r for r in (Counter, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order)}
 _OPTIONAL = {"episodes": Episodes, "anchors": Anchors, "roster": Roster, "profiles": Profiles}
@@ -251,7 +250,10 @@ class SeriesSpec:
     def track(self, name: str, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Steps and levels (row, knot) of the real series that each row's path follows."""
         assert self.anchors is not None
-        return self.anchors.followed(name, self.static, rows)
+        aligned = self.roster is not None and len(self.roster.ids) == len(self.anchors.static)
+        return self.anchors.followed(
+            name, self.static, rows if aligned else rows._replace(named=None)
+        )
 
     def dated_levels(self, rows: Rows) -> np.ndarray:
         """(row, shifted feature): the level that such a series had at each row's step."""
@@ -266,36 +268,6 @@ class SeriesSpec:
             for place, column in enumerate(self.columns)
             if isinstance(column.codec, Fixed) and column.codec.original is not None
         ]
-
-    def with_scaling(self, scaling: Scaling) -> "SeriesSpec":
-        """With the plain scaling of the published baselines in place of codecs and linear mean."""
-        if scaling == "fitted":
-            return self
-
-        def plain(column: Column) -> Column:
-            if scaling == "minmax" and isinstance(column.codec, Angle | Category):
-                return replace(column, codec=replace(column.codec, unit=True))
-            if not column.is_numeric:
-                return column
-            if scaling == "standard":
-                codec = Continuous(column.mean, column.deviation)
-            else:
-                codec = Continuous(column.least, column.most - column.least)
-            return replace(column, codec=codec, knots=[])
-
-        tracks = self.anchors.tracks if self.anchors else {}
-        counters = {name: track for name, track in tracks.items() if name.startswith("counter")}
-        anchors = self.anchors and replace(self.anchors, tracks=counters)
-        columns = [plain(column) for column in self.columns]
-        count = width(columns)
-        return replace(
-            replace(self, mean=None, shifted=[], trending=[], profiles=None, volatility=[]),
-            columns=columns,
-            anchors=anchors,
-            groups=[group for group in self.groups if group[0] < count],
-            unit_root=self.unit_root[:count],
-            window_change=self.window_change[:count],
-        )
 
     def to_dict(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -8,7 +8,7 @@ _FEWEST_TURNS = 8
 _SHARE = 0.3
 """Of the variance that is left, which a cycle must explain in some feature."""
 _PROMINENCE = 40
-"""Its power over the mean of the neighbouring frequencies. A wandering cycle has broad shoulders."""
+"""Its power over that of the neighbouring frequencies. A wandering cycle has broad shoulders."""
 _NEIGHBOURS, _PADDING = 8, 4
 
 

@@ -38,7 +38,7 @@ class Volatility:
     """Their quantiles at `_SCORES`."""
 
     def calmed(self, features: np.ndarray, segments: Segments) -> np.ndarray:
-        """Replace the group's features in (place, feature), and return the feature of their size."""
+        """Replace the group's features in (place, feature), and return that of their size."""
         own = features[:, self.group].astype(float)
         level = _mean(own)
         steps = _steps(segments.interpolate(level[:, None].copy())[:, 0], segments) - self.drift

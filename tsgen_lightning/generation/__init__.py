@@ -1,1 +1,1 @@
-"""From a request to windows to a table: rollout, filling and streaming."""
+"""From a request to a table: drawing top down, filling, meeting targets and streaming."""

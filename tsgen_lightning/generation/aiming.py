@@ -28,7 +28,7 @@ from tsgen_lightning.timeaxis.segments import Segments
 _DRAWS, _BENDS = 4, 2
 """How often the paths are drawn, and how often their continuous features are then bent."""
 _TAIL = 0.15
-"""The share of its range by which a scaled value may pass the data's, unless its mean needs more."""
+"""The share of its range by which a scaled value may pass the data's, if its mean allows."""
 
 
 class Aiming(Filling):
@@ -79,11 +79,11 @@ class Aiming(Filling):
                 column, *periods, values[kind, pair], of_mean, counted, self.given[places, place]
             )
             if (wrong := totals.out_of_bounds()).any():
-                at = wrong.argmax()
+                which, at = kind[wrong.argmax()], pair[wrong.argmax()]
                 raise InputError(
-                    f"{self.source}: {column.name}_{kinds[kind[at]]} is {values[kind[at], pair[at]]:g} "
-                    f"in row {targets.row[own][pair[at]] + 1}, which cannot be met: the column lies "
-                    f"from {column.low:g} to {column.high:g}, and observed cells do not change."
+                    f"{self.source}: {column.name}_{kinds[which]} is {values[which, at]:g} in row "
+                    f"{targets.row[own][at] + 1}, which cannot be met: the column lies from "
+                    f"{column.low:g} to {column.high:g}, and observed cells do not change."
                 )
             if totals.are_contradictory():
                 raise InputError(
@@ -95,7 +95,8 @@ class Aiming(Filling):
     def _for_series(self, segment: int) -> str:
         if (name := self.request.id_name) is None:
             return ""
-        return f", for {name} {str(self.request.series[name].iloc[self.request.segments.series[segment]])!r}"
+        series = self.request.segments.series[segment]
+        return f", for {name} {str(self.request.series[name].iloc[series])!r}"
 
     def _is_sketched(self, tiling: Tiling) -> bool:
         return True

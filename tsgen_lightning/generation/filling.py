@@ -15,6 +15,7 @@ from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.generation.canvas import Canvas, Placed
 from tsgen_lightning.generation.course import Course
+from tsgen_lightning.generation.frames import frame_of
 from tsgen_lightning.generation.gaps import Tiling, tile
 from tsgen_lightning.generation.guidance import guided
 from tsgen_lightning.generation.incomplete import Incomplete
@@ -102,7 +103,9 @@ class Filling(Plan):
             if others is not None:
                 others = others.take(segments.offsets[segment[on]] + position)
             advance(len(on))
-            yield self._frame(sample[on], segment[on], position, numbers, self.columns, others)
+            yield frame_of(
+                spec, self.request, sample[on], segment[on], position, numbers, self.columns, others
+            )
 
     def _completed(self, canvas: Canvas, written: Segments) -> Callable[[np.ndarray], np.ndarray]:
         """Draw the paths. The result gives (place, column) for places in `written`."""

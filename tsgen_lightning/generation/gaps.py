@@ -64,8 +64,8 @@ def place_windows(blank: np.ndarray, window: int, overlap: int) -> np.ndarray:
 
 
 def _cut(blank: np.ndarray, last: int, stretch: int) -> int:
-    """The latest row up to `last` before which such a window may stop: no feature is then blank on the
-    near side, and observed again within `stretch` rows."""
+    """The latest row up to `last` before which such a window may stop: no feature is then
+    blank on the near side, and observed again within `stretch` rows."""
     for row in range(last, last - 2 * stretch, -1):
         if not (blank[row - 1] & ~blank[row : row + stretch].all(0)).any():
             return row

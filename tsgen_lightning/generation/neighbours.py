@@ -63,7 +63,7 @@ class Neighbours:
         for part in theirs, ours:
             part[..., self.unit_root] = np.diff(part[..., self.unit_root], axis=1, prepend=np.nan)
         whole = {f: part for part in self.discrete for f in range(part.start, part.stop)}
-        for feature in np.flatnonzero(blank.any(0)):
+        for feature in np.flatnonzero(blank.any(0)).tolist():
             leader = whole[feature].start if feature in whole else feature
             weights, left = _kriged(correlation[leader], ~np.isnan(theirs[..., leader]))
             if feature in whole:

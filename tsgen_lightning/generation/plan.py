@@ -13,15 +13,14 @@ from torch import Tensor
 
 from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
-from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.paths import profiles_of, with_profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError, InputWarning
+from tsgen_lightning.generation.frames import plain_type
 from tsgen_lightning.generation.request import Request, at_least
 from tsgen_lightning.io.keys import in_layout
-from tsgen_lightning.io.raw import free_name
 from tsgen_lightning.memory import keep_freed_memory
 from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
 from tsgen_lightning.series.levels import SlowLevels
@@ -116,11 +115,6 @@ class Plan:
         steps = 2**12 * torch.get_num_threads() if self.model.device.type == "cpu" else 2**18
         return self.sampling.batch_size or max(16, 3 * steps // (2 * self.spec.window))
 
-    @property
-    def id_columns(self) -> list[str]:
-        name = self.request.id_name
-        return [] if name is None else list(self.request.series.loc[:0, :name])
-
     def frames(
         self, part: int = 0, parts: int = 1, advance: Advance | None = None
     ) -> Iterator[pd.DataFrame]:
@@ -156,7 +150,7 @@ class Plan:
         limits.check("The output, in cells,", self.cells, limits.FRAME_CELLS, remedy)
         table = pd.concat(self.frames(), ignore_index=True)
         table = in_layout(table, self.spec.layout) if laid_out else table
-        return table.astype({name: _plain_type(cells) for name, cells in table.items()})
+        return table.astype({name: plain_type(cells) for name, cells in table.items()})
 
     def _check_model(self) -> None:
         self._require_completion("fill or continue a table")
@@ -192,7 +186,7 @@ class Plan:
         key = self._series_keys.numpy()[series] + sample
         steps = self.steps_at(segment, position, sample)
         timeline = self.timeline(segment, position, sample)
-        rows = Rows(steps, position, series, self.request.static, timeline, key)
+        rows = Rows(steps, position, series, self.request.static, timeline, key, named=self.named)
         return with_profiles(self.spec, rows, self._profiles)
 
     def steps_at(
@@ -246,52 +240,6 @@ class Plan:
 
     def path_keys(self, sample: np.ndarray, segment: np.ndarray) -> Tensor:
         return subkeys(self._keys[segment], torch.from_numpy(sample))
-
-    def _frame(
-        self,
-        sample: np.ndarray,
-        segment: np.ndarray,
-        position: np.ndarray,
-        numbers: np.ndarray,
-        columns: list[Column],
-        others: pd.DataFrame | None = None,
-    ) -> pd.DataFrame:
-        """Rows of the output, from their values in the user's units. `others` go last."""
-        request, segments = self.request, self.request.segments
-        if request.source_rows is not None:
-            asked = request.source_rows[segments.offsets[segment] + position] >= 0
-            if not asked.all():
-                sample, segment, position, numbers = (
-                    x[asked] for x in (sample, segment, position, numbers)
-                )
-        cells = {
-            name: given.array.take(segments.series[segment])
-            for name, given in request.series.items()
-        }
-        ids = {name: cells.pop(name) for name in self.id_columns}
-        if request.table is not None and request.source_rows is not None:
-            rows = request.source_rows[segments.offsets[segment] + position]
-            cells |= {name: given.array.take(rows) for name, given in request.table.items()}
-        cells |= {column.name: column.cells(numbers[:, i]) for i, column in enumerate(columns)}
-        if others is not None:
-            cells |= {name: given.array for name, given in others.items()}
-        axis = self.spec.axis
-        cells = ids | {axis.name: axis.times(segments.first[segment] + position)} | cells
-        cells = {free_name("sample", list(cells)): sample} | cells
-        return pd.DataFrame({name: _uncoded(c) for name, c in cells.items()}, copy=False)
-
-
-def _uncoded(cells: Any) -> Any:
-    """Labels that are integers or booleans as a plain array. Text stays a category."""
-    if isinstance(cells, pd.Categorical) and cells.categories.dtype.kind in "ib":
-        return np.asarray(cells)
-    return cells
-
-
-def _plain_type(cells: pd.Series) -> Any:
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        return "str"
-    return np.int64 if cells.dtype == "Int64" and not cells.hasnans else cells.dtype
 
 
 def _warn_of_distant_trend(spec: SeriesSpec, request: Request) -> None:

@@ -52,6 +52,11 @@ class Request:
             self.segments.size if self.source_rows is None else int((self.source_rows >= 0).sum())
         )
 
+    @property
+    def id_columns(self) -> list[str]:
+        name = self.id_name
+        return [] if name is None else list(self.series.loc[:0, :name])
+
     def covariates_at(self, places: np.ndarray) -> np.ndarray:
         if self.covariates is None:
             return np.empty((*places.shape, 0), np.float32)

@@ -16,6 +16,7 @@ from tsgen_lightning.encoding.paths import restored
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.generation.canvas import Canvas, Placed
 from tsgen_lightning.generation.course import Course
+from tsgen_lightning.generation.frames import frame_of
 from tsgen_lightning.generation.plan import BLOCK_CELLS, Advance, Plan
 from tsgen_lightning.generation.splicing import splice
 from tsgen_lightning.timeaxis.segments import Segments
@@ -134,7 +135,9 @@ class Rollout(Plan):
         numbers = decode(spec, drawn, rows, given, summaries)
         carried = numbers[kept][-1]
         sample, segment, position, numbers = (x[kept] for x in (sample, segment, position, numbers))
-        return self._frame(sample, segment, position, numbers, spec.columns), carried
+        return frame_of(
+            spec, self.request, sample, segment, position, numbers, spec.columns
+        ), carried
 
 
 def _store(

@@ -73,7 +73,8 @@ def read_targets(spec: SeriesSpec, request: Request, source: Source) -> Targets:
         raise InputError(
             f"{where}: the period in row {empty.argmax() + 1} ends before its first step."
         )
-    return Targets(where, *_matched(request, table, first, last + 1, where), values)
+    row, segment, begin, end = _matched(request, table, first, last + 1, where)
+    return Targets(where, row, segment, begin, end, values)
 
 
 def _check_columns(spec: SeriesSpec, columns: list[Column], where: str) -> None:

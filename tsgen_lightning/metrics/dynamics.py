@@ -80,7 +80,7 @@ def persistence_gap(real: Tensor, generated: Tensor, window: int) -> Tensor:
     """Per feature, the gap in `drift` as a share of the larger one, from 0 to 1.
 
     Both sets are (stretch, time, feature), several windows long. Windows drawn independently
-    drift too fast, and a rollout that cannot leave its start too slowly.
+    drift too fast, and a series that cannot leave its start too slowly.
     """
     usual, seen = drift(real, window), drift(generated, window)
     return ((usual - seen).abs() / usual.maximum(seen).clamp(min=1e-12)).nanmean(0)

@@ -20,7 +20,8 @@ from tsgen_lightning.diffusion.noise import Noise
 from tsgen_lightning.diffusion.samplers import Ancestral, Multistep, Sampler
 from tsgen_lightning.diffusion.schedules import Discrete, Schedule, Straight
 from tsgen_lightning.encoding.codecs import Continuous
-from tsgen_lightning.encoding.spec import Scaling, SeriesSpec
+from tsgen_lightning.encoding.scaling import Scaling, with_scaling
+from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.internals.torch_ops import training_dtype
 from tsgen_lightning.models.base import SeriesModel
@@ -75,7 +76,7 @@ class Diffusion(SeriesModel):
         super().__init__(spec, seed)
         if not 0 < learning_rate < math.inf:
             raise InputError(f"learning_rate is {learning_rate}; it must be positive.")
-        self.spec = spec = self.spec.with_scaling(scaling)
+        self.spec = spec = with_scaling(self.spec, scaling)
         self.scaling, self.optimizer, self.learning_rate = scaling, optimizer, learning_rate
         self.blur, self.guard = blur, guard
         calls = 5 if spec.features_of(Continuous).all() else 10

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from tsgen_lightning.batch import Batch
+from tsgen_lightning.encoding.scaling import with_scaling
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.models.base import SeriesModel
@@ -65,7 +66,7 @@ class TimeGAN(SeriesModel):
         seed: int = 0,
     ) -> None:
         spec = SeriesSpec.from_dict(spec) if isinstance(spec, dict) else spec
-        super().__init__(spec.with_scaling("minmax"), seed)
+        super().__init__(with_scaling(spec, "minmax"), seed)
         if width < 1 or layers < 2 or spec.window < 2:
             raise InputError(
                 "TimeGAN needs a width of at least 1, 2 layers and a window of 2, "

@@ -60,7 +60,7 @@ def _weights(
     end: np.ndarray,
     misses: np.ndarray,
 ) -> np.ndarray:
-    """(path, interval, feature): the weight of each row of an interval, for the covariance `lags`."""
+    """(path, interval, feature): each row's weight in an interval, for the covariance `lags`."""
     halves = np.r_[0 * lags[:1], (lags.cumsum(0) - lags[0] / 2).cumsum(0)]
 
     def sums(one: np.ndarray, other: np.ndarray) -> np.ndarray:

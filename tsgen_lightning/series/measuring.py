@@ -67,7 +67,7 @@ def overlaps(variances: np.ndarray) -> np.ndarray:
 
 def without_noise(found: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """The `band_correlations` that are evident. Each pair is expected to follow its own faster band
-    and the other pairs, and keeps only so much of its difference from that as chance cannot explain."""
+    and the other pairs, and keeps of its difference from that what chance cannot explain."""
     count = found.shape[-1]
     kept = np.zeros_like(found)
     overlap = np.isfinite(errors[0])
@@ -97,7 +97,7 @@ def _garrote(value: np.ndarray, error: np.ndarray) -> np.ndarray:
 def factors_of(scores: np.ndarray, whole: bool) -> np.ndarray:
     """(band, feature, series, factor) whose products are nearest to these correlations in Fisher's
     z. What they leave of a series' variance is its own, and independent series have no factors;
-    unless the factors are to be the `whole` variance, so that a new site beside it can share all."""
+    unless factors are to be the `whole` variance, so that a new site beside it can share all."""
     count = scores.shape[-1]
     values, vectors = np.linalg.eigh(np.where(np.eye(count), 1, np.tanh(scores)))
     own = values[..., max(0, count - MOST_FACTORS - 1), None].clip(0)

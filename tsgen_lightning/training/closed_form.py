@@ -9,9 +9,9 @@ import torch
 
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
-from tsgen_lightning.training.calibration import calibrate
+from tsgen_lightning.training.dependence import fit_dependence
 from tsgen_lightning.training.early_stopping import EarlyStopping
-from tsgen_lightning.training.level_fitting import by_level, fit_memory, real_dependence, share
+from tsgen_lightning.training.memory_fitting import fit_memory
 from tsgen_lightning.training.wiring import callback_of, dataset_of
 
 _CORRECTED_FROM = 200
@@ -37,7 +37,4 @@ class Corrections(L.Callback):
         trained = callback_of(trainer, EarlyStopping).kept_step >= _CORRECTED_FROM
         if trained := trained and model.quantile_mapping is not None:
             model.quantile_mapping.fit(partial(_draw, model), windows)
-        if (dependence := real_dependence(windows)) is not None:
-            share(model.slow_levels, windows, by_level(model.slow_levels, dependence))
-            if trained:
-                calibrate(model, windows, dependence)
+        fit_dependence(model, windows, trained)

@@ -96,7 +96,7 @@ class QuantileMapping(nn.Module):
         return self.pooling.diagonal() == 1
 
     def fit(self, draw: Callable[[Batch], Tensor], windows: Windows) -> None:
-        """`draw` completes a batch's windows around their observed cells, and applies this module."""
+        """`draw` completes a batch around its observed cells, and applies this module."""
         spec, device = windows.spec, self.pooling.device
         for table in (self.to_sizes, self.to_shapes, self.to_values, self.to_steps, self.to_gaps):
             table.zero_()

@@ -1,0 +1,113 @@
+"""Fits the noise that series share.
+
+The network passes on only part of the correlation in its noise. So the noise is correlated more
+than the data, until the output matches (Wilks, 1998).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tsgen_lightning.datamodules.windows import Windows
+from tsgen_lightning.generation.plan import Sampling
+from tsgen_lightning.generation.request import Request
+from tsgen_lightning.generation.rollout import Rollout
+from tsgen_lightning.series.levels import SlowLevels
+from tsgen_lightning.series.measuring import band_correlations, factors_of, overlaps, without_noise
+from tsgen_lightning.training.record import CELLS, Record, thinned
+
+_STEPS, _WINDOWS = (1.3, 1.3, 1.0, 0.7, 0.5), 3000
+"""How much of the gap each round adds, and about how many windows' worth of rows it draws."""
+_MOST_DRAWN, _MOST_ANONYMOUS = 48, 64
+_HIGHEST = 3.0
+"""In Fisher's z, like all correlations here. They are (band, feature, series, series)."""
+
+
+def fit_dependence(model: Any, windows: Windows, trained: bool) -> None:
+    """Unless the network is `trained`, the noise gets the data's own correlation."""
+    spec, levels, series = windows.spec, model.slow_levels, np.unique(windows.segments.series)
+    if spec.roster is not None:
+        series = series[windows.named[series] >= 0]
+    else:  # without dates, anonymous series have no time in common
+        series = thinned(series, _MOST_ANONYMOUS if spec.axis.dated else 1)
+    if len(series) < 2:
+        return
+    record = Record(windows, series, CELLS, aligned=True)
+    pattern = without_noise(*band_correlations(record.anomalies(record.values)))
+    if not pattern.any():
+        return
+    _share(levels, windows, series, scores := _by_level(levels, pattern))
+    if not trained:
+        return
+
+    # Those that go most with the others, since a weak correlation would drown in the noise.
+    chosen = np.sort((-(pattern**2).sum((0, 1, 2))).argsort()[:_MOST_DRAWN])
+    whole = Record(windows, series[chosen], CELLS, aligned=True)
+    wanted, doubt = _measured(whole, whole.values)
+    cells = _WINDOWS * spec.window * spec.shape.features
+    record = Record(windows, series[chosen], cells, aligned=True)
+    for seed, step in enumerate(_STEPS):
+        found, errors = _measured(record, _drawn_like(model, record, seed))
+        change = _change(pattern, chosen, wanted - found, errors**2 + doubt**2, bool(spec.roster))
+        scores = (scores + step * _by_level(levels, change)).clip(-_HIGHEST, _HIGHEST)
+        _share(levels, windows, series, scores)
+
+
+def _measured(record: Record, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Correlations and their errors, halfway between those of amounts and those of their ranks.
+    One noise must serve both: whether it rains is shared more than how much."""
+    both = [band_correlations(record.anomalies(part)) for part in (rows, record.in_units(rows))]
+    found, errors = np.mean(both, 0)
+    return found, errors
+
+
+def _change(
+    pattern: np.ndarray, chosen: np.ndarray, gaps: np.ndarray, noise: np.ndarray, named: bool
+) -> np.ndarray:
+    """The `gaps` among the `chosen` series, whose errors have the variance `noise`, are carried to
+    all pairs as a smooth function of the `pattern`. A named pair keeps what is its own."""
+    pairs = (slice(None), slice(None), chosen[:, None], chosen)
+    terms = np.stack([pattern, np.tanh(2 * pattern)], -1)
+    # Pairs share their series, so they are not so many measurements.
+    weighted = terms[pairs] / noise[..., None] / len(chosen) ** 1.5
+    gram = np.einsum("bfsti,bfstj->bfij", weighted, terms[pairs]) + np.eye(2)
+    weights = np.linalg.solve(gram, np.einsum("bfsti,bfst->bfi", weighted, gaps)[..., None])
+    change = (terms @ weights[:, :, None])[..., 0]
+    measured = np.isfinite(noise) & (pattern[pairs] != 0) & named
+    left = (gaps - change[pairs]) * measured
+    excess = (left**2 - np.where(measured, noise / 2, 0)).sum((2, 3), keepdims=True)
+    signal = excess.clip(0) / measured.sum((2, 3), keepdims=True).clip(1)
+    change[pairs] += left * signal / (signal + noise)
+    return change
+
+
+def _by_level(levels: SlowLevels, measured: np.ndarray) -> np.ndarray:
+    """For each band of levels, the mean of the `measured` bands in which it shows."""
+    parts = overlaps(levels.array("variances"))
+    return np.einsum("fmb,mfst->bfst", parts / parts.sum(1, keepdims=True), measured)
+
+
+def _share(levels: SlowLevels, windows: Windows, series: np.ndarray, scores: np.ndarray) -> None:
+    """Give the noise of named `series` these correlations, or anonymous ones their mean."""
+    loadings, roster, count = 0 * levels.array("loadings"), windows.spec.roster, len(series)
+    if roster is None:
+        loadings[..., 0, 0] = np.sqrt((np.tanh(scores).sum((2, 3)) / count / (count - 1)).clip(0))
+    else:
+        found = factors_of(scores, bool(roster.position))
+        loadings[:, :, windows.named[series], : found.shape[-1]] = found
+    levels.assign(loadings=loadings)
+
+
+def _drawn_like(model: Any, record: Record, seed: int) -> np.ndarray:
+    """(row, feature), for the conditions of the record's rows."""
+    windows, segments, panel = record.windows, record.segments, record.windows.roles.panel
+    static = windows.tensors["static"].cpu().numpy()
+    static = np.pad(static, [(0, 0), (0, windows.spec.shape.static - static.shape[1])])
+    request = Request(panel.keys, panel.id_name, static, segments, record.covariates)
+    plan, segment = Rollout(model, request, Sampling(seed=seed)), np.arange(len(segments))
+    drawn = np.empty_like(record.values)
+    for path, position, _, piece in plan.stretches(0 * segment, segment):
+        rows = position + np.arange(piece.shape[1])
+        inside = rows < segments.lengths[path, None]
+        drawn[(segments.offsets[path, None] + rows)[inside]] = piece[inside]
+    return drawn
