@@ -6,17 +6,14 @@ peak memory is its own too. The model trains for 200 steps, which does not chang
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
+from speed import measure
 
 SITES, HOURS = 30, 8760
 
@@ -37,16 +34,6 @@ def weather(known: pd.DataFrame) -> pd.DataFrame:
     return table.assign(warmth=warmth, pressure=1000 + 8 * noise[1], rain=(noise[2] - 1).clip(0))
 
 
-def timed(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak GB of one tsgen command."""
-    command, start = [sys.executable, "-m", "tsgen_lightning", *map(str, arguments)], time.time()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)} failed.")
-    return time.time() - start, usage.ru_maxrss / 2**20
-
-
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -55,6 +42,9 @@ def main() -> None:
         def saved(label: str, table: pd.DataFrame) -> Path:
             table.to_parquet(path := folder / f"{label}.parquet", index=False)
             return path
+
+        def timed(*arguments: object) -> tuple[float, float]:
+            return measure(["-m", "tsgen_lightning", *map(str, arguments)], folder)[:2]
 
         table = saved("table", weather(known).round({"warmth": 1, "pressure": 1, "rain": 1}))
         data = ["--data.path", table, "--data.time", "time", "--data.id", "site"]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.series.levels import SlowLevels
 from tsgen_lightning.series.pyramid import fit_variances, mean_variances
@@ -41,8 +42,6 @@ def _from_format_1(checkpoint: dict[str, Any]) -> None:
         return  # not a Diffusion
     learner, average, maps = (_take(weights, name) for name in ("learner", "average", "matching"))
     weights |= {f"quantile_mapping.{name}": table for name, table in maps.items()}
-    if maps:
-        weights["quantile_mapping.to_gaps"] = torch.zeros_like(maps["to_values"])
     weights["augmentation.formula"] = torch.tensor([2.0, 3.0, 2.0, 4.0])
     weights.pop("noise.gains", None)
     _slow_levels_from_history(SeriesSpec.from_dict(spec), weights)
@@ -59,6 +58,7 @@ def _slow_levels_from_history(spec: SeriesSpec, weights: dict[str, Any]) -> None
     memory = np.clip(1 - np.array(spec.window_change) / 2, 1e-6, 0.999) ** (1 / window)
     of_means = mean_variances(memory ** np.arange(16 * window)[:, None])
     octaves, spans = np.arange(len(of_means)), window * np.array([2, 8])
+    smooth, conditioned = spec.features_of(Continuous), spec.conditional or spec.calendar
     for kind, size in enumerate(sorted({len(group) for group in spec.groups})):
         if (name := f"noise.blocks.{kind}.") + "mean" not in weights:
             break
@@ -72,7 +72,10 @@ def _slow_levels_from_history(spec: SeriesSpec, weights: dict[str, Any]) -> None
             within = [own.diagonal(lag).mean() for lag in range(window)]
             sums = (2 * np.cumsum(within) - within[0]).cumsum()
             history = covariance.diagonal()[cells : cells + 2] - _HISTORY_NOISE * within[0]
-            variances = np.minimum.accumulate(np.r_[sums / lengths**2, history].clip(1e-9))
+            variances = np.r_[sums / lengths**2, history]
+            if conditioned and not smooth[group[0]]:  # what outlasts the history is the conditions'
+                variances -= max(0, (4 * history[1] - history[0]) / 3)
+            variances = np.minimum.accumulate(variances.clip(1e-9))
             logs = np.interp(octaves, np.log2(np.r_[lengths, spans]), np.log(variances))
             logs -= (octaves - np.log2(spans[1])).clip(0) * (1 - variances[-1] / variances[-2])
             of_means[:, group] = np.exp(logs)[:, None]

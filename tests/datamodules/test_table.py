@@ -113,7 +113,7 @@ def test_padding_and_gaps_do_not_make_the_typical_window_smooth():
     patchy = pd.DataFrame(random.normal(size=(4000, 2)), columns=["x", "y"])
     patchy.loc[patchy.index % 1000 > 300, "y"] = np.nan
     for data in short, Table(patchy, window=24):
-        values, _ = data.dataset.windows("train").typical()
+        values = data.dataset.windows("train").typical()
         assert values.diff(dim=1).std(0).min() > 1.2
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tsgen_lightning.encoding.profiles import SCORES, Profiles
+from tsgen_lightning.encoding.profiles import NORMAL_SCORES, Profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.volatility import fit_volatility
 from tsgen_lightning.timeaxis.segments import Segments
@@ -17,7 +17,7 @@ def test_a_profile_gives_normal_residuals_and_back_whatever_its_scale_and_ties(s
     random, zeros = np.random.default_rng(seed), np.zeros(900, int)
     values = 10**power * random.lognormal(size=(900, 1)) * (random.random((900, 1)) > ties)
     profiles, timeline = (
-        Profiles([0], [-np.inf], [SCORES.tolist()], 16, [], []),
+        Profiles([0], [-np.inf], [NORMAL_SCORES.tolist()], 16, [], []),
         random.random((900, 3)),
     )
     own = profiles.estimated(values, timeline)[None]

@@ -18,9 +18,11 @@ UNTRAINED = ["mdd", "acd", "correlation", "crps", "mae", "copies"]
 
 @pytest.fixture(scope="module")
 def requests(files, _trained):
+    (files / "targets.csv").write_text("start,end,rain_sum\n2021-03-01,2021-03-01 11:00,7\n")
     generate = ["generate", "--ckpt_path", _trained, "--length", 20, "--conditions"]
     return {
         "one.csv": [*generate, files / "site.csv"],
+        "aimed.csv": [*generate, files / "stations.csv", "--targets", files / "targets.csv"],
         "seven.csv": [*generate, files / "site.csv", "--samples", 7],
         "many.parquet": [*generate, files / "stations.csv", "--samples", 3, "--batch_size", 2],
         "filled.csv": ["fill", "--ckpt_path", _trained, "--input", files / "gaps.csv"],

@@ -6,11 +6,11 @@ from tsgen_lightning.seeding import keyed_normals, subkeys
 from tsgen_lightning.series.kriging import correction, interval_means
 from tsgen_lightning.series.levels import SlowLevels, against_mixing
 from tsgen_lightning.series.measuring import variances_of_means
-from tsgen_lightning.series.pyramid import LEVELS, autocovariance, fit_variances
+from tsgen_lightning.series.pyramid import DEPTH, autocovariance, fit_variances
 from tsgen_lightning.series.sketch import Sketcher
 
 PATHS, WINDOW = 20_000, 8
-VARIANCES = np.zeros((LEVELS, 2))
+VARIANCES = np.zeros((DEPTH, 2))
 VARIANCES[:7] = [[0.3, 0.05], [0.2, 0.05], [0.1, 0.1], [0.1, 0.1], [0.1, 0.2], [0.1, 0.2], [0, 0.3]]
 ROOT = np.array([[0.8, 0.6], [0.6, 0.8]])
 
@@ -42,7 +42,7 @@ def test_a_sketch_has_its_covariance_and_is_the_same_from_any_start():
 @pytest.mark.parametrize("blended", [False, True])
 @pytest.mark.parametrize("known", [[], [0, 1, 2, 3], [0, 1, 6, 7]])
 def test_any_one_window_gets_white_noise(known, blended):
-    slow = (np.arange(LEVELS) > 3)[:, None] & np.full(2, blended)
+    slow = (np.arange(DEPTH) > 3)[:, None] & np.full(2, blended)
     variances, blends = against_mixing(VARIANCES, ROOT, np.ones(2), slow)
     source, mask = sketcher(variances=variances, blends=blends), np.zeros((PATHS, WINDOW, 2), bool)
     mask[:, known] = True

@@ -93,9 +93,9 @@ class QuantileTransform(Codec):
 
     @property
     def has_large_mass(self) -> bool:
+        """The stretch of such a mass ends halfway to the next knot."""
         scores = np.array(self.scores)
-        halfway = np.isclose(self.edges, (scores[:-1] + scores[1:]) / 2, 1e-9, 1e-9)
-        return bool(halfway.any())
+        return bool(np.isclose(self.edges, (scores[:-1] + scores[1:]) / 2, 1e-9, 1e-9).any())
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         scores = np.interp(values, self.knots, self.scores)

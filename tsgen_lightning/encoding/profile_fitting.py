@@ -8,8 +8,8 @@ from tsgen_lightning.encoding.codecs import QuantileTransform
 from tsgen_lightning.encoding.column import Column, slices
 from tsgen_lightning.encoding.profiles import (
     ENOUGH_WINDOWS,
-    KNOTS,
-    SCORES,
+    NORMAL_SCORES,
+    QUANTILES,
     Profiles,
     level_and_log_scale,
     quantiles_of,
@@ -59,11 +59,11 @@ def fit_profiles(
 
     some = present[long][:: -(-long.sum() // MOST_SITES)]
     table = estimated(some)
-    levels, logs = level_and_log_scale(table[..., :KNOTS])
+    levels, logs = level_and_log_scale(table[..., :QUANTILES])
     if len(np.unique(static[present][:, spec.numeric_static], axis=0)) >= FEWEST_SITES:
         kept = logs.std(0) > _DIFFERENT_SITES
     else:
-        habits = table[..., KNOTS + 1 : -1].var(0) @ timeline[:, :-1].var(0)
+        habits = table[..., QUANTILES + 1 : -1].var(0) @ timeline[:, :-1].var(0)
         kept = levels.var(0) / np.exp(2 * logs.mean(0)) + 4 * logs.var(0) + habits > _DIFFERENT
     if not kept.any():
         return None
@@ -81,13 +81,13 @@ def _edge(column: Column, values: np.ndarray) -> float | None:
         return -np.inf
     counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
     heavy = counts > _HEAVY * counts.sum()
-    if heavy[1:].any() or len(counts) < KNOTS / 2:
+    if heavy[1:].any() or len(counts) < QUANTILES / 2:
         return None
     return codec.edges[0] if heavy[0] else -np.inf
 
 
 def _reference(values: np.ndarray, edge: float) -> list[float]:
     if np.isinf(edge):
-        return SCORES.tolist()
-    rising = 1e-4 * np.arange(KNOTS)
+        return NORMAL_SCORES.tolist()
+    rising = 1e-4 * np.arange(QUANTILES)
     return (np.r_[edge, quantiles_of(values[values > edge])[1:].clip(edge)] + rising).tolist()

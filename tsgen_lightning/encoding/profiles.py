@@ -19,8 +19,8 @@ from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.sites import MOST_SITES, interpolate, kernels
 from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
 
-SCORES = np.linspace(-4, 4, 33)
-KNOTS = len(SCORES)
+NORMAL_SCORES = np.linspace(-4, 4, 33)
+QUANTILES = len(NORMAL_SCORES)
 ENOUGH_WINDOWS = 10
 """A shorter record is mostly its passing weather."""
 _FEWEST_VALUES = 4
@@ -54,7 +54,7 @@ class Profiles:
                 rows.uniform(f"ties {place}", rows.step),
             )
             for begin, end in pairwise(ends):
-                quantiles = rows.profiles[rows.profile[begin], place, :KNOTS]
+                quantiles = rows.profiles[rows.profile[begin], place, :QUANTILES]
                 values[begin:end] = self._scores(
                     place, quantiles, values[begin:end], ties[begin:end]
                 )
@@ -68,7 +68,7 @@ class Profiles:
             mean, scale = _habits(rows, place)
             scores, edge = features[:, feature] * scale + mean, self.edges[place]
             reference = np.array(self.references[place])
-            knot = (np.searchsorted(reference, scores) - 1).clip(0, KNOTS - 2)
+            knot = (np.searchsorted(reference, scores) - 1).clip(0, QUANTILES - 2)
             low, high = (rows.profiles[rows.profile, place, at] for at in (knot, knot + 1))
             share = (scores - reference[knot]) / np.diff(reference)[knot]
             features[:, feature] = np.where(scores <= edge, scores, low + share * (high - low))
@@ -78,10 +78,10 @@ class Profiles:
     ) -> np.ndarray:
         """A value that several quantiles share lies among their scores as `ties` (0 to 1) says."""
         reference = np.array(self.references[place])
-        last = ndtr(np.interp(values, quantiles, SCORES))
-        first = ndtr(np.interp(-values, -quantiles[::-1], SCORES[::-1]))
-        scores = np.interp(ndtri(first + ties * (last - first)), SCORES, reference)
-        least = 0.1 * np.ptp(quantiles) / KNOTS + 1e-12
+        last = ndtr(np.interp(values, quantiles, NORMAL_SCORES))
+        first = ndtr(np.interp(-values, -quantiles[::-1], NORMAL_SCORES[::-1]))
+        scores = np.interp(ndtri(first + ties * (last - first)), NORMAL_SCORES, reference)
+        least = 0.1 * np.ptp(quantiles) / QUANTILES + 1e-12
         for end, inner, beyond in ((0, 1, np.minimum), (-1, -2, np.maximum)):
             run = max(abs(quantiles[end] - quantiles[inner]), least)
             scores += (
@@ -93,7 +93,7 @@ class Profiles:
         """The profile of one series' rows; NaN for a feature with too few values. A short record
         is drawn towards the usual profile, as far as the known series resemble each other."""
         design = np.c_[np.ones(len(timeline)), timeline[:, :-1]]
-        profile = np.full((len(self.features), KNOTS + design.shape[1] + 1), np.nan)
+        profile = np.full((len(self.features), QUANTILES + design.shape[1] + 1), np.nan)
         for place, feature in enumerate(self.features):
             seen = features[:, feature] > self.edges[place]
             values, terms = features[seen, feature].astype(float), design[seen]
@@ -101,27 +101,27 @@ class Profiles:
                 continue
             profile[place] = np.r_[self._quantiles(place, values), np.zeros(terms.shape[1]), 1]
             if np.isinf(self.edges[place]):
-                usual = (self.known[:, place].mean(0) if self.table else profile[place])[KNOTS:]
+                usual = (self.known[:, place].mean(0) if self.table else profile[place])[QUANTILES:]
                 ties = np.random.default_rng(0).random(len(values))
-                scores = self._scores(place, profile[place, :KNOTS], values, ties)
+                scores = self._scores(place, profile[place, :QUANTILES], values, ties)
                 penalty = np.diag([1e-6] + [self.window] * (terms.shape[1] - 1))
                 excess = terms.T @ (scores - terms @ usual[:-1])
                 habits = usual[:-1] + np.linalg.solve(terms.T @ terms + penalty, excess)
                 squares = np.square(scores - terms @ habits).sum() + self.window * usual[-1] ** 2
-                profile[place, KNOTS:] = *habits, np.sqrt(squares / (len(values) + self.window))
+                profile[place, QUANTILES:] = *habits, np.sqrt(squares / (len(values) + self.window))
         return profile
 
     def _quantiles(self, place: int, values: np.ndarray) -> np.ndarray:
         quantiles = quantiles_of(values)
         lacking = 1 - len(values) / (ENOUGH_WINDOWS * self.window)
         if self.table and lacking > 0 and np.isinf(self.edges[place]):
-            levels, logs = level_and_log_scale(self.known[:, place, :KNOTS])
+            levels, logs = level_and_log_scale(self.known[:, place, :QUANTILES])
             level, log = level_and_log_scale(quantiles)
             variety = levels.var() / np.exp(2 * logs.mean()) + 4 * logs.var()
             doubt = lacking * self.window / (self.window + variety * len(values))
             scale = np.exp(log + doubt * (logs.mean() - log))
             shape = (quantiles - level) / np.exp(log)
-            shape += (SCORES - shape) * lacking**2
+            shape += (NORMAL_SCORES - shape) * lacking**2
             quantiles = level + doubt * np.clip(levels.mean() - level, -2 * scale, 2 * scale)
             quantiles = quantiles + scale * shape
         if np.isfinite(edge := self.edges[place]):
@@ -139,7 +139,7 @@ class Profiles:
         place = (ndtr(scores) * len(ordered) - 0.5).clip(0, len(ordered) - 1 - 1e-9)
         low, high = (np.take_along_axis(ordered, place.astype(int) + up, 0) for up in (0, 1))
         profiles = (low + place % 1 * (high - low)).reshape(len(keys), *self.known.shape[1:])
-        profiles[..., :KNOTS].sort()
+        profiles[..., :QUANTILES].sort()
         return profiles
 
     @cached_property
@@ -153,23 +153,23 @@ class Profiles:
 
 
 def quantiles_of(values: np.ndarray) -> np.ndarray:
-    """At SCORES. Beyond the outermost values they go on at half the slope of the last unit."""
+    """At NORMAL_SCORES. Beyond the outermost values they go on at half the last slope."""
     reach = -ndtri(0.5 / len(values))
-    inner = SCORES.clip(-reach, reach)
+    inner = NORMAL_SCORES.clip(-reach, reach)
     shares = ndtr(np.r_[inner, 1 - reach, reach - 1])
     *found, low, high = np.quantile(values, shares, method="hazen")
-    slope = np.where(SCORES < 0, low - found[0], found[-1] - high) / 2
-    return np.array(found) + slope * (SCORES - inner)
+    slope = np.where(NORMAL_SCORES < 0, low - found[0], found[-1] - high) / 2
+    return np.array(found) + slope * (NORMAL_SCORES - inner)
 
 
 def level_and_log_scale(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean, and the logarithm of the standard deviation, of (..., knot)."""
-    weights = np.exp(-(SCORES**2) / 2) / np.exp(-(SCORES**2) / 2).sum()
+    weights = np.exp(-(NORMAL_SCORES**2) / 2) / np.exp(-(NORMAL_SCORES**2) / 2).sum()
     level = quantiles @ weights
     return level, np.log((quantiles - level[..., None]) ** 2 @ weights + 1e-12) / 2
 
 
 def _habits(rows: Rows, place: int) -> tuple[np.ndarray, np.ndarray]:
     assert rows.profiles is not None
-    own = rows.profiles[:, place, KNOTS:].astype(np.float32)[rows.profile]
+    own = rows.profiles[:, place, QUANTILES:].astype(np.float32)[rows.profile]
     return own[:, 0] + np.einsum("rw,rw->r", own[:, 1:-1], rows.timeline[:, :-1]), own[:, -1]

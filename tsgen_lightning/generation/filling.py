@@ -19,7 +19,7 @@ from tsgen_lightning.generation.frames import frame_of
 from tsgen_lightning.generation.gaps import Tiling, tile
 from tsgen_lightning.generation.guidance import guided
 from tsgen_lightning.generation.incomplete import Incomplete
-from tsgen_lightning.generation.neighbours import Neighbours
+from tsgen_lightning.generation.neighbours import Neighbourhood
 from tsgen_lightning.generation.plan import Advance, Drawer, Plan, Sampling
 from tsgen_lightning.generation.splicing import splice
 from tsgen_lightning.timeaxis.segments import Segments
@@ -67,10 +67,10 @@ class Filling(Plan):
         self.tilings = [tile(np.isnan(rows), spec.window, spec.overlap) for rows in self.observed]
 
     @cached_property
-    def _neighbours(self) -> Neighbours | None:
+    def _neighbours(self) -> Neighbourhood | None:
         if self.sharing is None or len(self.named) < 2:
             return None
-        return Neighbours(
+        return Neighbourhood(
             self, self.observed, self.sharing.loadings(np.arange(len(self.named))).numpy()
         )
 

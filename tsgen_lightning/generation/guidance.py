@@ -10,8 +10,9 @@ from tsgen_lightning.series.kriging import correction, interval_means
 def anomalies(plan: Plan, segment: int, features: np.ndarray) -> np.ndarray:
     """A segment's (..., row, feature), less their mean and their drift."""
     rows, sketcher = np.arange(features.shape[-2]), plan.sketcher
-    dynamic = plan.timeline(np.full(len(rows), segment), rows)[:, : len(sketcher.center) - 1]
-    mean = sketcher.center[0] + dynamic @ sketcher.center[1:] + rows[:, None] * sketcher.drift
+    center = sketcher.center[plan.named[plan.request.segments.series[segment]]]
+    dynamic = plan.timeline(np.full(len(rows), segment), rows)[:, : len(center) - 1]
+    mean = center[0] + dynamic @ center[1:] + rows[:, None] * sketcher.drift
     return features - mean.astype(np.float32)
 
 
@@ -37,8 +38,9 @@ def guided(
     plan: Plan, segment: int, observed: np.ndarray, gaps: np.ndarray, sketch: np.ndarray
 ) -> np.ndarray:
     """The `sketch` (path, row, feature), given the `observed` (row, feature) outside the `gaps`.
-    A feature whose mean only the network knows says nothing here."""
-    counted = ~np.isnan(observed) & ~gaps[:, None] & plan.spec.features_of(Continuous)
+    A feature whose mean is not known says nothing here."""
+    known = plan.spec.features_of(Continuous) | plan.sketcher.center.any((0, 1))
+    counted = ~np.isnan(observed) & ~gaps[:, None] & known
     misses = anomalies(plan, segment, observed) - sketch @ plan.sketcher.mixing.T.astype(np.float32)
     edges = intervals_around(gaps, plan.spec.window)
     return sketch + change_for(plan, edges, np.where(counted, misses, np.nan)) * counted.any(0)

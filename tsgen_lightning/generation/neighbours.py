@@ -28,7 +28,7 @@ _OFFSET_WINDOWS = 2
 """Over about so many on each side, a series' own offset from its neighbours is measured."""
 
 
-class Neighbours:
+class Neighbourhood:
     """`observed` has each segment's (row, feature), NaN where blank."""
 
     def __init__(self, plan: Plan, observed: list[np.ndarray], loadings: np.ndarray) -> None:

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from functools import partial
 from itertools import product
 from typing import Any, Literal
 
@@ -184,7 +183,7 @@ class Diffusion(SeriesModel):
         values = space.values(self.sampler(velocity, angles, white))
         if self.quantile_mapping is None or not isinstance(space, Eigenbasis):
             return values
-        return space.mapped(values, partial(self.quantile_mapping.around, batch.observed))
+        return space.mapped(values, self.quantile_mapping)
 
     def loss(self, batch: Batch, turn: int, random: torch.Generator) -> Tensor:
         """The mean squared error over the observed cells, at one noise level for each window.

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tsgen_lightning.series.pyramid import LEVELS
+from tsgen_lightning.series.pyramid import DEPTH
 
-BAND_OF_LEVEL = np.array([0, 1, 2, 2, 3, 3] + [4] * (LEVELS - 6))
+BAND_OF_LEVEL = np.array([0, 1, 2, 2, 3, 3] + [4] * (DEPTH - 6))
 """Series share the levels of one band to the same degree."""
-BANDS = BAND_OF_LEVEL[-1] + 1
+BAND_COUNT = BAND_OF_LEVEL[-1] + 1
 MOST_FACTORS = 128
 _RIDGE = 0.05
 
@@ -23,7 +23,7 @@ class SlowLevels(nn.Module):
     blends: Tensor
     """(level, feature, feature): each level's noise is blended by this, from `against_mixing`."""
     center: Tensor
-    """(1 + per-step condition, feature): the features' mean."""
+    """(series, 1 + per-step condition, feature): the mean of each named series, then of all."""
     drift: Tensor
     """(feature,): a unit root's mean step."""
     loadings: Tensor
@@ -32,13 +32,13 @@ class SlowLevels(nn.Module):
     def __init__(self, features: int, dynamic: int, named: int) -> None:
         super().__init__()
         series = max(named, 1)
-        self.register_buffer("variances", torch.eye(LEVELS, 1).repeat(1, features))
+        self.register_buffer("variances", torch.eye(DEPTH, 1).repeat(1, features))
         self.register_buffer("mixing", torch.eye(features))
-        self.register_buffer("blends", torch.eye(features).repeat(LEVELS, 1, 1))
-        self.register_buffer("center", torch.zeros(1 + dynamic, features))
+        self.register_buffer("blends", torch.eye(features).repeat(DEPTH, 1, 1))
+        self.register_buffer("center", torch.zeros(named + 1, 1 + dynamic, features))
         self.register_buffer("drift", torch.zeros(features))
         self.register_buffer(
-            "loadings", torch.zeros(BANDS, features, series, min(series, MOST_FACTORS))
+            "loadings", torch.zeros(BAND_COUNT, features, series, min(series, MOST_FACTORS))
         )
 
     def array(self, name: str) -> np.ndarray:
@@ -60,7 +60,7 @@ def against_mixing(
         slow: (level, feature): where that mixing holds.
     """
     identity, found = np.eye(len(root)), variances.copy()
-    blends = np.tile(identity, (LEVELS, 1, 1))
+    blends = np.tile(identity, (DEPTH, 1, 1))
     inverse = np.linalg.solve(root.T @ root + _RIDGE * identity, root.T)
     for level in np.flatnonzero((variances * slow).any(1)):
         own = np.sqrt(variances[level]) / sizes * slow[level]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from tsgen_lightning.series.levels import BAND_OF_LEVEL, BANDS, MOST_FACTORS
+from tsgen_lightning.series.levels import BAND_COUNT, BAND_OF_LEVEL, MOST_FACTORS
 from tsgen_lightning.series.pyramid import mean_variances, wavelet_variances
 
 _OCTAVES = (0, 1, 3, 5, 7)
@@ -35,7 +35,7 @@ def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
 def band_correlations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(band, feature, series, series): correlations in Fisher's z, and their standard errors."""
     count, _, features = values.shape
-    products, squares, fourths, pairs = np.zeros((4, BANDS, features, count, count))
+    products, squares, fourths, pairs = np.zeros((4, BAND_COUNT, features, count, count))
     means, octave = np.moveaxis(values, 2, 0), 0
     while means.shape[2] > 1:
         first, second = means[..., :-1:2], means[..., 1::2]
@@ -57,9 +57,9 @@ def band_correlations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def overlaps(variances: np.ndarray) -> np.ndarray:
     """(feature, measured band, band of levels): the variance that the one sees of the other."""
-    measured = np.eye(BANDS)[np.searchsorted(_OCTAVES, range(_OCTAVES[-1] + 3), "right") - 1]
+    measured = np.eye(BAND_COUNT)[np.searchsorted(_OCTAVES, range(_OCTAVES[-1] + 3), "right") - 1]
     parts = wavelet_variances(list(range(_OCTAVES[-1] + 3)), len(measured) + 1)[:-1]
-    levels = np.eye(BANDS)[BAND_OF_LEVEL[: len(measured)]]
+    levels = np.eye(BAND_COUNT)[BAND_OF_LEVEL[: len(measured)]]
     return (
         np.einsum("om,ol,lf,lb->fmb", measured, parts, variances[: len(measured)], levels) + 1e-30
     )

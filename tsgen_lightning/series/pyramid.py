@@ -1,7 +1,7 @@
 """Stationary Gaussian noise with memory at every scale, at any stretch of time.
 
 Level k is white noise at every 2^k-th step, joined by a quintic B-spline and scaled to a variance
-of 1. Level 0 is white noise, and the last of LEVELS is constant. A weighted sum of the levels is
+of 1. Level 0 is white noise, and the last of DEPTH is constant. A weighted sum of the levels is
 drawn from the coarsest down: each is refined to twice the rate, and the next is added.
 """
 
@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-LEVELS = 18
-CONSTANT = LEVELS - 1
+DEPTH = 18
+CONSTANT = DEPTH - 1
 _REFINE = np.array([1, 6, 15, 20, 15, 6, 1]) / 32
 _STEEPEST = 16
 """A level has at least this part of the next one's variance, which hides that one's knots."""
@@ -21,11 +21,11 @@ _ROUNDS = 300
 _LONGEST_WALK = 12
 """The level up to which a unit root is sketched as one."""
 
-White = Callable[[int, Tensor], Tensor]
+Source = Callable[[int, Tensor], Tensor]
 """Standard normal (path, knot, feature) for a level, and the numbers (path, knot) of its knots."""
 
 
-def synthesize(variances: np.ndarray, white: White, first: Tensor, length: int) -> Tensor:
+def synthesize(variances: np.ndarray, white: Source, first: Tensor, length: int) -> Tensor:
     """(path, length, feature) from the steps `first`, for `variances` (level, feature)."""
     spans = [(first, length)]
     for _ in range(top_level(variances)):
@@ -59,10 +59,10 @@ def top_level(variances: np.ndarray) -> int:
 def autocovariance(variances: np.ndarray, lags: int) -> np.ndarray:
     """(lag, feature) of the sum of the levels."""
     used = [*range(top_level(variances) + 1), CONSTANT]
-    return np.stack([autocorrelation(level, lags) for level in used], 1) @ variances[used]
+    return np.stack([level_correlation(level, lags) for level in used], 1) @ variances[used]
 
 
-def autocorrelation(level: int, lags: int) -> np.ndarray:
+def level_correlation(level: int, lags: int) -> np.ndarray:
     if level == CONSTANT:
         return np.ones(lags)
     found = _autocovariance(level)[:lags]
@@ -91,14 +91,14 @@ def mean_variances(covariance: np.ndarray) -> np.ndarray:
 def wavelet_variances(levels: list[int], octaves: int) -> np.ndarray:
     """(octave, level): what a mean loses by growing to twice the steps, which is the Haar wavelet
     variance, and last what is left."""
-    correlations = np.stack([autocorrelation(level, 2 ** (octaves - 1)) for level in levels], 1)
+    correlations = np.stack([level_correlation(level, 2 ** (octaves - 1)) for level in levels], 1)
     return -np.diff(mean_variances(correlations), axis=0, append=0).clip(max=0)
 
 
 def as_random_walk(variances: np.ndarray, window: int) -> np.ndarray:
     """Beyond the window, each level has twice the variance of the one before."""
     last = min(window.bit_length() - 1, _LONGEST_WALK)
-    growth, variances = 2.0 ** np.arange(LEVELS)[:, None], variances.copy()
+    growth, variances = 2.0 ** np.arange(DEPTH)[:, None], variances.copy()
     rate = (variances / growth)[max(0, last - 2) : last + 1].mean(0)
     variances[last + 1 :] = rate * growth[last + 1 :]
     variances[_LONGEST_WALK + 1 :] = 0
@@ -123,7 +123,7 @@ def fit_variances(
     for _ in range(_ROUNDS):
         given = design @ found + 1e-300
         found *= design.T @ (counts * wanted / given / given) / (design.T @ (counts / given))
-    variances = np.zeros((LEVELS, of_means.shape[1]))
+    variances = np.zeros((DEPTH, of_means.shape[1]))
     variances[used] = found
     for level in reversed(range(octaves - 2)):
         variances[level] = np.maximum(variances[level], variances[level + 1] / _STEEPEST)

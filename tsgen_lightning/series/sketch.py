@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tsgen_lightning.seeding import keyed_normals, subkeys
 from tsgen_lightning.series.levels import BAND_OF_LEVEL, SlowLevels
-from tsgen_lightning.series.pyramid import CONSTANT, autocorrelation, autocovariance, synthesize
+from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, level_correlation, synthesize
 from tsgen_lightning.series.sharing import Sharing
 
 _LEAST = 0.05
@@ -50,7 +50,7 @@ class Sketcher:
         across = np.zeros_like(self.mixing)
         for level in blended:
             scaled = np.sqrt(self.variances[level, :, None]) * blends[level]
-            across += scaled @ scaled.T * autocorrelation(level, window)[lags].mean()
+            across += scaled @ scaled.T * level_correlation(level, window)[lags].mean()
         self._blended = torch.from_numpy(across).fill_diagonal_(0)
 
     def draw(

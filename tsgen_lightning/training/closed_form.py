@@ -1,14 +1,11 @@
 """What is fitted without gradients: the noise and the slow levels before training, and after it
 the quantile maps and the strength of the shared noise."""
 
-from functools import partial
 from typing import Any
 
 import lightning as L
 import torch
 
-from tsgen_lightning.batch import Batch
-from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
 from tsgen_lightning.training.dependence import fit_dependence
 from tsgen_lightning.training.early_stopping import EarlyStopping
 from tsgen_lightning.training.memory_fitting import fit_memory
@@ -16,10 +13,6 @@ from tsgen_lightning.training.wiring import callback_of, dataset_of
 
 _CORRECTED_FROM = 200
 """Steps. Before them the model is still close to the Gaussian, which needs no correction."""
-
-
-def _draw(model: Any, batch: Batch) -> torch.Tensor:
-    return model.draw(batch, KeyedNoise(subkeys(batch.key, seed_of(model.seed, "mapping"))))
 
 
 class NoiseFit(L.Callback):
@@ -36,5 +29,5 @@ class Corrections(L.Callback):
         windows = dataset_of(trainer).windows("train")
         trained = callback_of(trainer, EarlyStopping).kept_step >= _CORRECTED_FROM
         if trained := trained and model.quantile_mapping is not None:
-            model.quantile_mapping.fit(partial(_draw, model), windows)
+            model.quantile_mapping.fit(lambda batch: model.draw_afresh(batch, 1)[:, 0], windows)
         fit_dependence(model, windows, trained)

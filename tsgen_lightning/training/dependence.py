@@ -14,7 +14,7 @@ from tsgen_lightning.generation.request import Request
 from tsgen_lightning.generation.rollout import Rollout
 from tsgen_lightning.series.levels import SlowLevels
 from tsgen_lightning.series.measuring import band_correlations, factors_of, overlaps, without_noise
-from tsgen_lightning.training.record import CELLS, Record, thinned
+from tsgen_lightning.training.record import CELLS, Record, evenly_chosen
 
 _STEPS, _WINDOWS = (1.3, 1.3, 1.0, 0.7, 0.5), 3000
 """How much of the gap each round adds, and about how many windows' worth of rows it draws."""
@@ -29,7 +29,7 @@ def fit_dependence(model: Any, windows: Windows, trained: bool) -> None:
     if spec.roster is not None:
         series = series[windows.named[series] >= 0]
     else:  # without dates, anonymous series have no time in common
-        series = thinned(series, _MOST_ANONYMOUS if spec.axis.dated else 1)
+        series = evenly_chosen(series, _MOST_ANONYMOUS if spec.axis.dated else 1)
     if len(series) < 2:
         return
     record = Record(windows, series, CELLS, aligned=True)
@@ -54,10 +54,10 @@ def fit_dependence(model: Any, windows: Windows, trained: bool) -> None:
 
 
 def _measured(record: Record, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Correlations and their errors, halfway between those of amounts and those of their ranks.
+    """Correlations and their errors: a mean of those of amounts and, at half weight, of ranks.
     One noise must serve both: whether it rains is shared more than how much."""
     both = [band_correlations(record.anomalies(part)) for part in (rows, record.in_units(rows))]
-    found, errors = np.mean(both, 0)
+    found, errors = np.average(both, 0, [1, 2])
     return found, errors
 
 

@@ -1,5 +1,7 @@
 """Fits the slow levels to the training rows: how far their memory reaches."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from tsgen_lightning.datamodules.windows import Windows
@@ -8,7 +10,7 @@ from tsgen_lightning.series.measuring import (
     variances_of_means,
 )
 from tsgen_lightning.series.pyramid import fit_variances
-from tsgen_lightning.training.record import CELLS, Record, regression, thinned
+from tsgen_lightning.training.record import CELLS, Record, evenly_chosen, regression
 
 _SLOWEST_PART = 6
 """Of a record. Slower levels would make whole records differ by more than one record can show."""
@@ -19,7 +21,7 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     spec, present = windows.spec, np.unique(windows.segments.series)
     unit_root, window = np.array(spec.unit_root), spec.window
     some = max(4, len(present) * CELLS // (windows.segments.size * spec.shape.features))
-    record = Record(windows, thinned(present, min(some, _MOST_SERIES)), CELLS, aligned=False)
+    record = Record(windows, evenly_chosen(present, min(some, _MOST_SERIES)), CELLS, aligned=False)
     steps = np.ma.masked_invalid(np.diff(record.dense(record.values), axis=1))
     drift = steps.mean((0, 1)).filled(0) * unit_root
     values = record.values - drift * record.step[:, None]
@@ -38,9 +40,20 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     variances = fit_variances(variances_of_means(anomalies, lags), unit_root, window, not own)
     beyond = (2 ** np.arange(len(variances)) > window)[:, None] & ~unit_root
     variances, blends = against_mixing(variances, root, sizes, beyond)
-    center = regression(record.design, record.values) * ~unit_root
+    center = _centers(record, len(levels.center)) * ~unit_root
     mixing = root * sizes[:, None] / sizes
     levels.assign(variances=variances, blends=blends, mixing=mixing, center=center, drift=drift)
+
+
+def _centers(record: Record, count: int) -> np.ndarray:
+    centers = np.tile(regression(record.design, record.values), (count, 1, 1))
+    edges = np.searchsorted(record.owner, np.arange(len(record.series) + 1))
+    for named, (begin, end) in zip(
+        record.windows.named[record.series], pairwise(edges), strict=True
+    ):
+        if record.by_series and named >= 0:
+            centers[named] = regression(record.design[begin:end], record.values[begin:end])
+    return centers
 
 
 def _symmetric_root(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ import torch
 from scipy.special import ndtr
 from torch import Tensor, nn
 
-from tsgen_lightning.batch import Batch, bridge
+from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.diffusion.conditioning import cosines
 from tsgen_lightning.encoding.codecs import Category, Continuous, QuantileTransform
@@ -51,8 +51,6 @@ class QuantileMapping(nn.Module):
     to_shapes: Tensor
     to_values: Tensor
     to_steps: Tensor
-    to_gaps: Tensor
-    """A further map of the values of point-mass features, in windows that have known cells."""
     pooling: Tensor
     shapes: Tensor
     """(shape, time): the level, the slope, and the next slowest cosines."""
@@ -65,7 +63,6 @@ class QuantileMapping(nn.Module):
         self.register_buffer("to_shapes", torch.zeros(len(shapes), 1 + features, features))
         self.register_buffer("to_values", torch.zeros(features, KNOTS))
         self.register_buffer("to_steps", torch.zeros(spec.window, features))
-        self.register_buffer("to_gaps", torch.zeros(features, KNOTS))
         self.register_buffer("pooling", torch.from_numpy(spec.pooling), persistent=False)
         self.register_buffer("shapes", shapes, persistent=False)
 
@@ -75,11 +72,6 @@ class QuantileMapping(nn.Module):
         added = self.to_shapes[:, :1].baddbmm(amounts, self.to_shapes[:, 1:])
         windows = windows + self.shapes.T @ added.transpose(0, 1)
         return windows + look_up(self.to_values, self._places(windows)) + self.to_steps
-
-    def around(self, known: Tensor, windows: Tensor) -> Tensor:
-        """For windows of which some have `known` cells."""
-        windows = self(windows)
-        return windows + look_up(self.to_gaps, windows) * known.any((1, 2), keepdim=True)
 
     def _resized(self, windows: Tensor, bands: int = len(_BANDS)) -> Tensor:
         for band, table in zip(_BANDS[:bands], self.to_sizes, strict=False):
@@ -96,9 +88,9 @@ class QuantileMapping(nn.Module):
         return self.pooling.diagonal() == 1
 
     def fit(self, draw: Callable[[Batch], Tensor], windows: Windows) -> None:
-        """`draw` completes a batch around its observed cells, and applies this module."""
+        """`draw` gives fresh windows for a batch's conditions, and may apply this module."""
         spec, device = windows.spec, self.pooling.device
-        for table in (self.to_sizes, self.to_shapes, self.to_values, self.to_steps, self.to_gaps):
+        for table in (self.to_sizes, self.to_shapes, self.to_values, self.to_steps):
             table.zero_()
         if spec.rows < FEWEST_MAPPED * spec.window:
             return
@@ -106,7 +98,8 @@ class QuantileMapping(nn.Module):
         chosen = windows.spaced(count)
         chosen = np.random.default_rng(0).permutation(chosen.repeat(count // len(chosen)))
         real = windows.batch(torch.from_numpy(chosen), torch.arange(len(chosen))).to(device)
-        drawn = _completed(draw, real, torch.zeros_like(real.observed[0]))
+        parts = zip(*(part.split(256) for part in real), strict=True)
+        drawn = torch.cat([draw(Batch(*part)) for part in parts])
 
         def written() -> Tensor:
             """The draws as a user gets them, since rounding and interpolation change them too."""
@@ -128,18 +121,6 @@ class QuantileMapping(nn.Module):
         self._fit_values(self(drawn), real, mapped, smooth & self._alone)
         gaps = (real.values - written().to(device)).where(real.observed, torch.nan).nanmean(0)
         self.to_steps.copy_(gaps.nan_to_num() * (smooth & self._alone & ~pinned))
-        if (ranked & ~pinned).any():
-            self._fit_gaps(draw, real, ranked & ~pinned)
-
-    def _fit_gaps(self, draw: Callable[[Batch], Tensor], real: Batch, mapped: Tensor) -> None:
-        real, gap = Batch(*(part[: len(part) // 2] for part in real)), bridge(len(self.to_steps))
-        known = torch.ones_like(real.observed[0])
-        known[gap] = False
-        drawn = _completed(draw, real, known)[:, gap]
-        wanted = real.values.where(real.observed, torch.nan)[:, gap]
-        for feature in mapped.nonzero()[:, 0].tolist():
-            own = drawn[..., feature]
-            self.to_gaps[feature] = quantile_map(own, own, wanted[..., feature], _FINE)
 
     def _fit_sizes(
         self, drawn: Tensor, real: Batch, free: Tensor, written: Callable[[], Tensor]
@@ -177,12 +158,6 @@ class QuantileMapping(nn.Module):
                 self.to_values[feature] = smooth_map(own, wanted, _COARSE)
             else:
                 self.to_values[feature] = quantile_map(own, own, wanted, _FINE)
-
-
-def _completed(draw: Callable[[Batch], Tensor], real: Batch, known: Tensor) -> Tensor:
-    masked = real._replace(observed=known.expand_as(real.observed))
-    parts = zip(*(part.split(256) for part in masked), strict=True)
-    return torch.cat([draw(Batch(*part)) for part in parts])
 
 
 def resizable(values: Tensor) -> Tensor:

@@ -87,5 +87,5 @@ def regression(design: np.ndarray, values: np.ndarray, penalty: float = 3.0) -> 
     return weights
 
 
-def thinned(series: np.ndarray, most: int) -> np.ndarray:
+def evenly_chosen(series: np.ndarray, most: int) -> np.ndarray:
     return series[:: -(-len(series) // most)]
