@@ -13,6 +13,7 @@ from tsgen_lightning.series.pyramid import fit_variances, mean_variances
 FORMAT = 2
 _HISTORY_NOISE = 0.02
 """Format 1 added this share of a cell's variance to that of each mean."""
+_LASTING = 0.85
 _GUARD = ("chance", "best_loss", "kept_step", "checked_step", "failures", "reason")
 
 
@@ -83,6 +84,11 @@ def _slow_levels_from_history(spec: SeriesSpec, weights: dict[str, Any]) -> None
     levels.assign(
         variances=fit_variances(of_means, np.array(spec.unit_root), window, False),
         mixing=np.sqrt(spec.pooling),
+    )
+    # Nothing tells whether a feature that lasts keeps to states, so it is continued as it was.
+    lasting = of_means[window.bit_length()] > _LASTING * of_means[0]
+    levels.chained.fill_(
+        not any(spec.unit_root) and bool(lasting.any() or "noise.reach" not in weights)
     )
     weights |= levels.state_dict(prefix="slow_levels.")
 

@@ -54,7 +54,7 @@ def test_anchors_and_the_windows_after_them_close_every_gap(window, extra, holes
     blank = np.zeros((window + extra, 2), bool)
     for begin, size, feature in holes:
         blank[begin : begin + size, feature] = True
-    tiling, left, last = tile(blank, window, window // 2), blank.copy(), 0
+    tiling, left, last = tile(blank, window, window // 2, False), blank.copy(), 0
     for start, begin, end in tiling.anchors:
         assert 0 <= start <= begin < end <= start + window <= len(blank)
         assert begin >= last

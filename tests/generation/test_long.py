@@ -102,3 +102,18 @@ def test_a_price_keeps_its_drift_its_tails_and_the_memory_of_its_size(fit, smoot
     assert pd.Series(drawn.ravel()).kurt() > 0.4 * pd.Series(returns).kurt()
     for lag in (1, 50):
         assert correlation(abs(drawn), lag) > 0.55 * correlation(abs(returns[None]), lag)
+
+
+def test_states_that_last_are_continued_window_by_window(fit, smooth):
+    states = (np.random.default_rng(0).random(20_000) < 1 / 300).cumsum() % 3
+    model = fit(pd.DataFrame({"power": 5 * states + 0.3 * smooth(20_000, 0)}))
+    assert model.slow_levels.chained
+    assert not fit(pd.DataFrame({"x": smooth(5000, 0.99)})).slow_levels.chained
+    drawn = model.generate(length=300, samples=20)
+    assert drawn.equals(model.generate(length=300, samples=20))
+    np.testing.assert_allclose(
+        model.generate(length=200, batch_size=1).power, drawn.power[:200], atol=1e-3
+    )
+    steps = abs(np.diff(drawn.power.to_numpy().reshape(20, -1))).mean(0)
+    assert steps[15::8].mean() < 1.15 * steps.mean()
+    assert model.fill(drawn.head(9).drop(columns="sample"), horizon=99).power.notna().all()

@@ -15,7 +15,7 @@ from scipy.stats import kurtosis
 
 from tsgen_lightning.timeaxis.segments import Segments
 
-_SPAN = 8
+_SPAN = 12
 """Steps on either side over which the size is averaged, with weights that fall exponentially."""
 _SCORES = np.linspace(-4, 4, 65)
 _FEWEST_STEPS = 500

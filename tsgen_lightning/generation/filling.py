@@ -64,7 +64,10 @@ class Filling(Plan):
             else rows
             for rows in np.split(calmed(spec, self.encoded, segments), segments.offsets[1:-1])
         ]
-        self.tilings = [tile(np.isnan(rows), spec.window, spec.overlap) for rows in self.observed]
+        self.tilings = [
+            tile(np.isnan(rows), spec.window, spec.overlap, self.is_chained)
+            for rows in self.observed
+        ]
 
     @cached_property
     def _neighbours(self) -> Neighbourhood | None:
@@ -113,7 +116,12 @@ class Filling(Plan):
         return lambda places: self._decoded(canvas, written, features[places], places)
 
     def _is_sketched(self, tiling: Tiling) -> bool:
-        return bool(len(tiling.anchors) or (self.sharing is not None and len(tiling.windows)))
+        return bool(
+            len(tiling.anchors)
+            or tiling.windows[:, 2].any()
+            or tiling.long.any()
+            or (self.sharing is not None and len(tiling.windows))
+        )
 
     def _canvas(self, sample: np.ndarray, segment: np.ndarray) -> Canvas:
         """With what was observed, and a sketch that agrees with it."""

@@ -17,12 +17,13 @@ class Tiling(NamedTuple):
     windows: np.ndarray
     """From `place_windows`, for what is left."""
     long: np.ndarray
-    """(row,): whether it is in a gap with anchors, of a feature that is observed elsewhere."""
+    """(row,): whether it is in a long gap, of a feature that is observed elsewhere."""
 
 
-def tile(blank: np.ndarray, window: int, overlap: int) -> Tiling:
-    """For the blank (row, feature) of one series."""
-    anchors, anchored = place_anchors(blank, window, overlap), np.zeros(len(blank), bool)
+def tile(blank: np.ndarray, window: int, overlap: int, chained: bool) -> Tiling:
+    """For the blank (row, feature) of one series. If it is `chained`, it gets no anchors."""
+    anchors = np.empty((0, 3), np.int64) if chained else place_anchors(blank, window, overlap)
+    anchored = np.zeros(len(blank), bool)
     for _, begin, end in anchors:
         anchored[begin:end] = True
     again = _unsettled(blank, anchors, window) & anchored[:, None]

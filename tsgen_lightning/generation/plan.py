@@ -88,6 +88,10 @@ class Plan:
         self._profiles = profiles_of(self.spec, self.named, request.segments)
 
     @cached_property
+    def is_chained(self) -> bool:
+        return self.model.can_complete and bool(self.model.slow_levels.chained)
+
+    @cached_property
     def sharing(self) -> Sharing | None:
         """None if the series are drawn independently."""
         if self.sampling.independent or not self.model.can_complete:

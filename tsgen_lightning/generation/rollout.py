@@ -1,5 +1,6 @@
 """Series of any length, drawn top down: first a sketch, then windows that lie apart (the anchors),
-and last those that bridge the gaps between them. No window waits for a chain of others."""
+and last those that bridge the gaps between them. Only where the data keeps to states for many
+windows does each window continue the one before instead."""
 
 import io
 import tempfile
@@ -63,14 +64,17 @@ class Rollout(Plan):
         window, gap = self.spec.window, bridge(self.spec.window)
         lengths, stride = self.request.segments.lengths[segment], window + gap.stop - gap.start
         sketched = (lengths > window) | (self.sharing is not None)
+        repeated, onset = gap.start, gap.stop
+        if self.is_chained:
+            repeated, onset, stride = self.spec.overlap, 0, window - self.spec.overlap
         path, done = np.arange(len(segment)), 0
         last = np.empty((len(path), 0, self.spec.shape.features), np.float32)
         while len(path):
             # Counted in this stretch: where its first anchor starts, and where each path ends.
             taken = last.shape[1]
-            first, ends = gap.stop * (done > 0), lengths[path] - done + taken
+            first, ends = onset * (done > 0), lengths[path] - done + taken
             needed = -(-(ends - first - window) // stride) + 1
-            count = min(needed.max(), max(_FEWEST_ANCHORS, self.batch_size // len(path)))
+            count = min(needed.clip(1).max(), max(_FEWEST_ANCHORS, self.batch_size // len(path)))
             rows = first + (count - 1) * stride + window
             state = np.full((len(path), rows, last.shape[2]), np.nan, np.float32)
             state[:, :taken] = last
@@ -80,13 +84,18 @@ class Rollout(Plan):
 
             on, turn = (np.arange(count) < needed.clip(1)[:, None]).nonzero()
             start, given = first + turn * stride, ~np.isnan(state)
-            canvas.draw(anchors := Placed(on, start, start, start + window))
-            splice(canvas, anchors, given)
-            bridges = Placed(on, start - gap.stop, start - gap.stop + gap.start, start)
-            canvas.draw(bridges.take(start > 0))
+            anchors = Placed(on, start, start, start + window)
+            if self.is_chained:
+                for now in range(count):
+                    canvas.draw(anchors.take(turn == now))
+            else:
+                canvas.draw(anchors)
+                splice(canvas, anchors, given)
+                bridges = Placed(on, start - gap.stop, start - gap.stop + gap.start, start)
+                canvas.draw(bridges.take(start > 0))
             yield path, done - taken, taken, np.nan_to_num(state, copy=False)
             done, going = done + rows - taken, ends > rows
-            path, last = path[going], state[going, -gap.start :]
+            path, last = path[going], state[going, -repeated:]
 
     def _grow(
         self, sample: np.ndarray, segment: np.ndarray

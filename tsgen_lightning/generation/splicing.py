@@ -20,10 +20,12 @@ def splice(canvas: Canvas, anchors: Placed, given: np.ndarray) -> None:
     """`anchors` are drawn, and in order within each path. The cells that were `given` before
     (path, row, feature) stay, and so does an anchor that has any of them."""
     spec, sketch = canvas.plan.spec, canvas.sketch
+    if sketch is None or not len(anchors.path):
+        return
     memory = (1 - np.array(spec.window_change) / 2).clip(0) ** _WINDOWS
     memory = np.where(spec.unit_root, 1, memory * spec.features_of(Continuous) @ spec.pooling)
     free = np.flatnonzero(memory >= _LEAST)
-    if sketch is None or not (len(free) and len(anchors.path)):
+    if not len(free):
         return
     sketcher, pooling, memory = canvas.plan.sketcher, spec.pooling[np.ix_(free, free)], memory[free]
     rows = np.arange(canvas.state.shape[1], dtype=np.int32)[:, None]

@@ -11,6 +11,7 @@ _OCTAVES = (0, 1, 3, 5, 7)
 _EVIDENT = 3.0
 """Standard errors, below which a correlation counts as none."""
 _HIGHEST = 0.999
+_FEWEST_CHANGES, _UNEVEN = 30, 0.5
 
 
 def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
@@ -30,6 +31,18 @@ def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
         )
         found.append(correlation * sizes[0] / max(pairs[0], 1))
     return mean_variances(np.stack(found, 1))
+
+
+def keeps_states(means: np.ndarray) -> np.ndarray:
+    """(feature,): whether the means of consecutive windows stay put and then jump, as a machine's
+    states do. Their changes are then far less even than those between any two windows."""
+    rows = means.reshape(-1, means.shape[2])
+    shapes = []
+    for changes in np.diff(means, axis=1), rows - np.random.default_rng(0).permutation(rows):
+        changes = np.ma.masked_invalid(changes.reshape(-1, means.shape[2]))
+        shape = abs(changes).mean(0) ** 2 / (changes**2).mean(0)
+        shapes.append(np.where(changes.count(0) >= _FEWEST_CHANGES, shape.filled(np.nan), np.nan))
+    return shapes[0] < _UNEVEN * shapes[1]
 
 
 def band_correlations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,6 +21,10 @@ class NoiseFit(L.Callback):
             windows = dataset_of(trainer).windows("train")
             model.noise.fit(windows.typical())
             fit_memory(model.slow_levels, windows)
+            # A network that never saw known cells cannot bridge a gap.
+            model.slow_levels.chained |= not (
+                model.noise.mask_channels or any(model.spec.unit_root)
+            )
 
 
 class Corrections(L.Callback):

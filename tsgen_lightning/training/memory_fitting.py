@@ -7,6 +7,7 @@ import numpy as np
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.series.levels import SlowLevels, against_mixing
 from tsgen_lightning.series.measuring import (
+    keeps_states,
     variances_of_means,
 )
 from tsgen_lightning.series.pyramid import fit_variances
@@ -43,6 +44,9 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     center = _centers(record, len(levels.center)) * ~unit_root
     mixing = root * sizes[:, None] / sizes
     levels.assign(variances=variances, blends=blends, mixing=mixing, center=center, drift=drift)
+    dense = record.dense(record.values)[:, : anomalies.shape[1] // window * window]
+    means = dense.reshape(len(dense), -1, window, len(drift)).mean(2)
+    levels.chained.fill_(bool(keeps_states(means).any() and not unit_root.any()))
 
 
 def _centers(record: Record, count: int) -> np.ndarray:
