@@ -53,7 +53,7 @@ def main() -> None:
         one, year = saved("one", known.head(1)), ["--start", "2030", "--end", "2030"]
         days = pd.date_range("2030", periods=365)
         targets = saved("targets", pd.DataFrame({"start": days, "end": days, "warmth_mean": 12}))
-        cases = {
+        cases: dict[str, list[object]] = {
             "One window": [one],
             "One site, 100 years": [one, "--length", 100 * HOURS],
             "One site, 300 years": [one, "--length", 300 * HOURS],

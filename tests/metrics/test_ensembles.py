@@ -5,7 +5,7 @@ import torch
 
 from tsgen_lightning.metrics import CRPS, Coverage, MeanAbsoluteError, Spread
 from tsgen_lightning.metrics.collector import NotScorable
-from tsgen_lightning.metrics.ensemble import Ruler
+from tsgen_lightning.metrics.ensemble import Ruler, crps
 
 
 @pytest.fixture
@@ -43,3 +43,8 @@ def test_angles_are_measured_the_short_way_and_categories_as_right_or_wrong():
 def test_one_draw_is_no_ensemble(ensemble):
     with pytest.raises(NotScorable, match="2 draws"):
         CRPS()(ensemble[0], ensemble[1][:, :1])
+
+
+def test_blank_draws_cannot_make_the_crps_negative():
+    draws = torch.tensor([[0.0, torch.nan]] * 9 + [[-5.0, 7.0]]).view(10, 2, 1, 1)
+    assert crps(torch.zeros(10, 1, 1), draws).item() == 0

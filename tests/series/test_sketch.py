@@ -18,7 +18,7 @@ ROOT = np.array([[0.8, 0.6], [0.6, 0.8]])
 def sketcher(**arrays):
     levels = SlowLevels(2, 0, 0)
     levels.assign(**{"variances": VARIANCES} | arrays)
-    return Sketcher(levels, [False, False], WINDOW, torch.arange(1), 0, None)
+    return Sketcher(levels, [False, False], WINDOW, np.array([-1]), torch.arange(1), 0, None)
 
 
 def draw(source, first, length, paths=PATHS):

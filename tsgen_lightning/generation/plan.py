@@ -104,7 +104,9 @@ class Plan:
     @cached_property
     def sketcher(self) -> Sketcher:
         spec, keys = self.spec, (self._series_keys, seed_of(int(self.sampling.seed), "shared", 0))
-        return Sketcher(self.model.slow_levels, spec.unit_root, spec.window, *keys, self.sharing)
+        return Sketcher(
+            self.model.slow_levels, spec.unit_root, spec.window, self.named, *keys, self.sharing
+        )
 
     def sketch(
         self, sample: np.ndarray, segment: np.ndarray, position: int, length: int

@@ -86,8 +86,15 @@ class MeanAbsoluteError(EnsembleMetric):
 
 
 def crps(truth: Tensor, draws: Tensor, ruler: Ruler = PLAIN) -> Tensor:
-    """Per feature, E|draw - truth| - E|draw - other draw| / 2: unbiased for any number of draws."""
-    return mean_absolute_error(truth, draws, ruler) - gap_between_draws(truth, draws, ruler) / 2
+    """Per feature, E|draw - truth| - E|draw - other draw| / 2: unbiased for any number of draws.
+    Both terms are over the same pairs of draws, so blanks cannot make it negative."""
+    require_draws(draws)
+    errors = ruler(draws, truth[:, None])
+    total = count = torch.zeros(truth.shape[2], dtype=torch.float64)
+    for shift in range(1, draws.shape[1]):
+        pairs = errors[:, shift:] + errors[:, :-shift] - ruler(draws[:, shift:], draws[:, :-shift])
+        total, count = total + pairs.nansum((0, 1, 2)), count + (~pairs.isnan()).sum((0, 1, 2))
+    return total / count / 2
 
 
 class CRPS(EnsembleMetric):

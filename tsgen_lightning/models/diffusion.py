@@ -38,6 +38,9 @@ from tsgen_lightning.training.early_stopping import EarlyStopping
 from tsgen_lightning.training.muon import Muon
 from tsgen_lightning.training.quantile_mapping import QuantileMapping
 
+_MANY_FEATURES = 12
+"""From so many, 5 sampler steps exaggerate what they have in common."""
+
 
 class Diffusion(SeriesModel):
     """A network learns what the noise process cannot express, and a sampler draws with it.
@@ -48,7 +51,7 @@ class Diffusion(SeriesModel):
             Default: Mixer, sized by the data.
         noise: The noise process. Default: Fitted.
         schedule: Signal and noise at each level. Default: Straight.
-        sampler: Default: Multistep, in 5 steps if every column is continuous and otherwise 10.
+        sampler: Default: Multistep, in 5 steps for a few continuous columns, and otherwise 10.
         scaling: fitted uses the column codecs and the linear mean; standard only standardises.
         optimizer: muon, whose rate warms up and then falls to zero at the end of the budget;
             or adam, at a constant rate.
@@ -78,7 +81,8 @@ class Diffusion(SeriesModel):
         self.spec = spec = with_scaling(self.spec, scaling)
         self.scaling, self.optimizer, self.learning_rate = scaling, optimizer, learning_rate
         self.blur, self.guard = blur, guard
-        calls = 5 if spec.features_of(Continuous).all() else 10
+        simple = spec.features_of(Continuous).all() and spec.shape.features < _MANY_FEATURES
+        calls = 5 if simple else 10
         self.schedule, self.sampler = schedule or Straight(), sampler or Multistep(calls)
         self.noise = copy.deepcopy(noise or Fitted())
         if isinstance(self.noise, Kernel) and self.noise.predicts is None:

@@ -24,6 +24,8 @@ class SlowLevels(nn.Module):
     """(level, feature, feature): each level's noise is blended by this, from `against_mixing`."""
     center: Tensor
     """(series, 1 + per-step condition, feature): the mean of each named series, then of all."""
+    constants: Tensor
+    """(named series, feature): the noise of each one's constant level."""
     chained: Tensor
     """Whether each window must continue the one before, since anchors would not agree."""
     drift: Tensor
@@ -38,6 +40,7 @@ class SlowLevels(nn.Module):
         self.register_buffer("mixing", torch.eye(features))
         self.register_buffer("blends", torch.eye(features).repeat(DEPTH, 1, 1))
         self.register_buffer("center", torch.zeros(named + 1, 1 + dynamic, features))
+        self.register_buffer("constants", torch.zeros(named, features))
         self.register_buffer("chained", torch.tensor(False))
         self.register_buffer("drift", torch.zeros(features))
         self.register_buffer(

@@ -22,13 +22,15 @@ _KEPT_CELLS = 2**23
 
 
 class Sketcher:
-    """`keys` (series,) decide each series' own noise, and `shared_key` what they share."""
+    """`keys` (series,) decide each series' own noise, and `shared_key` what they share. `named` is
+    each one's place among the named series, or -1."""
 
     def __init__(
         self,
         levels: SlowLevels,
         unit_root: list[bool],
         window: int,
+        named: np.ndarray,
         keys: Tensor,
         shared_key: int,
         sharing: Sharing | None,
@@ -36,7 +38,7 @@ class Sketcher:
         self.variances, self.mixing = levels.array("variances"), levels.array("mixing")
         self.center, self.drift = levels.array("center"), levels.array("drift")
         self.keys, self.shared_key = keys, torch.tensor(shared_key)
-        self.sharing = sharing
+        self.sharing, self.named, self._constants = sharing, named, levels.constants.cpu()
         lags = abs(np.arange(window) - np.arange(window)[:, None])
         covariance = torch.from_numpy(autocovariance(self.variances, window)[lags])
         # Each window takes a unit root at a level of its own. At one level throughout, a path would
@@ -65,7 +67,10 @@ class Sketcher:
 
         def white(level: int, knots: Tensor) -> Tensor:
             noise = keyed_normals(subkeys(subkeys(own, level), knots), len(self.drift))
-            if self.sharing is not None and level != CONSTANT:
+            if level == CONSTANT:
+                named = self.named[series]
+                noise[named >= 0, 0] = self._constants[named[named >= 0]]
+            elif self.sharing is not None:
                 keys = subkeys(subkeys(shared, level), knots[leaders])
                 noise = self.sharing.white(noise, BAND_OF_LEVEL[level], series, keys, group)
             return noise @ self._blends[level].T if level in self._blends else noise

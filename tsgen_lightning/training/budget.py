@@ -8,6 +8,7 @@ from lightning.pytorch.callbacks import Timer
 
 from tsgen_lightning.batch import usual_batch_size
 from tsgen_lightning.datamodules.loaders import EPOCH
+from tsgen_lightning.encoding.column import width
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.training.losses import is_logged
 from tsgen_lightning.training.wiring import callback_of
@@ -29,7 +30,9 @@ def default_budget(spec: SeriesSpec) -> int:
     window, features = spec.window, spec.shape.features
     most = np.clip(_MOST_PER_ROOT * (window * features) ** 0.5, *_MOST_STEPS)
     most *= min(1, _BATCH_VALUES / (usual_batch_size(window) * window * features)) ** 0.5
-    steps = max(_STEPS_PER_ROOT * (spec.rows * features) ** 0.5, _FEWEST_STEPS)
+    # The sizes of prices slow a step down, but add little to learn.
+    most *= ((columns := width(spec.columns)) / features) ** 0.5
+    steps = max(_STEPS_PER_ROOT * (spec.rows * columns) ** 0.5, _FEWEST_STEPS)
     return int(round(min(steps, float(most)), -2))
 
 

@@ -10,7 +10,7 @@ from tsgen_lightning.series.measuring import (
     keeps_states,
     variances_of_means,
 )
-from tsgen_lightning.series.pyramid import fit_variances
+from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, fit_variances, mean_variances
 from tsgen_lightning.training.record import CELLS, Record, evenly_chosen, regression
 
 _SLOWEST_PART = 6
@@ -22,31 +22,51 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     spec, present = windows.spec, np.unique(windows.segments.series)
     unit_root, window = np.array(spec.unit_root), spec.window
     some = max(4, len(present) * CELLS // (windows.segments.size * spec.shape.features))
-    record = Record(windows, evenly_chosen(present, min(some, _MOST_SERIES)), CELLS, aligned=False)
-    steps = np.ma.masked_invalid(np.diff(record.dense(record.values), axis=1))
-    drift = steps.mean((0, 1)).filled(0) * unit_root
-    values = record.values - drift * record.step[:, None]
-    anomalies, own = record.anomalies(values), record.by_series
+    some = len(present) if spec.roster else min(some, _MOST_SERIES)
+    record = Record(windows, evenly_chosen(present, some), CELLS, aligned=False)
+    values, own = record.dense(record.values), record.by_series
+    drift = np.ma.masked_invalid(np.diff(values, axis=1)).mean((0, 1)).filled(0) * unit_root
+    anomalies = record.anomalies(record.values - drift * record.step[:, None])
     length = int(np.median(np.bincount(record.owner)))
-    lags = min(anomalies.shape[1], max(window, length // _SLOWEST_PART if own else length // 2))
+    lags = min(anomalies.shape[1], max(window, length // (_SLOWEST_PART if own else 2)))
+    variances = fit_variances(variances_of_means(anomalies, lags), unit_root, window, not own)
 
     # The sampler lends white noise the features' correlation by about its symmetric root.
-    whole = anomalies[:, : anomalies.shape[1] // window * window].reshape(
-        -1, min(window, anomalies.shape[1]), len(drift)
-    )
-    slow = np.ma.masked_invalid(whole).mean(1).filled(0)
+    whole = _in_windows(anomalies, window).reshape(-1, window, len(drift))
+    means, changes = np.ma.masked_invalid(whole).mean(1).filled(0), whole[:, -1] - whole[:, 0]
     root, sizes = np.eye(len(drift)), np.ones(len(drift))
-    for kind, rows in ((~unit_root, slow), (unit_root, np.nan_to_num(whole[:, -1] - whole[:, 0]))):
+    for kind, rows in (~unit_root, means), (unit_root, np.nan_to_num(changes)):
         root[np.ix_(kind, kind)], sizes[kind] = _symmetric_root(rows[:, kind].astype(float))
-    variances = fit_variances(variances_of_means(anomalies, lags), unit_root, window, not own)
     beyond = (2 ** np.arange(len(variances)) > window)[:, None] & ~unit_root
     variances, blends = against_mixing(variances, root, sizes, beyond)
-    center = _centers(record, len(levels.center)) * ~unit_root
-    mixing = root * sizes[:, None] / sizes
-    levels.assign(variances=variances, blends=blends, mixing=mixing, center=center, drift=drift)
-    dense = record.dense(record.values)[:, : anomalies.shape[1] // window * window]
-    means = dense.reshape(len(dense), -1, window, len(drift)).mean(2)
-    levels.chained.fill_(bool(keeps_states(means).any() and not unit_root.any()))
+    levels.assign(variances=variances, blends=blends, mixing=root * sizes[:, None] / sizes)
+    levels.assign(center=_centers(record, len(levels.center)) * ~unit_root, drift=drift)
+    states = keeps_states(_in_windows(values, window).mean(2))
+    levels.chained.fill_(bool(states.any() and not unit_root.any()))
+    if spec.roster is not None:
+        _fit_constants(levels, windows.named[record.series], anomalies, length)
+
+
+def _in_windows(dense: np.ndarray, window: int) -> np.ndarray:
+    """(series, window, time, feature), without the steps that are left over."""
+    count, steps, features = dense.shape
+    return dense[:, : steps // window * window].reshape(count, steps // window, window, features)
+
+
+def _fit_constants(
+    levels: SlowLevels, named: np.ndarray, anomalies: np.ndarray, length: int
+) -> None:
+    """The likeliest for each series' mean, to which the other levels add an error."""
+    variances, constants = levels.array("variances"), levels.array("constants")
+    scaled = np.sqrt(variances[CONSTANT, :, None]) * levels.array("blends")[CONSTANT]
+    effects, means = (
+        levels.array("mixing") @ scaled,
+        np.ma.masked_invalid(anomalies).mean(1).filled(0),
+    )
+    error = mean_variances(autocovariance(variances, max(length, 1)))[-1] - variances[CONSTANT]
+    found = np.linalg.solve(effects @ effects.T + np.diag(error.clip(1e-9)), means.T).T @ effects
+    constants[named[named >= 0]] = found[named >= 0]
+    levels.assign(constants=constants)
 
 
 def _centers(record: Record, count: int) -> np.ndarray:
