@@ -65,6 +65,14 @@ class Volatility:
         gaps = (own - walk[:, None]) * (size / self.usual)[:, None]
         features[:, self.group] = level[:, None] + gaps
 
+    def missing_slope(self, windows: np.ndarray, sizes: int) -> float:
+        """What the even walks of (window, time, feature) lack for the drift to come out. Shocks
+        depend on their size, the feature `sizes`, and a small error in that adds up."""
+        steps = np.diff(windows[..., self.group].mean(2, dtype=float))
+        size = self.usual * np.exp(self.spread * windows[:, 1:, sizes])
+        moves = size * np.interp(steps / self.usual, _SCORES, self.shocks)
+        return float(-moves.mean() * (steps**2).mean() / (moves * steps).mean())
+
 
 def fit_volatility(
     group: list[int], features: np.ndarray, series: np.ndarray, steps: np.ndarray

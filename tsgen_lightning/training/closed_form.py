@@ -33,5 +33,7 @@ class Corrections(L.Callback):
         windows = dataset_of(trainer).windows("train")
         trained = callback_of(trainer, EarlyStopping).kept_step >= _CORRECTED_FROM
         if trained := trained and model.quantile_mapping is not None:
-            model.quantile_mapping.fit(lambda batch: model.draw_afresh(batch, 1)[:, 0], windows)
+            model.slow_levels.drift += model.quantile_mapping.fit(
+                lambda batch: model.draw_afresh(batch, 1)[:, 0], windows
+            )
         fit_dependence(model, windows, trained)

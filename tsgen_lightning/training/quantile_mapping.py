@@ -16,6 +16,7 @@ from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.diffusion.conditioning import cosines
 from tsgen_lightning.encoding.codecs import Category, Continuous, QuantileTransform
+from tsgen_lightning.encoding.column import width
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.training.transport import (
     FEWEST_MAPPED,
@@ -87,13 +88,14 @@ class QuantileMapping(nn.Module):
     def _alone(self) -> Tensor:
         return self.pooling.diagonal() == 1
 
-    def fit(self, draw: Callable[[Batch], Tensor], windows: Windows) -> None:
-        """`draw` gives fresh windows for a batch's conditions, and may apply this module."""
+    def fit(self, draw: Callable[[Batch], Tensor], windows: Windows) -> Tensor:
+        """`draw` gives fresh windows for a batch's conditions, and may apply this module.
+        The result is (feature,): the slope that was added to each price."""
         spec, device = windows.spec, self.pooling.device
         for table in (self.to_sizes, self.to_shapes, self.to_values, self.to_steps):
             table.zero_()
         if spec.rows < FEWEST_MAPPED * spec.window:
-            return
+            return self.to_steps[0]
         count = int(np.clip(_CELLS // (spec.window * spec.shape.features), 512, 2**14))
         chosen = windows.spaced(count)
         chosen = np.random.default_rng(0).permutation(chosen.repeat(count // len(chosen)))
@@ -121,6 +123,14 @@ class QuantileMapping(nn.Module):
         self._fit_values(self(drawn), real, mapped, smooth & self._alone)
         gaps = (real.values - written().to(device)).where(real.observed, torch.nan).nanmean(0)
         self.to_steps.copy_(gaps.nan_to_num() * (smooth & self._alone & ~pinned))
+        slopes = torch.zeros_like(self.to_steps[0])
+        mapped_draws = self(drawn).cpu().numpy()
+        for place, price in enumerate(spec.volatility, width(spec.columns)):
+            slopes[price.group] = price.missing_slope(mapped_draws, place)
+        self.to_steps += (torch.arange(spec.window) - (spec.window - 1) / 2).to(slopes)[
+            :, None
+        ] * slopes
+        return slopes
 
     def _fit_sizes(
         self, drawn: Tensor, real: Batch, free: Tensor, written: Callable[[], Tensor]

@@ -4,7 +4,8 @@ import numpy as np
 
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.encoding.codecs import QuantileTransform
-from tsgen_lightning.encoding.column import slices
+from tsgen_lightning.encoding.column import slices, width
+from tsgen_lightning.encoding.paths import restored
 from tsgen_lightning.encoding.sites import WINDOWS_PER_SITE
 from tsgen_lightning.timeaxis.segments import Segments
 
@@ -55,8 +56,13 @@ class Record:
         return dense
 
     def in_units(self, rows: np.ndarray) -> np.ndarray:
-        """With amounts in place of their ranks, as users will correlate them."""
+        """With amounts in place of their ranks, and prices of their even walks, as users will
+        correlate them."""
         spec, rows = self.windows.spec, rows.copy()
+        count = width(spec.columns)
+        rows[:, :count] = restored(
+            spec, np.c_[rows[:, :count], np.nan_to_num(rows[:, count:])], self.segments
+        )
         profiled = spec.profiles.features if spec.profiles else []
         for column, part in zip(spec.columns, slices(spec.columns), strict=True):
             if isinstance(column.codec, QuantileTransform) and part.start not in profiled:
