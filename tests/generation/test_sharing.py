@@ -123,3 +123,10 @@ def test_a_position_is_two_numeric_conditions(field, position, words):
     ]
     with pytest.raises(InputError, match=words):
         Table(field[0], position=position, **options).summary()
+
+
+def test_named_series_beyond_those_measured_go_with_their_neighbours(fit, field, monkeypatch):
+    monkeypatch.setattr("tsgen_lightning.training.dependence._PAIR_CELLS", 25)
+    model = fit(field[0], time="time", id="site", metadata=SITES)
+    found = correlation_of(model.generate(SITES, length=3000))
+    assert abs(found - by_distance(SITES)).mean() < 0.08

@@ -137,3 +137,11 @@ def test_a_far_target_warns_and_is_met(model, stations):
 def test_targets_that_cannot_be_met_are_refused(model, stations, targets, words):
     with pytest.raises(InputError, match=words):
         model.generate(stations.head(1), **WEEK, targets=targets)
+
+
+def test_targets_against_the_order_of_the_columns_are_refused(price_model):
+    targets = pd.DataFrame(
+        {"start": ["2020-03"], "end": "2020-03", "Low_mean": 90, "High_mean": 80}
+    )
+    with pytest.raises(InputError, match="cannot be met in the order"):
+        price_model.generate(start="2020-03", end="2020-03", targets=targets)

@@ -101,7 +101,7 @@ def fit_spec(
     spec = replace(spec, rules=rules, episodes=fit_episodes(extremes, panel, searched, labels))
 
     encoded, features = encode(spec.static, static), encode(columns, np.stack(fitter.modelled, 1))
-    spec = replace(spec, roster=fit_roster(roles, encoded, trained))
+    spec = replace(spec, roster=fit_roster(roles, static, trained))
     named = np.flatnonzero(trained & (spec.roster is not None))
     covariates = np.nan_to_num(encode_covariates(spec.covariates, given, series, window))
     spec, residual = fit_levels(

@@ -13,8 +13,9 @@ from tsgen_lightning.encoding.profiles import (
     Profiles,
     level_and_log_scale,
     quantiles_of,
+    sampled,
 )
-from tsgen_lightning.encoding.sites import FEWEST_SITES, MOST_SITES
+from tsgen_lightning.encoding.sites import FEWEST_SITES
 from tsgen_lightning.encoding.spec import SeriesSpec
 
 _HEAVY = 0.25
@@ -57,7 +58,7 @@ def fit_profiles(
         table = np.stack([profiles.estimated(features[part], timeline[part]) for part in parts])
         return np.where(np.isnan(table), np.ma.median(np.ma.masked_invalid(table), 0).data, table)
 
-    some = present[long][:: -(-long.sum() // MOST_SITES)]
+    some = present[long][sampled(long.sum())]
     table = estimated(some)
     levels, logs = level_and_log_scale(table[..., :QUANTILES])
     if len(np.unique(static[present][:, spec.numeric_static], axis=0)) >= FEWEST_SITES:
@@ -71,7 +72,9 @@ def fit_profiles(
     places, limits, references = (np.array(part)[kept].tolist() for part in lists)
     profiles = Profiles(places, limits, references, spec.window, table[:, kept].tolist(), [])
     own, stored = estimated(np.arange(len(static))), named if len(named) else some
-    return replace(profiles, table=own[stored].tolist(), static=static[stored].tolist()), own
+    return replace(
+        profiles, table=own[stored].tolist(), static=static[stored[sampled(len(stored))]].tolist()
+    ), own
 
 
 def _edge(column: Column, values: np.ndarray) -> float | None:

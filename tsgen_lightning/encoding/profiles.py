@@ -38,7 +38,7 @@ class Profiles:
     table: list[Any]
     """(series, feature, entry): of the named series, or of some training series."""
     static: list[list[float]]
-    """(series, width): their encoded conditions."""
+    """(series, width): the encoded conditions of those that `sampled` chooses."""
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -144,12 +144,17 @@ class Profiles:
 
     @cached_property
     def _copula(self) -> tuple[np.ndarray, ...]:
-        some = slice(None, None, -(-len(self.table) // MOST_SITES))
+        some = sampled(len(self.table))
         entries = self.known[some].reshape(len(self.known[some]), -1)
         scores = ndtri((rankdata(entries, axis=0) - 0.5) / len(entries))
-        sites = np.array(self.static[some]).reshape(len(entries), -1)
+        sites = np.array(self.static).reshape(len(entries), -1)
         weights, errors = interpolate(sites, scores) if sites.size else (sites, scores)
         return sites, weights, errors, np.sort(entries, 0)
+
+
+def sampled(count: int) -> slice:
+    """The series that new profiles are drawn from."""
+    return slice(None, None, -(-count // MOST_SITES))
 
 
 def quantiles_of(values: np.ndarray) -> np.ndarray:

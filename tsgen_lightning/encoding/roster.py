@@ -1,13 +1,12 @@
 """The named series: those that a user wants back as themselves."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from tsgen_lightning.encoding.column import Column, slices
+from tsgen_lightning.encoding.column import Column, encode, slices
 from tsgen_lightning.encoding.training_table import Roles
 
 FEWEST_ANONYMOUS = 20
@@ -20,24 +19,24 @@ _EARTH_RADIUS = 6371.0
 class Roster:
     ids: list[str]
     static: list[list[float]]
-    """(series, width), encoded."""
+    """(series, column), in the user's units."""
     position: list[str]
     """The static conditions that are longitude and latitude, if there are any."""
 
-    @cached_property
-    def _static(self) -> np.ndarray:
-        return np.array(self.static).reshape(len(self.ids), -1)
+    def encoded(self, columns: list[Column]) -> np.ndarray:
+        return encode(columns, np.array(self.static).reshape(len(self.ids), -1))
 
-    def find(self, ids: pd.Series | None, static: np.ndarray) -> np.ndarray:
+    def find(self, ids: pd.Series | None, columns: list[Column], static: np.ndarray) -> np.ndarray:
         """(series,): each one's place here, or -1. It must have that series' static conditions,
         and its id too unless those are a position or it has no id."""
-        static, found = static[:, : self._static.shape[1]], np.full(len(static), -1)
+        own = self.encoded(columns)
+        static, found = static[:, : own.shape[1]], np.full(len(static), -1)
         if static.shape[1] and (ids is None or self.position):
-            distance, nearest = KDTree(self._static).query(static, 2)
+            distance, nearest = KDTree(own).query(static, 2)
             found = np.where((distance[:, 0] < 1e-4) & (distance[:, 1] > 1e-4), nearest[:, 0], -1)
         if ids is not None:
             by_id = pd.Index(self.ids).get_indexer(ids.astype(str))
-            same = (abs(static - self._static[by_id]) < 1e-4).all(1)
+            same = (abs(static - own[by_id]) < 1e-4).all(1)
             found = np.where(same & (by_id >= 0), by_id, found)
         return found
 
@@ -48,7 +47,7 @@ class Roster:
             return None
         parts = {c.name: (c, part) for c, part in zip(columns, slices(columns), strict=True)}
         own = [parts[name] for name in self.position]
-        static = self._static if static is None else static.astype(float)
+        static = (self.encoded(columns) if static is None else static).astype(float)
         east, north = (column.codec.decode(static[:, part]) for column, part in own)
         if max(max(-column.least, column.most) for column, _ in own) > 360:
             return np.c_[east, north, 0 * east]

@@ -229,7 +229,7 @@ class SeriesSpec:
         """(series,): each one's place in the roster, or -1. The table may have their ids."""
         if self.roster is None:
             return np.full(len(static), -1)
-        return self.roster.find(series.get(self.id_name), static)
+        return self.roster.find(series.get(self.id_name), self.static, static)
 
     def features_of(self, kind: type) -> np.ndarray:
         """(feature,): whether it is like those that this kind of codec makes."""

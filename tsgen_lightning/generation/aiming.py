@@ -6,7 +6,7 @@ columns respond as the network has learned. What is left is shared out among the
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -25,14 +25,14 @@ from tsgen_lightning.generation.totals import Totals
 from tsgen_lightning.io.sources import Source
 from tsgen_lightning.timeaxis.segments import Segments
 
-_DRAWS, _BENDS = 4, 2
-"""How often the paths are drawn, and how often their continuous features are then bent."""
+_BENDS = 2
+"""How often the continuous features are bent, after the last draw."""
 _TAIL = 0.15
 """The share of its range by which a scaled value may pass the data's, if its mean allows."""
 
 
 class Aiming(Filling):
-    state_cells = 2**21
+    state_cells, draws = 2**21, 4
 
     def __init__(
         self, model: Drawer, table: Incomplete, sampling: Sampling, source: Source
@@ -49,7 +49,7 @@ class Aiming(Filling):
         self.order = [
             (names.index(low), names.index(high))
             for chain in chains
-            for low, high in pairwise(chain)
+            for low, high in combinations(chain, 2)
             if low in names and high in names
         ]
 
@@ -70,10 +70,8 @@ class Aiming(Filling):
             kind, pair = np.nonzero(~np.isnan(values))
             if not len(pair):
                 continue
-            column, periods = (
-                self.spec.columns[place],
-                (targets.begin[own][pair], targets.end[own][pair]),
-            )
+            column = self.spec.columns[place]
+            periods = targets.begin[own][pair], targets.end[own][pair]
             of_mean = np.array(kinds)[kind] == "mean"
             found[place] = totals = Totals(
                 column, *periods, values[kind, pair], of_mean, counted, self.given[places, place]
@@ -105,12 +103,12 @@ class Aiming(Filling):
         assert canvas.sketch is not None
         smooth, places = self.spec.features_of(Continuous), np.arange(written.size)
         inside = np.arange(canvas.state.shape[1]) < written.lengths[:, None]
-        for turn in range(_DRAWS + _BENDS):
-            if turn < _DRAWS:
+        for turn in range(self.draws + _BENDS):
+            if turn < self.draws:
                 features = self._features(canvas, written)
-            if turn + 1 < _DRAWS:
+            if turn + 1 < self.draws:
                 canvas.sketch += self._change(canvas, written, features, np.ones_like(smooth))
-            elif turn >= _DRAWS:
+            elif turn >= self.draws:
                 bend = self._change(canvas, written, features, smooth) @ self.sketcher.mixing.T
                 features += (bend * smooth * np.isnan(canvas.state))[inside][:, : features.shape[1]]
         numbers = self._decoded(canvas, written, features, places)
@@ -129,9 +127,8 @@ class Aiming(Filling):
         spec = replace(self.spec, mean_range=[])  # no value is set aside as an extreme
         met = self._met(canvas, written, features, numbers)
         misses = np.full(canvas.state.shape, np.nan, np.float32)
-        misses[on, position, : features.shape[1]] = spec.encode(met, rows) - spec.encode(
-            numbers, rows
-        )
+        wanted, drawn = (spec.encode(part, rows) for part in (met, numbers))
+        misses[on, position, : features.shape[1]] = wanted - drawn
         misses[..., ~aimed] = np.nan
         change = np.zeros_like(misses)
         for segment, paths in by_segment(canvas.segment):

@@ -1,5 +1,6 @@
 """Some paths side by side, on which windows are drawn in turns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,6 +40,8 @@ class Canvas:
     """(path,): false where windows need know nothing of each other, and plain noise will do."""
     sketch: np.ndarray | None
     """Like `state`, unless no path is sketched."""
+    on_drawn: Callable[[int], None] = lambda _: None
+    """Is told how many more windows are drawn."""
 
     def draw(self, windows: Placed, alike: bool = True) -> None:
         """One turn: each window sees only what was known before it, however it is batched.
@@ -66,5 +69,6 @@ class Canvas:
 
         start = self.position + windows.start
         drawn = plan.draw(self.sample[path], self.segment[path], start, known, noise)
+        self.on_drawn(len(path))
         kept = (rows >= windows.begin[:, None]) & (rows < windows.end[:, None])
         return (path.repeat(kept.sum(1)), rows[kept]), drawn[kept]

@@ -31,6 +31,8 @@ class Filling(Plan):
 
     state_cells = 2**23
     """The most values held for the paths that are completed side by side, unless one has more."""
+    draws = 1
+    """How often each window is drawn."""
 
     def __init__(self, model: Drawer, table: Incomplete, sampling: Sampling) -> None:
         super().__init__(model, table.request, sampling)
@@ -96,7 +98,16 @@ class Filling(Plan):
         spec, segments = self.spec, self.request.segments
         written = Segments.of_lengths(segment, np.zeros_like(segment), segments.lengths[segment])
         canvas = self._canvas(sample, segment)
-        numbers_at = self._completed(canvas, written)
+        tilings = (self.tilings[own] for own in segment)
+        windows, done = self.draws * sum(len(t.anchors) + len(t.windows) for t in tilings), 0
+
+        def on_drawn(count: int) -> None:
+            nonlocal done
+            advance(written.size * (done + count) // windows - written.size * done // windows)
+            done += count
+
+        numbers_at = self._completed(replace(canvas, on_drawn=on_drawn), written)
+        advance(0 if windows else written.size)
         # A counter must see both ends of a gap, however long.
         reach = written.size if spec.rules_of(Counter) else LONGEST_EPISODE * spec.window
         for places, inner in self._blocks(written.size, reach):
@@ -105,7 +116,6 @@ class Filling(Plan):
             others = self.others
             if others is not None:
                 others = others.take(segments.offsets[segment[on]] + position)
-            advance(len(on))
             yield frame_of(
                 spec, self.request, sample[on], segment[on], position, numbers, self.columns, others
             )
@@ -140,10 +150,8 @@ class Filling(Plan):
     def _features(self, canvas: Canvas, written: Segments) -> np.ndarray:
         """Complete a copy of the canvas: (place in `written`, feature of a column)."""
         spec, segment, given = self.spec, canvas.segment, ~np.isnan(canvas.state)
-        canvas, tilings = (
-            replace(canvas, state=canvas.state.copy()),
-            [self.tilings[r] for r in segment],
-        )
+        canvas = replace(canvas, state=canvas.state.copy())
+        tilings = [self.tilings[own] for own in segment]
 
         def gathered(tables: list[np.ndarray]) -> tuple[np.ndarray, ...]:
             path = np.arange(len(tables)).repeat([len(table) for table in tables])
@@ -160,14 +168,12 @@ class Filling(Plan):
         for together in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1):
             canvas.draw(Placed(path, start, start, kept).take(together), alike=False)
 
-        for own, paths in by_segment(segment) if self._neighbours else ():
-            assert self._neighbours is not None
-            state, keys = (
-                canvas.state[paths, : len(self.observed[own])],
-                self.path_keys(canvas.sample[paths], segment[paths]),
-            )
-            self._neighbours.follow(own, state, keys)
-            canvas.state[paths, : state.shape[1]] = state
+        if self._neighbours is not None:
+            keys = self.path_keys(canvas.sample, segment)
+            for own, paths in by_segment(segment):
+                state = canvas.state[paths, : len(self.observed[own])]
+                self._neighbours.follow(own, state, keys[paths])
+                canvas.state[paths, : state.shape[1]] = state
 
         drawn = canvas.state[np.arange(given.shape[1]) < written.lengths[:, None]]
         features = restored(spec, drawn, written)

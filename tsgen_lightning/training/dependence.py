@@ -14,11 +14,14 @@ from tsgen_lightning.generation.request import Request
 from tsgen_lightning.generation.rollout import Rollout
 from tsgen_lightning.series.levels import SlowLevels
 from tsgen_lightning.series.measuring import band_correlations, factors_of, overlaps, without_noise
+from tsgen_lightning.series.sharing import Sharing
 from tsgen_lightning.training.record import CELLS, Record, evenly_chosen
 
 _STEPS, _WINDOWS = (1.3, 1.3, 1.0, 0.7, 0.5), 3000
 """How much of the gap each round adds, and about how many windows' worth of rows it draws."""
 _MOST_DRAWN, _MOST_ANONYMOUS = 48, 64
+_PAIR_CELLS = 2**21
+"""Pairs of named series times features. Series beyond that get their loadings as new ones do."""
 _HIGHEST = 3.0
 """In Fisher's z, like all correlations here. They are (band, feature, series, series)."""
 
@@ -27,7 +30,8 @@ def fit_dependence(model: Any, windows: Windows, trained: bool) -> None:
     """Unless the network is `trained`, the noise gets the data's own correlation."""
     spec, levels, series = windows.spec, model.slow_levels, np.unique(windows.segments.series)
     if spec.roster is not None:
-        series = series[windows.named[series] >= 0]
+        most = int((_PAIR_CELLS / spec.shape.features) ** 0.5)
+        series = evenly_chosen(series[windows.named[series] >= 0], most)
     else:  # without dates, anonymous series have no time in common
         series = evenly_chosen(series, _MOST_ANONYMOUS if spec.axis.dated else 1)
     if len(series) < 2:
@@ -94,7 +98,11 @@ def _share(levels: SlowLevels, windows: Windows, series: np.ndarray, scores: np.
         loadings[..., 0, 0] = np.sqrt((np.tanh(scores).sum((2, 3)) / count / (count - 1)).clip(0))
     else:
         found = factors_of(scores, bool(roster.position))
-        loadings[:, :, windows.named[series], : found.shape[-1]] = found
+        measured, places = windows.named[series], np.full(len(roster.ids), -1)
+        places[measured] = np.arange(count)
+        points = roster.points(windows.spec.static)
+        sharing = Sharing(found, places, points, None if points is None else points[measured])
+        loadings[..., : found.shape[-1]] = sharing.loadings(np.arange(len(places)))
     levels.assign(loadings=loadings)
 
 

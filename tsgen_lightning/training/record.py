@@ -94,4 +94,4 @@ def regression(design: np.ndarray, values: np.ndarray, penalty: float = 3.0) -> 
 
 
 def evenly_chosen(series: np.ndarray, most: int) -> np.ndarray:
-    return series[:: -(-len(series) // most)]
+    return series[:: max(1, -(-len(series) // most))]
