@@ -69,7 +69,8 @@ def scales(smooth):
 @pytest.mark.parametrize("static", [["id"], []])
 def test_each_named_series_keeps_its_own_scale_and_habits(fit, scales, static):
     model = fit(scales, time="time", id="id", static=static)
-    drawn = model.generate(pd.DataFrame({"id": [*"abcd"]}), length=1000, samples=3)
+    drawn = model.generate(pd.DataFrame({"id": [*"abcD"]}), length=1000, samples=3)
+    drawn["id"] = drawn.id.str.lower()
     ratio = drawn.groupby("id").net.std() / scales.groupby("id").net.std()
     assert ratio.between(0.9, 1.1).all()
     amounts = [table[table.sales > 0].groupby("id").sales.median() for table in (drawn, scales)]

@@ -65,7 +65,7 @@ def test_days_and_their_week_are_met_to_the_rounding_and_dry_hours_stay_dry(mode
 
 def test_targets_go_to_their_own_series_and_do_not_depend_on_the_batch(model, stations):
     targets = rows(
-        {"STATION": "B", "Temperature_Mean": 12}, {"STATION": "Z", "Temperature_Mean": 0}
+        {"STATION": "b", "Temperature_Mean": 12}, {"STATION": "Z", "Temperature_Mean": 0}
     )
     with pytest.warns(InputWarning, match="left out 1 row"):
         out = model.generate(stations.head(2), **WEEK, targets=targets)

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from tsgen_lightning.encoding.column import Column, encode, slices
 from tsgen_lightning.encoding.training_table import Roles
+from tsgen_lightning.io.raw import places_among
 
 FEWEST_ANONYMOUS = 20
 """Fewer series are too few to hide in."""
@@ -35,7 +36,7 @@ class Roster:
             distance, nearest = KDTree(own).query(static, 2)
             found = np.where((distance[:, 0] < 1e-4) & (distance[:, 1] > 1e-4), nearest[:, 0], -1)
         if ids is not None:
-            by_id = pd.Index(self.ids).get_indexer(ids.astype(str))
+            by_id = places_among(ids.astype(str), self.ids)
             same = (abs(static - own[by_id]) < 1e-4).all(1)
             found = np.where(same & (by_id >= 0), by_id, found)
         return found

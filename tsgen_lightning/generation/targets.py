@@ -8,12 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from tsgen_lightning.encoding.column import Column
+from tsgen_lightning.encoding.conditions import without_total
 from tsgen_lightning.encoding.rules.rule import Recoding
 from tsgen_lightning.encoding.rules.sums import Sum
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.generation.request import Request, report
-from tsgen_lightning.io.raw import counted
+from tsgen_lightning.io.raw import counted, places_among
 from tsgen_lightning.io.reading import read_table, spellings
 from tsgen_lightning.io.sources import Source, load_raw
 from tsgen_lightning.timeaxis import dates
@@ -47,6 +48,7 @@ def read_targets(spec: SeriesSpec, request: Request, source: Source) -> Targets:
     raw = load_raw(source, layout, spellings(layout, text, [*headers]), training=False)
     where = "The targets" if isinstance(source, pd.DataFrame) else raw.source
     table = read_table(raw, layout, text=text, numeric=[*headers], request=True, notes=notes)
+    table = without_total(table, request.id_name or "start", where, notes)
     report(notes)
     for name in table:
         if name not in headers and name.casefold().endswith(tuple(f"_{kind}" for kind in KINDS)):
@@ -133,8 +135,9 @@ def _matched(
         pd.DataFrame({"segment": range(len(segments))}),
     )
     if request.id_name in table:
-        rows["id"] = table[request.id_name].astype(str).array
-        places["id"] = request.series[request.id_name].astype(str).array.take(segments.series)
+        ids = request.series[request.id_name].astype(str).tolist()
+        rows["series"] = places_among(table[request.id_name].astype(str), ids)
+        places["series"] = segments.series
         pairs = rows.merge(places)
     else:
         pairs = rows.merge(places, "cross")

@@ -1,7 +1,7 @@
 """A table as it stands in its files: named columns of cells, and where each row came from."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -164,6 +164,14 @@ def match_column(name: str, available: Sequence[str]) -> str | None:
         return name
     alike = [other for other in available if fold(other) == fold(name)]
     return alike[0] if len(alike) == 1 else None
+
+
+def places_among(names: Iterable[str], available: Sequence[str]) -> np.ndarray:
+    """Where `match_column` finds each of many names, or -1."""
+    exact, alike = {name: place for place, name in enumerate(available)}, dict[str, int]()
+    for name, place in exact.items():
+        alike[fold(name)] = -1 if fold(name) in alike else place
+    return np.array([exact.get(name, alike.get(fold(name), -1)) for name in names], np.int64)
 
 
 def find_column(name: str, available: Sequence[str], source: str) -> str:
