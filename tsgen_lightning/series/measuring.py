@@ -36,6 +36,8 @@ def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
 def keeps_states(means: np.ndarray) -> np.ndarray:
     """(feature,): whether the means of consecutive windows stay put and then jump, as a machine's
     states do. Their changes are then far less even than those between any two windows."""
+    if means.shape[1] < 2:
+        return np.zeros(means.shape[2], bool)
     rows = means.reshape(-1, means.shape[2])
     shapes = []
     for changes in np.diff(means, axis=1), rows - np.random.default_rng(0).permutation(rows):
