@@ -21,7 +21,7 @@ class Mixer(Network):
 
     Args:
         width: Channels of a token, a multiple of 8. Default: by the values that it holds.
-        depth: The number of blocks. Default: 2 for a window of up to 128 values, otherwise 3.
+        depth: The number of blocks. Default: 2 for a window of up to 144 values, otherwise 3.
         patch: Steps in a token. Default: by window and columns.
         outline: Width of an MLP on the level and slope of every column, or 0 for none.
             Default: 192, from 12 columns on.
@@ -48,7 +48,7 @@ class Mixer(Network):
         fits = max(1, 20 // shape.features, shape.time // 128)
         self.steps = steps = self.patch or min(max(1, shape.time // 12), fits)
         tokens, cells = -(-shape.time // steps), steps * shape.features
-        small = shape.time * shape.features <= 128
+        small = shape.time * shape.features <= 144
         width = self.width or (64 if small else min(64 + 16 * round(cells / 12), 512))
         depth = self.depth or (2 if small else 3)
         # Kept, so that a checkpoint states its sizes whatever the defaults become.
