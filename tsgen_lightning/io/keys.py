@@ -73,7 +73,7 @@ def widen(
     rows, cell, turn = np.arange(len(raw)), moment * len(names) + kind, 0 * kind
     if (np.diff(np.sort(cell)) == 0).any():
         # A second value for the same time gets a row of its own, to be refused or resampled.
-        rows = group_rows([cell, codes[value]])[1] if time else rows
+        rows = group_rows([cell, codes[value]])[1] if time and not layout.events else rows
         turn = _count(cell[rows])
     row, firsts = group_rows([moment[rows], turn])
     limits.check_cells(raw.source, len(firsts) * len(names))

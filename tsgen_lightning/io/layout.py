@@ -25,10 +25,13 @@ class Layout:
     """With `variable`, the training table's column of values."""
     variables: Sequence[str] = ()
     """With `variable`, the names that it holds there."""
+    events: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"`decimal` is {self.decimal!r}; it must be '.' or ','.")
+        if self.events and (self.resample or not self.time):
+            raise InputError("`events` needs `time`, and cannot go with `resample`.")
         markers = tuple(m if isinstance(m, str) else float(m) for m in self.missing or ())
         object.__setattr__(self, "missing", markers)
         object.__setattr__(self, "variables", tuple(self.variables))

@@ -192,3 +192,11 @@ def ruled_axis(name: str, stamps: Stamps, first: int, rule: str) -> TimeAxis:
                 return TimeAxis(name, "clock", int(wall[0]) - past, size, stamps.zone)
             return TimeAxis(name, "elapsed", first - past, size, stamps.zone)
     raise InputError(f"`resample` is {rule!r}. Give a step such as 10s, 15min, 1h, 1d, 1w or 1mo.")
+
+
+def event_axis(name: str, stamps: Stamps, moments: np.ndarray) -> TimeAxis:
+    """Its step is the precision of the times, at most a day. It follows the zone's clock."""
+    wall = dates.to_wall(moments, stamps.zone)
+    size = int(np.gcd.reduce(wall - wall[0], initial=DAY if stamps.dated else 0)) or 1
+    kind: Kind = "clock" if stamps.zone else "elapsed" if stamps.dated else "number"
+    return TimeAxis(name, kind, int(wall[0]), size, stamps.zone, stamps.decimals)

@@ -15,7 +15,7 @@ from tsgen_lightning.io.raw import Places, RawTable, find_column, free_name, mat
 from tsgen_lightning.io.reading import choose_columns, spellings
 from tsgen_lightning.io.sources import LABEL, Source, load_raw, respell
 from tsgen_lightning.timeaxis.axis import TimeAxis
-from tsgen_lightning.timeaxis.placing import SortedRows, place
+from tsgen_lightning.timeaxis.placing import SortedRows, place, place_events
 from tsgen_lightning.timeaxis.resampling import merge_rows
 from tsgen_lightning.timeaxis.stamps import looks_dated, read_stamps
 from tsgen_lightning.timeaxis.wide import lengthen
@@ -25,7 +25,7 @@ SAMPLE = "sample"
 
 @dataclass
 class Panel:
-    """Rows sorted by series and then step, one per step. Absent rows are simply absent."""
+    """Rows sorted by series and then step, one per step unless they are events."""
 
     frame: pd.DataFrame
     """Every column but id, time and sample, as Int64, float64 or a category of text."""
@@ -123,7 +123,10 @@ def read_panel(
         rows = SortedRows(raw, time, id_name, layout.id_columns, order, in_order, frame)
         if order is not None:
             stamps = replace(stamps, values=stamps.values[order])
-        axis, steps = place(rows, stamps, name, layout.resample, axis)
+        if layout.events:
+            axis, steps = place_events(in_order, stamps, name, axis)
+        else:
+            axis, steps = place(rows, stamps, name, layout.resample, axis)
     else:
         if axis is None:
             _refuse_dates(raw, frame, text)
@@ -137,7 +140,7 @@ def read_panel(
         frame, series = frame.take(order).reset_index(drop=True), series[order]
 
     starts = np.concatenate([[True], (np.diff(steps) != 0) | (np.diff(series) != 0)])
-    if not starts.all():
+    if not (layout.events or starts.all()):
         raw.notes.append(f"Resampled {len(steps):,} rows to {int(starts.sum()):,} steps.")
         frame = merge_rows(frame, starts, circular or {})
         series, steps = series[starts], steps[starts]

@@ -9,7 +9,13 @@ import pandas as pd
 from tsgen_lightning.io.raw import RawTable, counted
 from tsgen_lightning.timeaxis import advice, dates
 from tsgen_lightning.timeaxis.axis import TimeAxis
-from tsgen_lightning.timeaxis.grid import JITTER, infer_axis, ruled_axis, with_opening_times
+from tsgen_lightning.timeaxis.grid import (
+    JITTER,
+    event_axis,
+    infer_axis,
+    ruled_axis,
+    with_opening_times,
+)
 from tsgen_lightning.timeaxis.stamps import Stamps
 
 _MANY_REPEATS = 0.2
@@ -88,7 +94,8 @@ def place(
         axis = infer_axis(name, stamps, moments, gaps)
         step = advice.step_near(gaps, stamps)
         remedy = (
-            f"Set `resample` to a step near the data's, such as {step}, to average rows onto it."
+            f"Set `resample` to a step near the data's, such as {step}, to average rows onto it, "
+            "or `events` to keep their times."
         )
     steps, distance = axis.nearest(moments)
     _refuse_off_axis(rows, (distance > JITTER)[codes], axis, remedy)
@@ -99,6 +106,15 @@ def place(
             f"Moved {moved} to the nearest step, by up to {distance.max():.1%} of one."
         )
     return axis, steps[codes]
+
+
+def place_events(
+    series: np.ndarray, stamps: Stamps, name: str, axis: TimeAxis | None
+) -> tuple[TimeAxis, np.ndarray]:
+    """The axis and every row's step on it. Steps may repeat, but never go back, as clocks do."""
+    codes, moments = pd.factorize(stamps.values, sort=True, size_hint=1024)
+    axis = axis or event_axis(name, stamps, moments)
+    return axis, pd.Series(axis.floor(moments)[codes]).groupby(series).cummax().to_numpy()
 
 
 def _gaps(rows: SortedRows, stamps: Stamps, moments: np.ndarray) -> np.ndarray:
