@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tsgen_lightning.models.diffusion import Diffusion as Diffusion
     from tsgen_lightning.models.timegan import TimeGAN as TimeGAN
     from tsgen_lightning.report.score import score as score
+    from tsgen_lightning.run.synthesis import synthesize as synthesize
 
 _EXPORTS = {
     "checkpoint": ["load"],
@@ -27,6 +28,7 @@ _EXPORTS = {
     "models.diffusion": ["Diffusion"],
     "models.timegan": ["TimeGAN"],
     "report.score": ["score"],
+    "run.synthesis": ["synthesize"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = list(_MODULES)

@@ -25,6 +25,28 @@ class Batch(NamedTuple):
         return Batch(*(part.to(device) for part in self))
 
 
+class Turns(NamedTuple):
+    """Rows of events or of sparse readings, each with what its series had shown before it."""
+
+    inputs: Tensor
+    """(row, width): the history, the time and the static conditions."""
+    last: Tensor
+    """(row, column): the bin of each column's last reading."""
+    bins: Tensor
+    """(row, column), with one past the last bin for a blank."""
+    repeats: Tensor
+    """(row, column): whether the reading equals the last."""
+    offsets: Tensor
+    """(row, choice of wait), in log odds."""
+    final: Tensor
+    """(row,): the bin of the wait that would reach the series' last step."""
+    waits: Tensor
+    """(row,): the choice of wait."""
+
+    def to(self, device: torch.device) -> "Turns":
+        return Turns(*(part.to(device) for part in self))
+
+
 class Shape(NamedTuple):
     """The sizes that a model is built for."""
 

@@ -4,6 +4,7 @@ import hashlib
 import math
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -50,6 +51,11 @@ class KeyedNoise:
         bits = _scramble(subkeys(self.keys, self.calls)[:, None] + counter)
         uniform = ((bits >> 40).float() + 0.5) / 2**23
         return (uniform.erfinv() * math.sqrt(2)).view(-1, *shape)
+
+
+def keyed_uniforms(keys: Tensor, count: int) -> np.ndarray:
+    """(*keys.shape, count), between 0 and 1."""
+    return ((subkeys(keys[..., None], torch.arange(count)) >> 12).numpy() + 0.5) / 2.0**52 + 0.5
 
 
 def keyed_normals(keys: Tensor, count: int) -> Tensor:

@@ -38,9 +38,14 @@ class CommandLine(BareCLI):
         )
 
     def fit(self) -> None:
-        from tsgen_lightning.run.fit import fit
+        from tsgen_lightning.run.fit import fit, suggest
 
-        fit(self.options, self.built["data"], self.built["trainer"].as_dict())
+        suggest(fit(self.options, self.built["data"], self.built["trainer"].as_dict())[1])
+
+    def synthesize(self) -> None:
+        from tsgen_lightning.run.synthesis import write_stand_in
+
+        write_stand_in(self.options, self.built)
 
     def validate(self) -> None:
         from tsgen_lightning.callbacks.monitor import Monitor
@@ -52,10 +57,12 @@ class CommandLine(BareCLI):
         self._evaluate(self.built["evaluation"], self.stored.path.parent)
 
     def generate(self) -> None:
-        self._write(plan_generate, "conditions", "start", "length", "end")
+        self._write(
+            plan_generate, "conditions", "start", "length", "end", "targets", "series", "blanks"
+        )
 
     def fill(self) -> None:
-        self._write(plan_fill, "input", "conditions", "horizon")
+        self._write(plan_fill, "input", "conditions", "horizon", "targets")
 
     def score(self) -> None:
         from tsgen_lightning.report.score import score
@@ -72,7 +79,9 @@ class CommandLine(BareCLI):
         self.parser.add_subcommands().add_subcommand(self.command, self.flags)
 
     def _add_arguments(self, parser: Any) -> None:
-        if self.command == "fit":
+        if self.command == "synthesize":
+            options.add_output(parser)
+        if self.command in ("fit", "synthesize"):
             first = Stored(str(self.preview.init)) if self.preview.init else None
             options.add_fit(parser, self.arguments, first)
         elif self.command == "score":
@@ -131,6 +140,6 @@ class CommandLine(BareCLI):
         sampling = Sampling(
             given["samples"], given["seed"], given["batch_size"], given["independent"]
         )
-        plan = planned(model, sampling, *(given[name] for name in names), given["targets"])
+        plan = planned(model, sampling, *(given[name] for name in names))
         trainer = trainers.build(self.built["trainer"].as_dict(), None, [])
         output.write_plan(trainer, model, plan, given["output"])

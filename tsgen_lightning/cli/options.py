@@ -60,6 +60,12 @@ def add_generate(parser: Parser, stored: Stored | None, changes_model: bool) -> 
     parser.add_argument("--start", type=str | None, help="The first time.")
     parser.add_argument("--length", type=int | None, help="Steps per series. Default: the window.")
     parser.add_argument("--end", type=str | None, help="The last time, instead of --length.")
+    parser.add_argument(
+        "--series", type=int | None, help="New series, for each one of the conditions."
+    )
+    parser.add_argument(
+        "--blanks", type=bool | None, help="Leave cells and rows out. Default: true with --series."
+    )
     _add_sampling(parser, stored, changes_model)
 
 
@@ -72,6 +78,12 @@ def add_fill(parser: Parser, stored: Stored | None, changes_model: bool) -> None
     )
     parser.add_argument("--horizon", type=int, default=0, help="Further steps per series.")
     _add_sampling(parser, stored, changes_model)
+
+
+def add_output(parser: Parser) -> None:
+    parser.add_argument(
+        "--output", type=str, required=True, help="A .csv, .csv.gz or .parquet file."
+    )
 
 
 def add_score(parser: Parser) -> None:
@@ -93,9 +105,7 @@ def _add_sampling(parser: Parser, stored: Stored | None, changes_model: bool) ->
     parser.add_argument(
         "--batch_size", type=PositiveInt | None, help="Windows drawn at once on each device."
     )
-    parser.add_argument(
-        "--output", type=str, required=True, help="A .csv, .csv.gz or .parquet file."
-    )
+    add_output(parser)
     _add_checkpoint(parser, stored, changes_model)
     _add_trainer(parser)
 

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from tsgen_lightning.errors import InputError
 
 COMMANDS = {
+    "synthesize": "Make a stand-in for a table, and the report on it, in one go.",
     "fit": "Train a model on a table, or resume an unfinished run.",
     "validate": "Score a model quickly on the validation split.",
     "test": "Score a model on the test split, and write metrics.json and report.html.",

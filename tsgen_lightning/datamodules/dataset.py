@@ -1,14 +1,17 @@
 """A table as one model sees it: split, and encoded by that model's spec."""
 
 import hashlib
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from tsgen_lightning.datamodules.excerpt import Excerpt
+from tsgen_lightning.datamodules.readings import Readings
 from tsgen_lightning.datamodules.splits import SUBSETS, Subset
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.encoding.column import usable_numbers
+from tsgen_lightning.encoding.hiding import without_traces
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
@@ -20,11 +23,17 @@ _VALIDATION_WINDOWS = 256
 
 
 class Dataset:
-    """`subsets` has a number from SUBSETS for each row of `roles`."""
+    """`subsets` has a number from SUBSETS for each row of the table as it is `given`."""
 
-    def __init__(self, spec: SeriesSpec, roles: Roles, subsets: np.ndarray, test_windows: int):
-        self.spec, self.roles, self.subsets, self.test_windows = spec, roles, subsets, test_windows
+    def __init__(self, spec: SeriesSpec, given: Roles, subsets: np.ndarray, test_windows: int):
+        self.spec, self.given, self.subsets, self.test_windows = spec, given, subsets, test_windows
         self._windows: dict[Subset, Windows] = {}
+
+    @cached_property
+    def roles(self) -> Roles:
+        """The table as the model may see it."""
+        known = self.spec.columns + self.spec.covariates + self.spec.static
+        return without_traces(self.given, self.subsets == SUBSETS["train"], known)
 
     def holds_out(self, subset: Subset) -> bool:
         """Whether the subset has rows of its own. If not, the training rows stand in for it."""
@@ -45,6 +54,9 @@ class Dataset:
             most = _VALIDATION_WINDOWS if subset == "val" else self.test_windows
             limit = min(most, _COVER * windows.segments.size // windows.spec.window)
         return windows.spaced(len(windows) if limit is None else limit)
+
+    def readings(self, subset: Subset) -> Readings:
+        return Readings(self.spec, self.given, self.roles, self._rows(subset))
 
     def excerpt(self, subset: Subset, limit: int | None = None) -> Excerpt:
         """Real windows. Without a limit, window i is the one with key i in the subset's loader."""
@@ -81,7 +93,7 @@ def fingerprint(roles: Roles) -> str:
     """A digest of the data as it was read, whatever file it came from."""
     panel, digest = roles.panel, hashlib.blake2b(digest_size=16)
     times = pd.DataFrame({"series": panel.series, "step": panel.steps})
-    for table in (panel.frame, times, roles.static):
+    for table in (panel.frame, times, roles.static.drop(columns=roles.attributes)):
         digest.update(repr(list(table)).encode())
         for _, cells in table.items():
             digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())

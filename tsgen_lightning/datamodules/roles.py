@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning import limits
-from tsgen_lightning.encoding.conditions import join_by_id, per_series, require_complete
+from tsgen_lightning.encoding.conditions import (
+    find_attributes,
+    join_by_id,
+    per_series,
+    require_complete,
+)
+from tsgen_lightning.encoding.roster import FEWEST_ANONYMOUS
 from tsgen_lightning.encoding.rules.rule import RULE_KINDS
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
@@ -17,6 +23,7 @@ from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.io.raw import counted, find_column, match_column
 from tsgen_lightning.io.reading import read_table
 from tsgen_lightning.io.sources import Source
+from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.timeaxis.holidays import with_holidays
 from tsgen_lightning.timeaxis.panel import Panel, read_panel
 
@@ -35,6 +42,7 @@ class ColumnOptions:
     ignore_rules: Sequence[str]
     holidays: str | None
     position: Sequence[str] | None
+    protect: bool | None
 
 
 _POSITION = (("longitude", "lon", "long", "lng"), ("latitude", "lat"))
@@ -80,15 +88,16 @@ def read_roles(
     taken = pd.Index([*values, *covariates, *static_names])
     if taken.has_duplicates:
         raise InputError(f"Column {taken[taken.duplicated()][0]!r} has two roles; give it one.")
-    if not values:
+    if not (values or layout.events):
         raise InputError(f"{panel.source} has no column left to generate.")
     limits.check("The number of columns", len(values), limits.COLUMNS, "Choose some with values.")
 
+    if covariates and layout.events:
+        raise InputError("The times of events are generated, so they can have no covariates.")
     for name in covariates:
         if frame[name].isna().all():
             raise InputError(f"{panel.source}: the covariate {name!r} is empty. Leave it out.")
     static = per_series(panel, static_names)
-    require_complete(static, panel.keys, panel.source)
     if metadata is not None:
         static = pd.concat([static, _metadata(metadata, layout, panel, options, taken)], axis=1)
     for name in (categorical := found(options.categorical, [*panel.keys, *frame, *static])):
@@ -116,7 +125,28 @@ def read_roles(
     ignored = [_rule_name(word, values, panel.source) for word in options.ignore_rules]
     declared = circular, bounds, order, categorical, holidays
     position = _position(options.position, static, panel.source)
-    return Roles(panel, values, covariates, static, *declared, position, ignored)
+    require_complete(static[position], panel.keys, panel.source)
+    by_id = any(name in static for name in panel.keys)
+    named = by_id or bool(position) or len(panel.keys) < FEWEST_ANONYMOUS
+    if spec is None:
+        protected = _is_protected(options.protect, named, by_id, len(panel.keys))
+        tied = {*bounds, *(name for chain in order for name in chain)}
+        attributes = [name for name in find_attributes(panel, values) if name not in tied]
+        attributes *= layout.events or len(attributes) < len(values)
+    else:
+        protected, attributes = spec.protected, spec.attributes
+    static = static.join(per_series(panel, [name for name in attributes if name not in static]))
+    values = [name for name in values if name not in attributes]
+    kinds = attributes, named and not protected, protected
+    return Roles(panel, values, covariates, static, *declared, position, ignored, *kinds)
+
+
+def _is_protected(wanted: bool | None, named: bool, by_id: bool, count: int) -> bool:
+    if wanted and by_id:
+        raise InputError("protect hides every id, so the id cannot be a static condition.")
+    if wanted and count < 2 * CROWD:
+        raise InputError(f"protect needs {2 * CROWD} series to hide among; the table has {count}.")
+    return not named if wanted is None else wanted
 
 
 def _position(given: Sequence[str] | None, static: pd.DataFrame, source: str) -> list[str]:
@@ -147,9 +177,14 @@ def _rule_name(word: str, values: list[str], source: str) -> str:
 def is_read_as(roles: Roles, spec: SeriesSpec) -> bool:
     """Whether reading the table again, for `spec`, would change nothing."""
     types = {**roles.panel.frame.dtypes, **roles.static.dtypes}
-    return roles.panel.axis == spec.axis and all(
-        column.name in types and (types[column.name] == "category") == column.is_text
-        for column in spec.columns + spec.covariates + spec.static
+    alike = (roles.attributes, roles.protected) == (spec.attributes, spec.protected)
+    return (
+        alike
+        and roles.panel.axis == spec.axis
+        and all(
+            column.name in types and (types[column.name] == "category") == column.is_text
+            for column in spec.columns + spec.covariates + spec.static
+        )
     )
 
 
@@ -172,7 +207,6 @@ def _metadata(
     for column in table.columns[table.isna().all()]:
         panel.notes.append(f"Dropped the empty column {column!r} of {name}.")
         del table[column]
-    require_complete(table, panel.keys, name)
     for column in taken.intersection(table.columns):
         raise InputError(f"{name} and {panel.source} both have a column {column!r}; rename one.")
     return table

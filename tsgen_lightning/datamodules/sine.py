@@ -62,7 +62,7 @@ class Sine(Preset):
         )
         self.frequency, self.phase, self.seed = frequency, phase, seed
         if path is None:
-            self.id = "window"
+            self.id, self.protect = "window", False
 
     def sources(self) -> tuple[Source, Source | None]:
         if self.path is not None:

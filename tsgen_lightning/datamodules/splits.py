@@ -8,6 +8,7 @@ import pandas as pd
 from tsgen_lightning.encoding.column import as_timestamps
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.calendar import distinct_steps
 
@@ -33,15 +34,19 @@ def assign(roles: Roles, split: Split, window: int) -> np.ndarray:
     lengths = np.bincount(series, minlength=len(static))
     present = np.flatnonzero(lengths)
     short = np.median(lengths[present]) < 6 * window and len(present) >= 5
-    if split == "series" or (split == "blocks" and short):
+    # Blocks of time would leave some ages untrained, or cut into the waits between events.
+    lives = (roles.protected and not panel.axis.dated) or (
+        panel.layout.events and len(present) >= 5
+    )
+    if split == "series" or (split == "blocks" and (short or lives)):
         of_series = np.zeros(len(lengths), np.int8)
-        of_series[present] = _by_series(static.take(present))
+        of_series[present] = _by_series(static.take(present), roles.protected)
         if split == "series" and not (of_series == SUBSETS["test"]).any():
             raise InputError(
                 "split: series needs at least 3 series, of which some share their categories."
             )
         return of_series[panel.series]
-    if split == "tail":
+    if split == "tail" or panel.layout.events:
         parts[rows] = _tails(series, lengths, window)
     else:
         # The same periods are held out of every series, since neighbours share their weather.
@@ -101,12 +106,14 @@ def _spread_out(count: int) -> np.ndarray:
     return parts
 
 
-def _by_series(static: pd.DataFrame) -> np.ndarray:
+def _by_series(static: pd.DataFrame, protected: bool) -> np.ndarray:
     parts = _spread_out(len(static))
     for _, cells in static.select_dtypes("category").items():
-        if len(as_timestamps(cells, None)) == 1 and cells.is_unique:
+        if len(as_timestamps(cells, None)) == 1 and (protected or cells.is_unique):
             continue  # dates are numbers
-        labels = cells.cat.codes.to_numpy()
-        rare = np.isin(labels, np.flatnonzero(np.bincount(labels) <= 2))
-        parts[rare | ~np.isin(labels, labels[parts == SUBSETS["train"]])] = SUBSETS["train"]
+        labels = cells.cat.codes.to_numpy().astype(int) + 1
+        counts = np.bincount(labels)[labels]
+        kept = np.bincount(labels, parts == SUBSETS["train"])[labels]
+        lost = (kept < CROWD) & (counts >= CROWD) if protected else (counts <= 2) | (kept == 0)
+        parts[lost] = SUBSETS["train"]
     return parts

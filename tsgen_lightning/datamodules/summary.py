@@ -14,6 +14,7 @@ from tsgen_lightning.encoding.rules.clock import FromTime
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.io.raw import counted
+from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.timeaxis.segments import Segments
 
 _FEW_WINDOWS = 60
@@ -21,25 +22,26 @@ _FEW_WINDOWS = 60
 
 
 def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
-    spec, roles, panel = data.spec, data.roles, data.roles.panel
+    spec, roles, panel = data.spec, data.given, data.given.panel
     notes = panel.notes + notes
     if split != "none" and not data.holds_out("test"):
         notes.append("The data is too short to hold any out: scores use training rows.")
-    if (windows := spec.rows // spec.window) < _FEW_WINDOWS:
+    if (windows := spec.rows // spec.window) < _FEW_WINDOWS and not spec.layout.events:
         little = f"Too little data to learn much from: {windows} windows that do not overlap."
         notes.append(f"{little} Expect the right level and spread, but little detail.")
     first, last = spec.axis.times(np.array([panel.steps.min(), panel.steps.max()])).astype(str)
     absent = Segments.covering(panel.series, panel.steps, np.inf)[0].size - len(panel.steps)
+    gaps = "as events" if spec.layout.events else f"{absent:,} rows absent in gaps"
+    window = "" if spec.layout.events else f"Window: {spec.window} steps. "
     train, val, test = np.bincount(data.subsets, minlength=3)
     cycles = (
         ", ".join([*spec.calendar, *["holiday"] * bool(spec.holidays), *["trend"] * spec.trend])
         or "none"
     )
     lines = [
-        f"{panel.source}: {len(panel.steps):,} rows in {len(panel.keys):,} series, "
-        f"{absent:,} rows absent in gaps",
+        f"{panel.source}: {len(panel.steps):,} rows in {len(panel.keys):,} series, {gaps}",
         f"Time: {spec.axis.describe()}, from {first} to {last}. Calendar conditions: {cycles}",
-        f"Window: {spec.window} steps. Rows: {train:,} train, {val:,} validation, {test:,} test",
+        f"{window}Rows: {train:,} train, {val:,} validation, {test:,} test",
     ]
     if spec.statistics:
         lines.append(f"Statistics as conditions: {', '.join(spec.statistics)}")
@@ -49,6 +51,10 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
         lines.append(f"Steady cycles, in steps: {periods}")
     if len(panel.keys) > 1:
         lines.append(_series(spec))
+    if spec.life is not None:
+        lines.append(f"Values follow a series' age{' and the time to its end' * spec.life.ends}.")
+    if spec.is_sparse and not spec.layout.events:
+        lines.append("Most cells are blank, so series with blanks are drawn reading by reading.")
 
     table = Table("column", "role", "kind", "range", "missing", box=None, header_style="bold")
     for role, columns, frame in (
@@ -61,7 +67,8 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
             plain = column.codec.width and not column.is_text
             extent = f"{column.least:g} to {column.most:g}" if plain else ""
             missing = f"{frame[column.name].isna().mean():.1%}"
-            table.add_row(*map(Text, (column.name, role, kind, extent, missing)))
+            shown = "attribute" if column.name in spec.attributes else role
+            table.add_row(*map(Text, (column.name, shown, kind, extent, missing)))
     rules = [f"Rule {rule.kind}:{rule.column}: {rule.describe()}" for rule in spec.rules]
     rules += ["To turn a rule off, name it in --data.ignore_rules."] * bool(rules)
     notes = [f"Note: {note}" for note in [*_episodes(spec), *notes]]
@@ -70,7 +77,12 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
 
 def _series(spec: SeriesSpec) -> str:
     if spec.roster is None:
-        return "Series are anonymous: every generated one is new. To name them, make the id static."
+        state = (
+            f"protected: nothing of fewer than {CROWD} is kept"
+            if spec.protected
+            else "not protected"
+        )
+        return f"Series are anonymous, and {state}. To name them, make the id static."
     place = f", at their {' and '.join(spec.roster.position)}" if spec.roster.position else ""
     return f"Series are named{place}: each comes back as itself."
 

@@ -13,7 +13,7 @@ from rich.console import RenderableType
 from tsgen_lightning import limits
 from tsgen_lightning.batch import LARGEST_BATCH, usual_batch_size
 from tsgen_lightning.datamodules.dataset import Dataset
-from tsgen_lightning.datamodules.loaders import OrderedBatches, RandomBatches
+from tsgen_lightning.datamodules.loaders import EPOCH, OrderedBatches, RandomBatches
 from tsgen_lightning.datamodules.roles import ColumnOptions, is_read_as, read_roles
 from tsgen_lightning.datamodules.splits import SUBSETS, Split, Subset, assign
 from tsgen_lightning.datamodules.summary import summarise
@@ -61,6 +61,8 @@ class Table(L.LightningDataModule):
             condition or, if the data lacks them, closed days.
         variable: The column that names what each row measures, in a table with one value column.
         position: The static conditions [longitude, latitude]. Default: those with the usual names.
+        events: Rows happen at irregular times, which may repeat and are generated too.
+        protect: Keep out all that rests on fewer than 5 series. Default: for anonymous series.
     """
 
     def __init__(
@@ -94,6 +96,8 @@ class Table(L.LightningDataModule):
         holidays: str | None = None,
         variable: str | None = None,
         position: list[str] | None = None,
+        events: bool = False,
+        protect: bool | None = None,
     ) -> None:
         super().__init__()
         self.path, self.metadata = path, metadata
@@ -107,6 +111,7 @@ class Table(L.LightningDataModule):
         self.series_per_row, self.holidays, self.variable = series_per_row, holidays, variable
         self.split, self.batch_size, self.test_windows = split, batch_size, test_windows
         self.coordinates = position  # MeteoSwiss has a `position` of its own
+        self.events, self.protect = events, protect
         self._dataset: Dataset | None = None
         self._served: SeriesSpec | None = None
         self._seed = 0
@@ -143,7 +148,10 @@ class Table(L.LightningDataModule):
         """Have the loaders give batches under this spec, instead of the table's own."""
         self._served, self._seed = spec, seed
 
-    def train_dataloader(self) -> RandomBatches:
+    def train_dataloader(self) -> RandomBatches | range:
+        """Events have no windows, so their loaders only count the steps."""
+        if self.events:
+            return range(EPOCH)
         windows, trainer = (
             self.dataset_for(self._served or self.spec).windows("train"),
             self.trainer,
@@ -156,13 +164,15 @@ class Table(L.LightningDataModule):
         windows, rank = windows.to(trainer.strategy.root_device), trainer.global_rank
         return RandomBatches(windows, size, self._seed, rank, lambda: trainer.global_step)
 
-    def val_dataloader(self) -> OrderedBatches:
+    def val_dataloader(self) -> OrderedBatches | range:
         return self._ordered("val")
 
-    def test_dataloader(self) -> OrderedBatches:
+    def test_dataloader(self) -> OrderedBatches | range:
         return self._ordered("test")
 
-    def _ordered(self, subset: Subset) -> OrderedBatches:
+    def _ordered(self, subset: Subset) -> OrderedBatches | range:
+        if self.events:
+            return range(1)
         data, trainer = self.dataset_for(self._served or self.spec), self.trainer
         rank, ranks = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
         size = self.batch_size or LARGEST_BATCH
@@ -181,6 +191,7 @@ class Table(L.LightningDataModule):
             sheet=self.sheet,
             series_per_row=self.series_per_row,
             variable=self.variable,
+            events=self.events,
         )
 
     @cached_property
@@ -208,11 +219,12 @@ class Table(L.LightningDataModule):
             holidays=self.holidays,
             position=None if self.coordinates is None else _listed(self.coordinates),
             ignore_rules=_listed(self.ignore_rules),
+            protect=self.protect,
         )
         return read_roles(source, metadata, self._layout, options, spec)
 
     def _split(self, roles: Roles) -> tuple[int, np.ndarray]:
-        window = choose_window(roles.panel, self.window)
+        window = 2 if self.events else choose_window(roles.panel, self.window)
         return window, assign(roles, self.split, window)
 
     @cached_property

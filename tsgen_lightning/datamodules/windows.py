@@ -44,11 +44,15 @@ class Windows:
         given = encode_covariates(spec.covariates, given, panel.series[rows], spec.window)
         covariates = self.segments.interpolate(self.segments.spread(given, places))
         static = encode(spec.static, numbers_of(spec.static, roles.static, panel.source))
+        static = np.nan_to_num(static)
         del frame, places
 
         lengths = self.segments.lengths
         steps = np.repeat(self.segments.first - self.segments.offsets[:-1], lengths)
         steps += np.arange(self.segments.size)
+        if spec.life is not None:
+            lives = roles.lives[self.segments.series].repeat(lengths, 0)
+            covariates = np.c_[covariates, spec.life.conditions(steps, lives)]
         self.named = spec.find_named(panel.keys, static)
         self._profiles = profiles_of(spec, self.named, self.segments)
         features = self._encode(static, np.repeat(self.segments.series, lengths), steps, covariates)
@@ -219,7 +223,7 @@ class Windows:
     ) -> np.ndarray:
         shape = self.spec.shape
         values = np.empty((len(steps), width(self.spec.columns)), np.float32)
-        own = profiles_of(self.spec, self.named, self.segments, self.numbers, covariates)
+        own = profiles_of(self.spec, self.named, self.segments, self.numbers, covariates, static)
         block = _BLOCK_CELLS // (shape.features + shape.dynamic + 1)
         for begin in range(0, len(steps), block):
             part = slice(begin, begin + block)

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 
 from tsgen_lightning import limits
 from tsgen_lightning.encoding.column import Column, encode
 from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.population.protection import crowd_means
 
+_CROWD_KNOTS = 33
 _MOST_ANONYMOUS = 200
 """Series that are kept if no static condition tells them apart."""
 
@@ -32,7 +35,7 @@ class Anchors:
         self, name: str, columns: list[Column], rows: Rows
     ) -> tuple[np.ndarray, np.ndarray]:
         """Steps and levels, both (row, knot). `columns` are the static conditions."""
-        known = encode(columns, np.array(self.static))
+        known = np.nan_to_num(encode(columns, np.array(self.static)))
         present, series = np.unique(rows.series, return_inverse=True)
         distance = cdist(rows.static[present, : known.shape[1]], known)
         ties = (distance <= distance.min(1, keepdims=True) + 1e-6).sum(1)
@@ -41,6 +44,25 @@ class Anchors:
         if rows.named is not None:
             chosen = np.where(rows.named[rows.series] < 0, chosen, rows.named[rows.series])
         return self._arrays[name][chosen, 0], self._arrays[name][chosen, 1]
+
+    def in_crowds(
+        self, columns: list[Column], stepped: list[str], first: int, last: int
+    ) -> "Anchors":
+        """Each series as the mean of a crowd that is like it, from step `first` to `last`."""
+        levels, at = {}, np.linspace(first, last, _CROWD_KNOTS).round()
+        for name, track in self._arrays.items():
+            follow = level_by_stairs if name in stepped else level_by_lines
+            knots = track.repeat(len(at), 0).swapaxes(0, 1)
+            levels[name] = follow(*knots, np.tile(at, len(track))).reshape(len(track), -1)
+        static = pd.DataFrame(self.static).fillna(dict(enumerate(c.mean for c in columns)))
+        static, labelled = static.to_numpy(float), [bool(c.labels) for c in columns]
+        order = np.lexsort([next(iter(levels.values())).mean(1), *static[:, labelled].T])
+        static = crowd_means(static[order])
+        tracks = {
+            name: [[at.tolist(), own] for own in crowd_means(own[order]).tolist()]
+            for name, own in levels.items()
+        }
+        return Anchors(np.where(labelled, static.round(), static).tolist(), tracks)
 
 
 def anchored_series(trained: np.ndarray, static: np.ndarray) -> np.ndarray:

@@ -70,7 +70,7 @@ class ColumnFitter:
                 )
             fitted = self._inferred(cells, dated[0].numbers(cells, self.panel.source)[trained])
             return replace(fitted, stamps=dated[0].stamps)
-        column = _category(cells, limits.STATIC_CATEGORIES)
+        column = _category(cells, limits.STATIC_CATEGORIES, 0)
         if name not in self.panel.keys and len(column.labels or ()) == len(cells) > 2:
             self.notes.append(
                 f"{name} has another label for every series, so no new series can be generated. "
@@ -129,7 +129,7 @@ class ColumnFitter:
             not column.is_text
             and not self.plain
             and (counter := find_counter(name, values[self.training], panel.series[self.training]))
-            and self._keeps(counter)
+            and self._keeps(counter := replace(counter, events=panel.layout.events))
         ):
             recoding = counter
             level = infer_column(
@@ -163,7 +163,9 @@ class ColumnFitter:
             if len(far) and are_predicted(far, _codes(panel.frame[n]))
         }
         self._predictors |= predictors
-        if len(places) and not predictors and not self.plain:
+        # An episode is replayed as it happened to one series.
+        replays = not (self.plain or self.roles.protected or panel.layout.events)
+        if len(places) and not predictors and replays:
             self.extremes[name] = pd.Series(values[places], places)
             values[places] = np.nan
         values[~self.training] = np.nan
@@ -177,7 +179,7 @@ class ColumnFitter:
             predicted=bool(predictors),
         )
         fitted = infer()
-        if fitted.is_numeric and not recoding:
+        if fitted.is_numeric and not (recoding or panel.layout.events):
             first = slice(_KNOT_ROWS)
             if knots := find_knots(
                 values[first], panel.series[first], panel.steps[first], fitted.unit
@@ -243,14 +245,15 @@ def _codes(cells: pd.Series) -> np.ndarray:
     )
 
 
-def _category(cells: pd.Series, limit: int) -> Column:
-    """A condition must know the labels of held-out rows too, or they could not be drawn."""
+def _category(cells: pd.Series, limit: int, blanks: float = 0.5) -> Column:
+    """A condition must know the labels of held-out rows too, or they could not be drawn.
+    A blank is a label if more than that share of the cells are."""
     name, labels = str(cells.name), sorted(cells.dropna().unique())
     remedy = "Leave it out with values, or make it the id or the time."
     limits.check(f"The number of categories in {name!r}", len(labels), limit, remedy)
     if not labels:
         return Column(name, Fixed())
-    return Column(name, Category([""] * bool(cells.isna().mean() > 0.5) + labels))
+    return Column(name, Category([""] * bool(cells.isna().mean() > blanks) + labels))
 
 
 def mark_duplicates(roles: Roles, columns: list[Column]) -> list[Column]:

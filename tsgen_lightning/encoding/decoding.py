@@ -43,6 +43,8 @@ def decode(
     features = features.astype(float, copy=False)
     if spec.profiles is not None:
         spec.profiles.restored(features, rows)
+    if spec.life is not None:
+        features = features + spec.life_mean(rows)
     known = None if given is None else spec.modelled(given, rows.step, rows.path)
     decoded = []
     for place, (column, part) in enumerate(zip(spec.columns, slices(spec.columns), strict=True)):
@@ -72,7 +74,20 @@ def decode(
             len(numbers), -1
         )
 
-    numbers = _ruled(spec, numbers, features, rows, given, known)
+    return lawful(spec, numbers, features, rows, given, known)
+
+
+def lawful(
+    spec: SeriesSpec,
+    values: np.ndarray,
+    features: np.ndarray,
+    rows: Rows,
+    given: np.ndarray | None = None,
+    known: np.ndarray | None = None,
+) -> np.ndarray:
+    """(row, column) as the model sees them, to rounded numbers that keep every bound and rule.
+    `known` are the `given` cells as the model sees them."""
+    numbers = _ruled(spec, values, features, rows, given, known)
     for copy, source in spec.duplicates:
         blank = True if given is None else np.isnan(given[:, copy])
         numbers[:, copy] = np.where(blank, numbers[:, source], numbers[:, copy])

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from tsgen_lightning import limits
+from tsgen_lightning.encoding.census_fitting import fit_census, period_of
 from tsgen_lightning.encoding.column import (
     Column,
     encode,
@@ -17,8 +18,10 @@ from tsgen_lightning.encoding.column_fitting import ColumnFitter, mark_duplicate
 from tsgen_lightning.encoding.constraints import check_constraints
 from tsgen_lightning.encoding.episodes import fit_episodes
 from tsgen_lightning.encoding.extremes import encode_covariates
+from tsgen_lightning.encoding.hiding import without_traces
 from tsgen_lightning.encoding.inference import infer_column
 from tsgen_lightning.encoding.level_fitting import fit_anchors, fit_levels, with_volatility
+from tsgen_lightning.encoding.life_fitting import with_life
 from tsgen_lightning.encoding.roster import fit_roster
 from tsgen_lightning.encoding.rules.between import rules_between
 from tsgen_lightning.encoding.sites import WINDOWS_PER_SITE
@@ -35,7 +38,7 @@ _MOST_SITES = 500
 
 
 def fit_spec(
-    roles: Roles,
+    given: Roles,
     training: np.ndarray,
     searched: np.ndarray,
     window: int,
@@ -45,19 +48,34 @@ def fit_spec(
 ) -> tuple[SeriesSpec, list[str]]:
     """The spec for the rows where `training` is true, and notes on what was set aside.
     Rare extremes, which the network never sees, are taken from the `searched` rows."""
+    roles = without_traces(given, training, [])
+    spec, notes = _fit(roles, training, searched, window, calendar, trend, statistics)
+    return replace(spec, census=fit_census(spec, given, roles, training)), notes
+
+
+def _fit(
+    roles: Roles,
+    training: np.ndarray,
+    searched: np.ndarray,
+    window: int,
+    calendar: list[str] | None,
+    trend: bool,
+    statistics: list[str],
+) -> tuple[SeriesSpec, list[str]]:
     panel, statistics = roles.panel, choose_statistics(statistics)
-    rows = _sample(np.flatnonzero(training), len(roles.values), window)
+    rows = _sample(np.flatnonzero(training), max(len(roles.values), 1), window)
     # Statistics are conditions on the values themselves, extremes and all.
     for plain in (bool(statistics), True):
         fitter = ColumnFitter(roles, training, searched, rows, window, plain)
         columns = mark_duplicates(roles, [fitter.value(panel.frame[name]) for name in roles.values])
-        if width(columns):
+        if width(columns) or panel.layout.events:
             break
     else:
         raise InputError(f"{panel.source}: every column is constant or empty in the training rows.")
     check_constraints(columns, roles.order)
     _check_order(roles, fitter.notes)
     trained = np.bincount(panel.series[training], minlength=len(panel.keys)) > 0
+    first, last = period_of(roles, trained)
     cycles = choose_calendar(calendar, panel.axis, panel.steps)
     spec = SeriesSpec(
         window=window,
@@ -65,8 +83,8 @@ def fit_spec(
         axis=panel.axis,
         layout=panel.layout,
         id_name=panel.id_name,
-        first_step=int(panel.steps.min()),
-        last_step=int(panel.steps[training].max()),
+        first_step=first if roles.protected else int(panel.steps.min()),
+        last_step=min(last, int(panel.steps[training].max())),
         rows=int(training.sum()),
         columns=columns,
         static=[fitter.static(cells, trained) for _, cells in roles.static.items()],
@@ -84,6 +102,8 @@ def fit_spec(
         sites=[],
         long_records=False,
         holidays=roles.holidays,
+        attributes=roles.attributes,
+        protected=roles.protected,
     )
     cells = window**2 * spec.shape.features
     limits.check("Window² times columns", cells, limits.COVARIANCE_CELLS, "Shorten the window.")
@@ -100,15 +120,20 @@ def fit_spec(
     labels = static[:, [bool(column.labels) for column in spec.static]]
     spec = replace(spec, rules=rules, episodes=fit_episodes(extremes, panel, searched, labels))
 
-    encoded, features = encode(spec.static, static), encode(columns, np.stack(fitter.modelled, 1))
+    encoded = np.nan_to_num(encode(spec.static, static))
     spec = replace(spec, roster=fit_roster(roles, static, trained))
+    if panel.layout.events:
+        anchors = fit_anchors(spec, numbers, numbers, static, series, steps)
+        return replace(spec, anchors=anchors), fitter.notes
+    features = encode(columns, np.stack(fitter.modelled, 1))
     named = np.flatnonzero(trained & (spec.roster is not None))
     covariates = np.nan_to_num(encode_covariates(spec.covariates, given, series, window))
+    spec, covariates = with_life(spec, roles, rows, features, covariates, encoded, named)
     spec, residual = fit_levels(
         spec, features, covariates, encoded, series, steps, named, calendar is None
     )
     spec = with_volatility(spec, residual, series, steps)
-    sites = np.unique(encoded[trained][:, spec.numeric_static], axis=0)
+    sites = np.unique(encoded[trained & (not roles.protected)][:, spec.numeric_static], axis=0)
     return replace(
         spec,
         anchors=fit_anchors(spec, residual, numbers, static, series, steps),

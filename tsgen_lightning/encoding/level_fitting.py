@@ -80,7 +80,9 @@ def fit_levels(
         )
     timeline = spec.timeline(steps, covariates)
     steady = ~(unit_root | shifted | spec.trend | bool(spec.summarised and spec.statistics))
-    if found := fit_profiles(spec, features, steady, timeline, static, series, named):
+    if not spec.profiles and (
+        found := fit_profiles(spec, features, steady, timeline, static, series, named)
+    ):
         spec = replace(spec, profiles=found[0])
         rows = Rows(steps, steps, series, static, timeline, series, found[1], series)
         found[0].normalised(features, rows)
@@ -112,7 +114,7 @@ def fit_levels(
         spec.numeric_static,
         timeline,
         np.flatnonzero(cycles).tolist(),
-        smooth & ~unit_root,
+        smooth & ~unit_root & (not spec.protected),
         spec.window,
     )
     if by_site is not None:
@@ -258,4 +260,8 @@ def fit_anchors(
         tracks[name] = padded_tracks(
             [track(steps[own], values[own]) if len(own) else None for own in seen]
         )
-    return Anchors(static[chosen].tolist(), tracks)
+    anchors = Anchors(static[chosen].tolist(), tracks)
+    if not spec.protected:
+        return anchors
+    stepped = [f"level {feature}" for feature in spec.shifted]
+    return anchors.in_crowds(spec.static, stepped, spec.first_step, spec.last_step)

@@ -31,6 +31,7 @@ def profiles_of(
     segments: Segments,
     numbers: np.ndarray | None = None,
     covariates: np.ndarray | None = None,
+    static: np.ndarray | None = None,
 ) -> np.ndarray | None:
     """(series, feature, entry): a `named` series' own profile, or else that of its `numbers`
     (place, column), or else NaN."""
@@ -38,17 +39,17 @@ def profiles_of(
         return None
     found = spec.profiles.known[named]
     found[named < 0] = np.nan
-    if numbers is not None and covariates is not None:
+    if numbers is not None and covariates is not None and static is not None:
         owner = segments.series.repeat(segments.lengths)
         order = owner.argsort(kind="stable")
         bounds = np.searchsorted(owner[order], np.arange(len(named) + 1))
         for series in np.flatnonzero((named < 0) & (np.diff(bounds) > 0)):
             places = order[bounds[series] : bounds[series + 1]]
             segment, steps = segments.locate(places)
-            found[series] = spec.profiles.estimated(
-                spec.coded(numbers[places], steps, segment),
-                spec.timeline(steps, covariates[places]),
-            )
+            timeline = spec.timeline(steps, covariates[places])
+            rows = Rows(steps, steps, owner[places], static, timeline, steps)
+            features = spec.coded(numbers[places], steps, segment) - spec.life_mean(rows)
+            found[series] = spec.profiles.estimated(features, timeline)
     return found
 
 
@@ -60,6 +61,8 @@ def with_profiles(spec: SeriesSpec, rows: Rows, own: np.ndarray | None) -> Rows:
     series = rows.series[begins]
     profiles = own[series]
     if (lacking := np.isnan(profiles).any((1, 2))).any():
-        drawn = spec.profiles.drawn(rows.static[series[lacking]], rows.key[begins][lacking])
+        drawn = spec.profiles.drawn(
+            rows.static[series[lacking]], rows.key[begins][lacking], rows.timeline[begins][lacking]
+        )
         profiles[lacking] = np.where(np.isnan(profiles[lacking]), drawn, profiles[lacking])
     return rows._replace(profiles=profiles, profile=begins.cumsum() - 1)

@@ -17,6 +17,7 @@ from tsgen_lightning.encoding.profiles import (
 )
 from tsgen_lightning.encoding.sites import FEWEST_SITES
 from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.population.protection import CROWD
 
 _HEAVY = 0.25
 """The share of rows from which a value is a large point mass."""
@@ -39,7 +40,7 @@ def fit_profiles(
     `named` are the series of the roster, in its order."""
     present, counts = np.unique(series, return_counts=True)
     long = counts >= ENOUGH_WINDOWS * spec.window * len(series) / spec.rows
-    if long.sum() < max(2, len(present) / 2):
+    if long.sum() < max(2, CROWD * spec.protected, len(present) / 2):
         return None
     found = {
         part.start: _edge(column, features[:, part.start])
@@ -61,7 +62,8 @@ def fit_profiles(
     some = present[long][sampled(long.sum())]
     table = estimated(some)
     levels, logs = level_and_log_scale(table[..., :QUANTILES])
-    if len(np.unique(static[present][:, spec.numeric_static], axis=0)) >= FEWEST_SITES:
+    sites = np.unique(static[present][:, spec.numeric_static], axis=0)
+    if len(sites) >= FEWEST_SITES and len(named):
         kept = logs.std(0) > _DIFFERENT_SITES
     else:
         habits = table[..., QUANTILES + 1 : -1].var(0) @ timeline[:, :-1].var(0)
@@ -72,9 +74,9 @@ def fit_profiles(
     places, limits, references = (np.array(part)[kept].tolist() for part in lists)
     profiles = Profiles(places, limits, references, spec.window, table[:, kept].tolist(), [])
     own, stored = estimated(np.arange(len(static))), named if len(named) else some
-    return replace(
-        profiles, table=own[stored].tolist(), static=static[stored[sampled(len(stored))]].tolist()
-    ), own
+    conditions = static[stored[sampled(len(stored))]].tolist()
+    profiles = replace(profiles, table=own[stored].tolist(), static=conditions)
+    return profiles.in_crowds() if spec.protected else profiles, own
 
 
 def _edge(column: Column, values: np.ndarray) -> float | None:

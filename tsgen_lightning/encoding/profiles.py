@@ -5,7 +5,7 @@
 A profile is (feature, entry): the quantiles, then the habits with a constant first, then the scale.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -17,6 +17,7 @@ from scipy.stats import rankdata
 
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.sites import MOST_SITES, interpolate, kernels
+from tsgen_lightning.population.protection import CROWD, crowd_means
 from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
 
 NORMAL_SCORES = np.linspace(-4, 4, 33)
@@ -39,6 +40,9 @@ class Profiles:
     """(series, feature, entry): of the named series, or of some training series."""
     static: list[list[float]]
     """(series, width): the encoded conditions of those that `sampled` chooses."""
+    effects: list[Any] = field(default_factory=list)
+    spread: list[Any] = field(default_factory=list)
+    """From `in_crowds`: (1 + width, entry), and a root of the covariance that they leave."""
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -128,13 +132,15 @@ class Profiles:
             quantiles = np.r_[edge, quantiles[1:].clip(edge + 1e-6)]
         return quantiles
 
-    def drawn(self, static: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def drawn(self, static: np.ndarray, keys: np.ndarray, timeline: np.ndarray) -> np.ndarray:
         """A new profile for each row of conditions and key, from a Gaussian copula. Its mean is
         kriged from the conditions, and its covariance is that of the known series' errors."""
         sites, weights, errors, ordered = self._copula
         draws = keyed_normals(subkeys(torch.tensor(keys), seed_of("profile")), len(errors))
         scores = draws.double().numpy() @ errors / np.sqrt(len(errors))
-        if sites.size:
+        if self.effects:
+            scores += np.c_[np.ones(len(keys)), static][:, : len(weights)] @ weights
+        elif sites.size:
             scores += np.tensordot(kernels(static[:, : sites.shape[1]], sites), weights, 2)
         place = (ndtr(scores) * len(ordered) - 0.5).clip(0, len(ordered) - 1 - 1e-9)
         low, high = (np.take_along_axis(ordered, place.astype(int) + up, 0) for up in (0, 1))
@@ -142,11 +148,33 @@ class Profiles:
         profiles[..., :QUANTILES].sort()
         return profiles
 
+    def in_crowds(self) -> "Profiles":
+        """Without any one series' profile or conditions: only each entry's distribution, in means
+        of crowds, and the moments of the copula."""
+        entries, scores = self._ranked()
+        design = np.c_[np.ones(len(entries)), np.reshape(self.static, (len(entries), -1))]
+        effects = np.linalg.solve(
+            design.T @ design + CROWD * np.eye(design.shape[1]), design.T @ scores
+        )
+        _, sizes, directions = np.linalg.svd(scores - design @ effects, full_matrices=False)
+        spread = sizes[:, None] * directions * np.sqrt(len(sizes) / len(entries))
+        ordered = np.sort(entries, 0)
+        ordered = crowd_means(ordered.clip(ordered[:CROWD][-1], ordered[-CROWD:][0]))
+        table = ordered.reshape(-1, *self.known.shape[1:]).tolist()
+        return replace(
+            self, table=table, static=[], effects=effects.tolist(), spread=spread.tolist()
+        )
+
+    def _ranked(self) -> tuple[np.ndarray, np.ndarray]:
+        """(series, entry) of those that new profiles are drawn from, and their normal scores."""
+        entries = self.known[sampled(len(self.table))].reshape(-1, self.known[0].size)
+        return entries, ndtri((rankdata(entries, axis=0) - 0.5) / len(entries))
+
     @cached_property
     def _copula(self) -> tuple[np.ndarray, ...]:
-        some = sampled(len(self.table))
-        entries = self.known[some].reshape(len(self.known[some]), -1)
-        scores = ndtri((rankdata(entries, axis=0) - 0.5) / len(entries))
+        entries, scores = self._ranked()
+        if self.effects:
+            return np.empty(0), np.array(self.effects), np.array(self.spread), entries
         sites = np.array(self.static).reshape(len(entries), -1)
         weights, errors = interpolate(sites, scores) if sites.size else (sites, scores)
         return sites, weights, errors, np.sort(entries, 0)

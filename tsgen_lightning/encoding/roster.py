@@ -25,7 +25,7 @@ class Roster:
     """The static conditions that are longitude and latitude, if there are any."""
 
     def encoded(self, columns: list[Column]) -> np.ndarray:
-        return encode(columns, np.array(self.static).reshape(len(self.ids), -1))
+        return np.nan_to_num(encode(columns, np.array(self.static).reshape(len(self.ids), -1)))
 
     def find(self, ids: pd.Series | None, columns: list[Column], static: np.ndarray) -> np.ndarray:
         """(series,): each one's place here, or -1. It must have that series' static conditions,
@@ -60,12 +60,8 @@ class Roster:
 
 
 def fit_roster(roles: Roles, static: np.ndarray, trained: np.ndarray) -> Roster | None:
-    """Series are named if their id is a condition, if they have a position, or if they are few."""
-    panel, count = roles.panel, int(trained.sum())
-    by_id = any(name in roles.static for name in panel.keys)
-    if panel.id_name is None or len(trained) < 2 or count > _MOST_NAMED:
-        return None
-    if not (by_id or roles.position or len(trained) < FEWEST_ANONYMOUS):
+    panel = roles.panel
+    if not roles.named or panel.id_name is None or len(trained) < 2 or trained.sum() > _MOST_NAMED:
         return None
     ids = panel.keys[panel.id_name].astype(str)[trained]
     return Roster(ids.tolist(), static[trained].tolist(), roles.position)

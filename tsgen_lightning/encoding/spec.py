@@ -12,6 +12,7 @@ from tsgen_lightning.encoding.codecs import Angle, Continuous, Fixed
 from tsgen_lightning.encoding.column import Column, encode, features_of_kind, width
 from tsgen_lightning.encoding.episodes import Episodes
 from tsgen_lightning.encoding.extremes import are_extreme
+from tsgen_lightning.encoding.life_profiles import LifeProfiles
 from tsgen_lightning.encoding.linear import LinearMean
 from tsgen_lightning.encoding.profiles import Profiles
 from tsgen_lightning.encoding.roster import Roster
@@ -25,13 +26,21 @@ from tsgen_lightning.encoding.rules.zeros import ZeroHours
 from tsgen_lightning.encoding.steady_cycles import waves
 from tsgen_lightning.encoding.volatility import Volatility
 from tsgen_lightning.io.layout import Layout
+from tsgen_lightning.population.census import Census
+from tsgen_lightning.population.life import LIFE_WIDTH, Life
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.calendar import WIDTHS, calendar_features, distinct_steps
 from tsgen_lightning.timeaxis.holidays import days_of
 
 _Kind = TypeVar("_Kind")
 _RULES = {r.__name__: r for r in (Counter, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order)}
-_OPTIONAL = {"episodes": Episodes, "anchors": Anchors, "roster": Roster, "profiles": Profiles}
+_OPTIONAL = {
+    "episodes": Episodes,
+    "anchors": Anchors,
+    "roster": Roster,
+    "profiles": Profiles,
+    "life": Life,
+}
 _COLUMN_LISTS = ("columns", "static", "covariates", "summaries")
 
 
@@ -84,11 +93,18 @@ class SeriesSpec:
     holidays: list[int] = field(default_factory=list)
     """Days since 1970, if they are a condition."""
     roster: Roster | None = None
-    profiles: Profiles | None = None
+    profiles: Profiles | LifeProfiles | None = None
     steady_cycles: list[float] = field(default_factory=list)
     """Their frequencies, in turns per step."""
     volatility: list[Volatility] = field(default_factory=list)
     """Each adds a feature after those of the columns."""
+    attributes: list[str] = field(default_factory=list)
+    """The static conditions that were not declared, and so need not be given."""
+    protected: bool = False
+    life: Life | None = None
+    """Its conditions follow the covariates."""
+    census: Census | None = None
+    """None in format 1."""
 
     def __repr__(self) -> str:
         return f"SeriesSpec(window={self.window}, names={self.names})"
@@ -99,7 +115,7 @@ class SeriesSpec:
 
     @property
     def shape(self) -> Shape:
-        dynamic = self.covariates_from + width(self.covariates)
+        dynamic = self.covariates_from + width(self.covariates) + LIFE_WIDTH * bool(self.life)
         widths = width(self.columns) + len(self.volatility), width(self.static_conditions), dynamic
         return Shape(self.window, *widths, self.overlap)
 
@@ -109,7 +125,13 @@ class SeriesSpec:
 
     @property
     def conditional(self) -> bool:
-        return bool(self.static_conditions or self.covariates)
+        """Whether `generate` must be given conditions."""
+        return len(self.static_conditions) > len(self.attributes) or bool(self.covariates)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether its readings are drawn one by one, as events are."""
+        return bool(self.census and self.census.readings)
 
     @property
     def numeric_static(self) -> np.ndarray:
@@ -162,7 +184,10 @@ class SeriesSpec:
         return (
             (own := of(self.columns)) + [("size", own[v.group[0]]) for v in self.volatility],
             of(self.static_conditions),
-            calendar + self.marks + of(self.covariates),
+            calendar
+            + self.marks
+            + of(self.covariates)
+            + [("life", i) for i in range(LIFE_WIDTH) if self.life],
         )
 
     def timeline(self, steps: np.ndarray, covariates: np.ndarray) -> np.ndarray:
@@ -203,12 +228,19 @@ class SeriesSpec:
 
     def encode(self, numbers: np.ndarray, rows: Rows) -> np.ndarray:
         """(row, column) in the user's units to the columns' features, NaN where missing."""
-        features = self.coded(numbers, rows.step, rows.path)
+        features = self.coded(numbers, rows.step, rows.path) - self.life_mean(rows)
         if self.profiles is not None:
             self.profiles.normalised(features, rows)
         if self.mean is None:
             return features
         return self.mean.subtract(features, rows.static, rows.timeline, rows.series)
+
+    def life_mean(self, rows: Rows) -> np.ndarray | float:
+        """(row, feature of a column)"""
+        if self.life is None or not self.life.curves:
+            return 0.0
+        conditions = rows.timeline[:, : self.shape.dynamic][:, -LIFE_WIDTH:]
+        return self.life.mean(conditions, rows.static, rows.series, width(self.columns))
 
     def coded(self, numbers: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
         """The features as the codecs give them."""
@@ -272,7 +304,9 @@ class SeriesSpec:
     def to_dict(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
         stored |= {name: [column.to_dict() for column in stored[name]] for name in _COLUMN_LISTS}
-        stored |= {name: stored[name] and asdict(stored[name]) for name in ("mean", *_OPTIONAL)}
+        stored |= {
+            name: stored[name] and asdict(stored[name]) for name in ("mean", "census", *_OPTIONAL)
+        }
         stored["rules"] = [[type(rule).__name__, asdict(rule)] for rule in self.rules]
         stored["volatility"] = [asdict(part) for part in self.volatility]
         return stored | {"axis": self.axis.to_dict(), "layout": self.layout.to_dict()}
@@ -285,9 +319,12 @@ class SeriesSpec:
         parts["axis"] = TimeAxis.from_dict(stored["axis"])
         parts["layout"] = Layout.from_dict(stored["layout"])
         parts["mean"] = None if stored["mean"] is None else LinearMean.from_dict(stored["mean"])
+        by_life = {"profiles": LifeProfiles} if "basis" in (stored.get("profiles") or ()) else {}
         parts |= {
-            name: stored.get(name) and kind(**stored[name]) for name, kind in _OPTIONAL.items()
+            name: stored.get(name) and kind(**stored[name])
+            for name, kind in (_OPTIONAL | by_life).items()
         }
+        parts["census"] = stored.get("census") and Census.from_dict(stored["census"])
         parts["rules"] = [_RULES[name](**rule) for name, rule in stored["rules"]]
         parts["volatility"] = [Volatility(**part) for part in stored.get("volatility", [])]
         return cls(**stored | parts)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from tsgen_lightning.timeaxis.panel import Panel
@@ -27,3 +28,14 @@ class Roles:
     """The static conditions that are longitude and latitude, if there are any."""
     ignored: list[str]
     """Kinds of rule, columns, and `kind:column`."""
+    attributes: list[str]
+    """The static columns that were not declared, but are constant in every series."""
+    named: bool
+    """Whether the user wants the series back as themselves."""
+    protected: bool
+
+    @property
+    def lives(self) -> np.ndarray:
+        """(series, 2): the first and the last step of each."""
+        edges = np.searchsorted(self.panel.series, np.arange(len(self.panel.keys) + 1))
+        return self.panel.steps[np.c_[edges[:-1], edges[1:] - 1]]

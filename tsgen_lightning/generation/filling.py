@@ -46,7 +46,9 @@ class Filling(Plan):
         usable = without_unusable(spec.columns, self.given.copy())
         if spec.profiles is not None:
             covariates = self.request.covariates_at(np.arange(segments.size))
-            self._profiles = profiles_of(spec, self.named, segments, usable, covariates)
+            self._profiles = profiles_of(
+                spec, self.named, segments, usable, covariates, self.request.static
+            )
         self.encoded = np.empty((segments.size, width(spec.columns)), np.float32)
         for places, inner in self._blocks(segments.size, LONGEST_EPISODE * spec.window):
             segment = segments.locate(places)[0]

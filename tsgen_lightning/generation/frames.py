@@ -20,8 +20,10 @@ def frame_of(
     numbers: np.ndarray,
     columns: list[Column],
     others: pd.DataFrame | None = None,
+    blanks: bool = False,
 ) -> pd.DataFrame:
-    """Rows of the output, from their values in the user's units. `others` go last."""
+    """Rows of the output, from their values in the user's units. `others` go last.
+    With `blanks`, the types can hold some, so that all frames have the same."""
     segments = request.segments
     if request.source_rows is not None:
         asked = request.source_rows[segments.offsets[segment] + position] >= 0
@@ -42,17 +44,31 @@ def frame_of(
     axis = spec.axis
     cells = ids | {axis.name: axis.times(segments.first[segment] + position)} | cells
     cells = {free_name("sample", list(cells)): sample} | cells
-    return pd.DataFrame({name: _uncoded(c) for name, c in cells.items()}, copy=False)
+    return pd.DataFrame(
+        {name: _uncoded(c, blanks and name in spec.names) for name, c in cells.items()}, copy=False
+    )
 
 
-def _uncoded(cells: Any) -> Any:
+def _uncoded(cells: Any, blanks: bool) -> Any:
     """Labels that are integers or booleans as a plain array. Text stays a category."""
     if isinstance(cells, pd.Categorical) and cells.categories.dtype.kind in "ib":
-        return np.asarray(cells)
-    return cells
+        plain = cells.categories.to_numpy()[cells.codes]
+        cells = (
+            pd.array(plain).take(
+                np.where(cells.codes < 0, -1, np.arange(len(cells))), allow_fill=True
+            )
+            if cells.isna().any()
+            else plain
+        )
+    return (
+        pd.array(cells)
+        if blanks and isinstance(cells, np.ndarray) and cells.dtype.kind in "ib"
+        else cells
+    )
 
 
 def plain_type(cells: pd.Series) -> Any:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return "str"
-    return np.int64 if cells.dtype == "Int64" and not cells.hasnans else cells.dtype
+    whole = cells.dtype in ("Int64", "boolean") and not cells.hasnans
+    return cells.dtype.numpy_dtype if whole else cells.dtype

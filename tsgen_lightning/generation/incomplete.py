@@ -88,7 +88,12 @@ def read_incomplete(
     series, covariates = (as_written(spec, part, table) for part in (series, covariates))
     written = np.arange(segments.size)
     request = Request(series, panel.id_name, static, segments, encoded, written, covariates)
-    others = _others(panel, dense, segments, [*spec.names, *series, *covariates, spec.axis.name])
+    others = _others(
+        panel,
+        dense,
+        segments,
+        [*spec.names, *spec.attributes, *series, *covariates, spec.axis.name],
+    )
     given = _without_error_codes(spec, numbers_of(spec.columns, dense, panel.source), panel.source)
     absent = ~np.isin(written, places)
     given[np.ix_(absent, np.array([c.has_blank_label for c in spec.columns]))] = np.nan

@@ -22,6 +22,7 @@ from tsgen_lightning.generation.frames import plain_type
 from tsgen_lightning.generation.request import Request, at_least
 from tsgen_lightning.io.keys import in_layout
 from tsgen_lightning.memory import keep_freed_memory
+from tsgen_lightning.networks.autoregression import Autoregression
 from tsgen_lightning.seeding import KeyedNoise, seed_of, subkeys
 from tsgen_lightning.series.levels import SlowLevels
 from tsgen_lightning.series.sharing import Sharing
@@ -39,6 +40,7 @@ _DIVERGED = 1e4
 class Drawer(Protocol):
     spec: SeriesSpec
     slow_levels: SlowLevels
+    autoregression: Autoregression | None
     can_complete: ClassVar[bool]
 
     @property
@@ -55,6 +57,7 @@ class Sampling:
     seed: int = 0
     batch_size: int | None = None
     independent: bool = False
+    blanks: bool = False
 
     def __post_init__(self) -> None:
         at_least("samples", self.samples, 1)
@@ -67,6 +70,9 @@ class Sampling:
 class Plan:
     """A path is one sample of one segment. Paths are numbered in the order of the output."""
 
+    arranged: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+    """A last change to the columns of each frame."""
+
     def __init__(self, model: Drawer, request: Request, sampling: Sampling) -> None:
         self.model, self.spec, self.request, self.sampling = model, model.spec, request, sampling
         self._check_model()
@@ -75,6 +81,7 @@ class Plan:
         self.steps = request.segments.size * int(samples)
         """What is reported to `advance` in all."""
         self.cells = self.rows * (len(self.spec.columns) + request.series.shape[1] + 2)
+        self.cells *= not self.spec.layout.events  # their rows are not known yet
         limits.check("The output, in cells,", self.cells, limits.OUTPUT_CELLS, "Ask for less.")
         _warn_of_distant_trend(self.spec, request)
         # Keyed by id, so that a series is the same whichever others are drawn with it.
@@ -132,6 +139,8 @@ class Plan:
         for index in range(batches):
             begin, end = (first + (last - first) * i // batches for i in (index, index + 1))
             sample, segment = np.divmod(np.arange(begin, end), len(self.request.segments))
+            if self.request.samples is not None:
+                sample = self.request.samples[self.request.segments.series[segment]]
             yield from self._draw_paths(sample, segment, advance or (lambda _: None))
 
     def times(self) -> dict[str, Iterable[pd.Index]]:
@@ -143,7 +152,7 @@ class Plan:
         }
         return {self.spec.axis.name: self._own_times(), **{n: [g] for n, g in grains.items()}}
 
-    def _own_times(self) -> Iterator[pd.Index]:
+    def _own_times(self) -> Iterable[pd.Index]:
         request, segments = self.request, self.request.segments
         for begin in range(0, segments.size, BLOCK_CELLS):
             places = np.arange(begin, min(begin + BLOCK_CELLS, segments.size))
@@ -155,8 +164,12 @@ class Plan:
         remedy = "Stream it to a file with the tsgen command."
         limits.check("The output, in cells,", self.cells, limits.FRAME_CELLS, remedy)
         table = pd.concat(self.frames(), ignore_index=True)
-        table = in_layout(table, self.spec.layout) if laid_out else table
+        table = self.laid_out(table) if laid_out else table
         return table.astype({name: plain_type(cells) for name, cells in table.items()})
+
+    def laid_out(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = in_layout(frame, self.spec.layout)
+        return frame if self.arranged is None else self.arranged(frame)
 
     def _check_model(self) -> None:
         self._require_completion("fill or continue a table")

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 
@@ -20,6 +20,8 @@ from tsgen_lightning.io.keys import SERIES
 from tsgen_lightning.io.raw import RawTable, free_name, match_column
 from tsgen_lightning.io.reading import read_table
 from tsgen_lightning.io.sources import Source
+from tsgen_lightning.population.life import Life
+from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.timeaxis.panel import Panel, load_request, read_panel
 from tsgen_lightning.timeaxis.segments import Segments
 
@@ -45,6 +47,20 @@ class Request:
     """Samples take turns among this many consecutive first steps, but are labelled alike."""
     stride: int = 1
     """From one sample's first step to the next's, modulo `beginnings`."""
+    samples: np.ndarray | None = None
+    """(series,): the one sample that each belongs to, unless each is drawn in all."""
+    life: Life | None = None
+    lives: np.ndarray | None = None
+    """(series, 2): their first and last steps, if the conditions of a `life` are to be added."""
+
+    @property
+    def extents(self) -> np.ndarray:
+        """(series, 2): the first and the last step that is asked of each."""
+        segments = self.segments
+        steps = pd.DataFrame(
+            {"first": segments.first, "last": segments.first + segments.lengths - 1}
+        )
+        return steps.groupby(segments.series).agg({"first": "min", "last": "max"}).to_numpy()
 
     @property
     def rows(self) -> int:
@@ -58,9 +74,19 @@ class Request:
         return [] if name is None else list(self.series.loc[:0, :name])
 
     def covariates_at(self, places: np.ndarray) -> np.ndarray:
-        if self.covariates is None:
-            return np.empty((*places.shape, 0), np.float32)
-        return self.covariates[places]
+        none = np.empty((*places.shape, 0), np.float32)
+        covariates = none if self.covariates is None else self.covariates[places]
+        if self.life is None or self.lives is None:
+            return covariates
+        segment, steps = self.segments.locate(places)
+        ages = self.life.conditions(steps, self.lives[self.segments.series[segment]])
+        return np.concatenate([covariates, ages], -1)
+
+
+def with_lives(spec: SeriesSpec, request: Request) -> Request:
+    if spec.life is None:
+        return request
+    return replace(request, life=spec.life, lives=spec.life.around(*request.extents.T))
 
 
 def read_request(
@@ -69,30 +95,36 @@ def read_request(
     start: Moment | None,
     length: int | None,
     end: Moment | None,
+    new: bool = False,
 ) -> Request:
+    """For `new` series, any static condition may be left open."""
     # Without times, rows are steps in training, and so they are for covariates here.
     untimed = bool(spec.covariates) and not spec.axis.dated and not spec.layout.time
     raw, timed = load_conditions(spec, conditions)
+    if timed and spec.layout.events:
+        raise InputError("The times of events are generated: give conditions one row per series.")
     if raw is not None and (untimed or timed):
         if (start, length, end) != (None, None, None):
             raise InputError(
                 f"{name_of(conditions)} has one row per step, so it sets the rows to generate. "
                 "Leave out start, length and end, or give one row per series."
             )
-        return _per_step(spec, raw, conditions)
+        return _per_step(spec, raw, conditions, new)
     if spec.covariates:
         names = ", ".join(column.name for column in spec.covariates)
         raise InputError(
             f"The model needs the covariates {names} at every step: give conditions with "
             f"one row per step and the time column {spec.axis.name!r}."
         )
-    series, id_name = read_series(spec, raw)
+    series, id_name = read_series(spec, raw, new)
     first, length = _span(spec, start, length, end)
     order = output_order(series, id_name)
     segments = Segments.of_lengths(order, np.full(len(order), first), np.full(len(order), length))
-    static = encode_static(spec, series, name_of(conditions))
+    static = encode_static(spec, series, name_of(conditions), new)
     # Without times, a window is any of the table's, wherever its interpolated columns bend.
-    anywhere = start is None and not (spec.layout.time or spec.axis.dated or spec.trend)
+    anywhere = start is None and not (
+        spec.layout.time or spec.axis.dated or spec.trend or spec.life or new
+    )
     beginnings = max(1, spec.last_step - spec.first_step + 2 - spec.window) if anywhere else 1
     series = as_written(spec, series, conditions)
     # Where the level depends on the step, a few samples must spread over all of them.
@@ -107,10 +139,10 @@ def load_conditions(spec: SeriesSpec, source: Source | None) -> tuple[RawTable |
     if source is None:
         return None, False
     names = [column.name for column in spec.static_conditions + spec.covariates]
-    return load_request(source, spec.layout, spec.axis, [*names, _id_name(spec)])
+    return load_request(source, spec.layout, spec.axis, [*names, id_name_of(spec)])
 
 
-def _id_name(spec: SeriesSpec) -> str:
+def id_name_of(spec: SeriesSpec) -> str:
     taken = [column.name for column in spec.static_conditions + spec.columns]
     return spec.id_name or free_name(SERIES, taken)
 
@@ -140,11 +172,13 @@ def read_rows(spec: SeriesSpec, source: Source | RawTable, values: bool = False)
     return panel
 
 
-def read_series(spec: SeriesSpec, conditions: RawTable | None) -> tuple[pd.DataFrame, str | None]:
+def read_series(
+    spec: SeriesSpec, conditions: RawTable | None, new: bool = False
+) -> tuple[pd.DataFrame, str | None]:
     """A table with one row per series: its id and static conditions, and the id's name."""
     if conditions is None:
         return pd.DataFrame(index=range(1)), None
-    source, notes, id_name = conditions.source, list[str](), _id_name(spec)
+    source, notes, id_name = conditions.source, list[str](), id_name_of(spec)
     wanted = [column.name for column in spec.static_conditions]
     text, numeric = _by_type(spec.static_conditions)
     table = read_table(
@@ -152,6 +186,8 @@ def read_series(spec: SeriesSpec, conditions: RawTable | None) -> tuple[pd.DataF
     )
     table = without_total(table, id_name, source, notes)
     report(notes)
+    if new and id_name not in wanted:
+        table = table.drop(columns=id_name, errors="ignore")
     parts = spec.layout.id_columns if id_name in table else []
     if id_name not in table and id_name not in wanted and len(table) > 1:
         table[id_name] = np.arange(len(table))
@@ -190,17 +226,47 @@ def series_of(spec: SeriesSpec, panel: Panel) -> pd.DataFrame:
     return pd.concat([panel.keys.astype("category"), per_series(panel, names)], axis=1)
 
 
-def encode_static(spec: SeriesSpec, series: pd.DataFrame, source: str) -> np.ndarray:
+def encode_static(
+    spec: SeriesSpec, series: pd.DataFrame, source: str, new: bool = False
+) -> np.ndarray:
+    """What is left open, and will be drawn, is 0."""
     columns = spec.static_conditions
-    require_columns(columns, series, source)
+    needed = [c for c in spec.static if not (spec.census and (new or c.name in spec.attributes))]
+    require_columns(needed + spec.summaries, series, source)
     ids = series[[name for name in series if name == spec.id_name]]
-    require_complete(series[[column.name for column in spec.static]], ids, source)
+    whole = [column.name for column in needed if not _may_be_blank(spec, column)]
+    require_complete(series[whole], ids, source)
+    _refuse_protected(spec, series, source)
     for name in (spec.names[place] for place in spec.summarised):
         targets = {
             s: series[f"{name}_{s}"].to_numpy(float, na_value=np.nan) for s in spec.statistics
         }
         check_targets(name, targets, source)
     return np.nan_to_num(encode_conditions(columns, series, source))
+
+
+def _may_be_blank(spec: SeriesSpec, column: Column) -> bool:
+    return spec.census is not None and (
+        column.has_blank_label or spec.census.cohort.has_blanks(spec.static.index(column))
+    )
+
+
+def _refuse_protected(spec: SeriesSpec, series: pd.DataFrame, source: str) -> None:
+    """The model cannot tell a label that it hides from one that no series had."""
+    for column in spec.static if spec.protected else ():
+        if (
+            column.name in series
+            and (column.labels or series[column.name].dtype == "category")
+            and not column.stamps
+        ):
+            known = {label.casefold() for label in column.labels or ()}
+            for label in map(str, series[column.name].dropna().unique()):
+                if label.casefold() not in known:
+                    raise InputError(
+                        f"{source}: column {column.name!r} has the unknown category {label!r}. "
+                        f"A label of fewer than {CROWD} series is protected; "
+                        "to keep such labels, fit with --data.protect false."
+                    )
 
 
 def encode_conditions(columns: list[Column], table: pd.DataFrame, source: str) -> np.ndarray:
@@ -243,10 +309,10 @@ def _by_type(columns: list[Column]) -> tuple[list[str], list[str]]:
     return [c.name for c in columns if c.is_text], [c.name for c in columns if not c.is_text]
 
 
-def _per_step(spec: SeriesSpec, raw: RawTable, conditions: Source | None) -> Request:
+def _per_step(spec: SeriesSpec, raw: RawTable, conditions: Source | None, new: bool) -> Request:
     panel = read_rows(spec, raw)
     series = series_of(spec, panel)
-    static = encode_static(spec, series, panel.source)
+    static = encode_static(spec, series, panel.source, new)
     require_columns(spec.covariates, panel.frame, panel.source)
     table = panel.frame[[column.name for column in spec.covariates]]
     for name in (

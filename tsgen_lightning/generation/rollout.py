@@ -15,6 +15,7 @@ from tsgen_lightning.encoding.column import numbers_of, width
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.paths import restored
 from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.generation.blanking import Blanking
 from tsgen_lightning.generation.canvas import Canvas, Placed
 from tsgen_lightning.generation.course import Course
 from tsgen_lightning.generation.frames import frame_of
@@ -45,14 +46,15 @@ class Rollout(Plan):
             for path, done, piece in self._grow(sample, segment):
                 _store(spool, paths, path, done, piece)
                 advance(int(np.minimum(lengths[path] - done, piece.shape[1]).sum()))
-            carried = None
-            for places, kept in self._blocks(paths.size):
+            carried, blanks = None, self.sampling.blanks and spec.census and spec.census.blanks
+            blanking = Blanking(spec, blanks) if blanks else None
+            for places, kept in self._blocks(paths.size, least=int(bool(blanks))):
                 path, position = paths.locate(places)
                 spool.seek(4 * features * places[0])
                 drawn = np.frombuffer(spool.read(4 * features * len(path)), np.float32)
                 drawn = drawn.reshape(-1, features)
                 frame, carried = self._decoded(
-                    sample[path], segment[path], position, drawn, kept, carried
+                    sample[path], segment[path], position, drawn, kept, carried, blanking
                 )
                 yield frame
 
@@ -127,6 +129,7 @@ class Rollout(Plan):
         drawn: np.ndarray,
         kept: slice,
         carried: np.ndarray | None,
+        blanking: Blanking | None,
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """The rows that are `kept`, and the last of them, from which the next counters go on."""
         spec, request, segments = self.spec, self.request, self.request.segments
@@ -143,9 +146,22 @@ class Rollout(Plan):
             given[kept.start - 1, counters] = carried[counters]
         numbers = decode(spec, drawn, rows, given, summaries)
         carried = numbers[kept][-1]
+        blank = None if blanking is None else blanking(numbers, rows, kept)
         sample, segment, position, numbers = (x[kept] for x in (sample, segment, position, numbers))
+        parts = [sample, segment, position, numbers]
+        if blank is not None:
+            present = ~blank[:, 0] | (position == 0) | (position == segments.lengths[segment] - 1)
+            parts = [x[present] for x in (*parts[:3], np.where(blank[:, 1:], np.nan, numbers))]
+        sample, segment, position, numbers = parts
         return frame_of(
-            spec, self.request, sample, segment, position, numbers, spec.columns
+            spec,
+            request,
+            sample,
+            segment,
+            position,
+            numbers,
+            spec.columns,
+            blanks=blank is not None,
         ), carried
 
 

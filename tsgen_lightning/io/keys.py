@@ -137,7 +137,7 @@ def with_own_ids(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 
 
 def in_layout(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """Output as the training table was laid out."""
+    """Output as the training table was laid out. With a `variable`, a blank has no row."""
     frame = with_own_ids(frame, layout)
     names = [name for name in frame if name in layout.variables]
     if not names:
@@ -152,4 +152,4 @@ def in_layout(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     )
     by_row = np.arange(len(long)).reshape(len(names), -1).T.ravel()
     long[layout.value] = pd.concat([values[name] for name in names]).array.take(by_row)
-    return long
+    return long[values.notna().to_numpy().ravel()].reset_index(drop=True)

@@ -17,6 +17,7 @@ from tsgen_lightning.generation.tasks import plan_fill, plan_generate
 from tsgen_lightning.internals.lightning_hooks import batch_within_step, ignore_idle_warnings
 from tsgen_lightning.io.sources import Source
 from tsgen_lightning.memory import keep_freed_memory
+from tsgen_lightning.networks.autoregression import Autoregression
 from tsgen_lightning.parts import Part
 from tsgen_lightning.seeding import KeyedNoise, generator, seed_of, subkeys
 from tsgen_lightning.series.levels import SlowLevels
@@ -39,6 +40,7 @@ class SeriesModel(Part, L.LightningModule):
         self.spec = SeriesSpec.from_dict(spec) if isinstance(spec, dict) else spec
         self.seed = seed
         self.test_draws = 8
+        self.autoregression: Autoregression | None = None
         ignore_idle_warnings()
 
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
@@ -64,6 +66,8 @@ class SeriesModel(Part, L.LightningModule):
         batch_size: int | None = None,
         targets: Source | None = None,
         independent: bool = False,
+        series: int | None = None,
+        blanks: bool | None = None,
     ) -> pd.DataFrame:
         """Draw a long table, sorted by sample, series and time.
 
@@ -77,9 +81,12 @@ class SeriesModel(Part, L.LightningModule):
             batch_size: Windows drawn at once. It affects only speed and memory.
             targets: Rows of start, end, perhaps the id, and <column>_mean or <column>_sum to meet.
             independent: Draw the series of a sample without what they share.
+            series: So many new series, for each one in `conditions`. What is not given is drawn.
+            blanks: Leave cells and rows out as the real data does. Default: true with `series`.
         """
         sampling = Sampling(samples, seed, batch_size, independent)
-        return plan_generate(self, sampling, conditions, start, length, end, targets).table()
+        span = start, length, end
+        return plan_generate(self, sampling, conditions, *span, targets, series, blanks).table()
 
     def fill(
         self,
@@ -140,10 +147,12 @@ class SeriesModel(Part, L.LightningModule):
             [self.draw(unknown, KeyedNoise(subkeys(keys, i))) for i in range(draws)], 1
         )
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
+    def validation_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor] | None:
         return {"draws": self.draw_afresh(batch, 1)}
 
-    def test_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
+    def test_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor] | None:
+        if self.spec.layout.events:
+            return None
         return {"draws": self.draw_afresh(batch, self.test_draws)}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

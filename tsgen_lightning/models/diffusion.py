@@ -22,6 +22,7 @@ from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.encoding.scaling import Scaling, with_scaling
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.generation.readings import autoregression_for
 from tsgen_lightning.internals.torch_ops import training_dtype
 from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.networks.backbone import Backbone
@@ -37,6 +38,8 @@ from tsgen_lightning.training.closed_form import Corrections, NoiseFit
 from tsgen_lightning.training.early_stopping import EarlyStopping
 from tsgen_lightning.training.muon import Muon
 from tsgen_lightning.training.quantile_mapping import QuantileMapping
+from tsgen_lightning.training.reading_fit import ReadingFit
+from tsgen_lightning.training.wiring import callback_of
 
 _MANY_FEATURES = 12
 """From so many, 5 sampler steps exaggerate what they have in common."""
@@ -88,25 +91,32 @@ class Diffusion(SeriesModel):
         if isinstance(self.noise, Kernel) and self.noise.predicts is None:
             parts = (type(network), type(self.schedule), type(self.sampler))
             self.noise.predicts = "noise" if parts == (GRU, Discrete, Ancestral) else "velocity"
+        network = Mixer() if network is None else network
+        self.network = copy.deepcopy(network if isinstance(network, Network) else Backbone(network))
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(seed_of(seed, "weights"))
+            if not spec.layout.events:
+                self._build_for_windows(spec)
+            self.autoregression = autoregression_for(spec) if spec.is_sparse else None
+
+    def _build_for_windows(self, spec: SeriesSpec) -> None:
         self.noise.build(spec.shape, spec.groups, spec.unit_root)
-        self.augmentation = ConditioningAugmentation(spec, blur)
+        self.augmentation = ConditioningAugmentation(spec, self.blur)
         self.quantile_mapping = QuantileMapping(spec) if isinstance(self.noise, Fitted) else None
         named = len(spec.roster.ids) if spec.roster else 0
         self.slow_levels = SlowLevels(spec.shape.features, spec.shape.dynamic, named)
-        network = Mixer() if network is None else network
-        self.network = copy.deepcopy(network if isinstance(network, Network) else Backbone(network))
         shape = spec.shape._replace(
             static=spec.shape.static + self.augmentation.width,
             dynamic=spec.shape.dynamic + self.noise.mask_channels * spec.shape.features,
         )
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(seed_of(seed, "weights"))
-            self.network.build(shape, self.noise.inputs * shape.features)
+        self.network.build(shape, self.noise.inputs * shape.features)
         self._graphs = CudaGraphs()
 
     def start_from(self, other: SeriesModel) -> None:
         if not isinstance(other, Diffusion) or self.noise.inputs != other.noise.inputs:
             raise InputError("Only a Diffusion can be fine-tuned, and with the same kind of noise.")
+        if self.spec.layout.events or other.spec.layout.events:
+            raise InputError("A model of events cannot be fine-tuned. Leave out --init.")
         if self.spec.window != other.spec.window:
             raise InputError(
                 f"The first model has a window of {other.spec.window}. Give the same --data.window."
@@ -129,7 +139,9 @@ class Diffusion(SeriesModel):
         ]
         return Channels(inputs, static + augmented, dynamic + masks, features)
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
+    def validation_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor] | None:
+        if self.spec.layout.events:
+            return None
         random, count = generator("validation", batch_idx, device=self.device), len(batch.key)
         losses = [
             self.loss(batch, turn, random) if count else batch.values.sum() for turn in range(2)
@@ -142,14 +154,14 @@ class Diffusion(SeriesModel):
 
     def training_callbacks(self) -> list[L.Callback]:
         """In this order: the last check decides which weights the corrections are fitted to."""
-        return [
-            *super().training_callbacks(),
-            LearningRate(self.learning_rate, scheduled=self.optimizer == "muon"),
-            NoiseFit(),
-            EarlyStopping(self.guard),
-            Averaging(self.network, self.guard),
-            Corrections(),
-        ]
+        rate = LearningRate(self.learning_rate, scheduled=self.optimizer == "muon")
+        callbacks = [*super().training_callbacks(), rate]
+        if self.autoregression is not None:
+            callbacks.append(ReadingFit(self.guard))
+        if not self.spec.layout.events:
+            averaging = Averaging(self.network, self.guard)
+            callbacks += [NoiseFit(), EarlyStopping(self.guard), averaging, Corrections()]
+        return callbacks
 
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
         network, masks = self.network, shared_masks(batch.observed.cpu())
@@ -216,7 +228,13 @@ class Diffusion(SeriesModel):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         turn = self.global_step * self.trainer.world_size + self.global_rank
-        return self.loss(batch, turn, self.training_generator())
+        random = self.training_generator()
+        losses = [] if self.spec.layout.events else [self.loss(batch, turn, random)]
+        if self.autoregression is not None:
+            turns = callback_of(self.trainer, ReadingFit).batch(random)
+            with torch.autocast(self.device.type, enabled=False):
+                losses.append(self.autoregression.loss(turns))
+        return sum(losses[1:], losses[0])
 
     def _mask(self, turn: int) -> Tensor:
         """One for the whole batch, so that its windows share each matrix product."""
@@ -226,9 +244,10 @@ class Diffusion(SeriesModel):
         return known & bool(self.noise.mask_channels)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        weights: list[Tensor] = list(self.network.parameters())
+        weights: list[Tensor] = list(self.parameters())
         if self.optimizer == "adam":
             return torch.optim.Adam(weights, self.learning_rate, fused=True)
-        hidden = self.network.hidden_matrices()
+        hidden = [] if self.spec.layout.events else self.network.hidden_matrices()
+        hidden = [*hidden, *(self.autoregression.hidden_matrices() if self.autoregression else ())]
         others = [weight for weight in weights if not any(weight is matrix for matrix in hidden)]
         return Muon(hidden, others, self.learning_rate, training_dtype(self.device))

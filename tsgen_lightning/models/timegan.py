@@ -191,13 +191,15 @@ def moment_gap(generated: Tensor, real: Batch) -> Tensor:
 
 
 def _check_conditions(spec: SeriesSpec, ignore: bool) -> None:
+    if spec.layout.events:
+        raise InputError("TimeGAN cannot draw events. Use --model Diffusion.")
     conditional = spec.conditional or spec.trend
     if conditional and not ignore:
         raise InputError(
             "TimeGAN cannot use this data's conditions. Use --model Diffusion, "
             "or pass --model.ignore_conditions true to train without them."
         )
-    if conditional or spec.calendar:
+    if conditional or spec.calendar or spec.attributes:
         warnings.warn(
             "TimeGAN ignores every condition, the calendar too: its values do not depend on "
             "the series or the times that they are written beside.",

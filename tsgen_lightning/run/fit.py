@@ -25,7 +25,9 @@ from tsgen_lightning.run.folder import Run, earlier_fit
 from tsgen_lightning.run.saving import CheckpointFiles, Saver
 
 
-def fit(config: record.Options, data: Table, trainer_options: record.Options) -> None:
+def fit(
+    config: record.Options, data: Table, trainer_options: record.Options
+) -> tuple[L.Trainer, Run]:
     """Train as `config` says. `data` and `trainer_options` are its sections, instantiated."""
     run = Run(config["run"])
     trainer = trainers.build(trainer_options, run.folder, [Monitor()])
@@ -56,8 +58,7 @@ def fit(config: record.Options, data: Table, trainer_options: record.Options) ->
             say(notice or f"Training {type(model).__name__} in {run.folder}.")
             with supervising(trainer), saver:
                 _train(trainer, model, data, run, resume, now)
-    if run.model.exists():
-        _suggest(run, model)
+    return trainer, run
 
 
 def _model(run: Run, config: record.Options, data: Table) -> SeriesModel:
@@ -129,9 +130,14 @@ def _train(
     say(f"Finished at step {trainer.global_step:,} after {took}. The model is {run.model}.")
 
 
-def _suggest(run: Run, model: SeriesModel) -> None:
-    conditions = ["--conditions", "conditions.csv"] if model.spec.conditional else []
+def suggest(run: Run) -> None:
+    """Say what a finished run can do next."""
+    if not run.model.exists():
+        return
+    spec = load(run.model).spec
+    wanted = ["--conditions", "conditions.csv"] if spec.conditional else []
+    wanted += ["--series", 100] if spec.protected else []
     output = ["--output", run.folder / "generated.csv"]
     say("Next:")
     say("  " + command("test", "--ckpt_path", run.model))
-    say("  " + command("generate", "--ckpt_path", run.model, *conditions, *output))
+    say("  " + command("generate", "--ckpt_path", run.model, *wanted, *output))

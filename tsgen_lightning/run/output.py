@@ -15,7 +15,7 @@ from tsgen_lightning.callbacks.progress import Meter
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.generation.plan import Plan
 from tsgen_lightning.internals.lightning_hooks import launch, supervising
-from tsgen_lightning.io.keys import in_layout, with_own_ids
+from tsgen_lightning.io.keys import with_own_ids
 from tsgen_lightning.io.netcdf_writing import check_names, write_netcdf
 from tsgen_lightning.io.writing import check_output, is_netcdf, write_table
 from tsgen_lightning.models.base import SeriesModel
@@ -35,11 +35,7 @@ def check_target(output: str, inputs: Iterable[tuple[str, object]]) -> None:
 
 
 def write_plan(trainer: L.Trainer, model: SeriesModel, plan: Plan, output: str) -> None:
-    target = Path(output).expanduser()
-    spec = plan.spec
-    if is_netcdf(target):
-        check_names([*spec.names, *(c.name for c in spec.static + spec.covariates)], target)
-        limits.check("The output, in cells,", plan.cells, limits.FRAME_CELLS, "Write Parquet.")
+    target = _checked(plan, output)
     with ExitStack() as stack:
         shares = Path()
         if trainer.is_global_zero and trainer.world_size > 1:
@@ -47,17 +43,34 @@ def write_plan(trainer: L.Trainer, model: SeriesModel, plan: Plan, output: str) 
         stack.enter_context(supervising(trainer))
         launch(trainer, model)
 
-        frames = stack.enter_context(closing(_share(trainer, plan)))
+        frames = stack.enter_context(closing(_share(trainer, plan, trainer.world_size)))
         if trainer.world_size > 1:
             frames = _gathered(trainer, frames, trainer.strategy.broadcast(shares))
         if trainer.is_global_zero:
             say(f"Wrote {_write(frames, plan, target):,} rows to {output}.")
 
 
+def write_alone(trainer: L.Trainer, plan: Plan, output: str) -> None:
+    """In this process only, whatever others the Trainer has."""
+    target = _checked(plan, output)
+    with closing(_share(trainer, plan, 1)) as frames:
+        say(f"Wrote {_write(frames, plan, target):,} rows to {output}.")
+
+
+def _checked(plan: Plan, output: str) -> Path:
+    target, spec = Path(output).expanduser(), plan.spec
+    if is_netcdf(target):
+        if spec.layout.events:
+            raise InputError("NetCDF needs regular times. Write events as CSV or Parquet.")
+        check_names([*spec.names, *(c.name for c in spec.static + spec.covariates)], target)
+        limits.check("The output, in cells,", plan.cells, limits.FRAME_CELLS, "Write Parquet.")
+    return target
+
+
 def _write(frames: Frames, plan: Plan, target: Path) -> int:
     layout = plan.spec.layout
     if not is_netcdf(target):
-        return write_table((in_layout(frame, layout) for frame in frames), target, plan.times())
+        return write_table(map(plan.laid_out, frames), target, plan.times())
     table = with_own_ids(pd.concat(frames, ignore_index=True), layout)
     time = plan.spec.axis.name
     ids = list(table.columns[1 : table.columns.get_loc(time)])
@@ -66,19 +79,19 @@ def _write(frames: Frames, plan: Plan, target: Path) -> int:
     return len(table)
 
 
-def _share(trainer: L.Trainer, plan: Plan) -> Frames:
+def _share(trainer: L.Trainer, plan: Plan, parts: int) -> Frames:
     if not (trainer.is_global_zero and trainer.progress_bar_callback):
-        yield from plan.frames(trainer.global_rank, trainer.world_size)
+        yield from plan.frames(trainer.global_rank, parts)
         return
     with Meter("Generating") as meter:
         done = 0.0
 
         def advance(steps: int) -> None:
             nonlocal done
-            done = min(1.0, done + steps * trainer.world_size / plan.steps)
+            done = min(1.0, done + steps * parts / plan.steps)
             meter.show(done)
 
-        yield from plan.frames(0, trainer.world_size, advance)
+        yield from plan.frames(0, parts, advance)
 
 
 def _gathered(trainer: L.Trainer, frames: Frames, folder: Path) -> Frames:

@@ -59,7 +59,7 @@ def changes(before: Options, now: Options) -> list[str]:
         if name.split(".")[0] != "evaluation" and name not in [f"data.{file}" for file in FILES]
     ]
     if before["fingerprint"] != now["fingerprint"] and not found:
-        path = now["options"]["data"].get("init_args", {}).get("path")
+        path = now["options"].get("data", {}).get("init_args", {}).get("path")
         found.append(f"the data{f' in {path}' if path else ''} has changed")
     return found
 

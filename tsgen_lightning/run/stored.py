@@ -93,7 +93,7 @@ class SameData(L.Callback):
         self.path, self.fingerprint = stored.path, stored.record.get("fingerprint")
 
     def setup(self, trainer: Any, pl_module: L.LightningModule, stage: str) -> None:
-        if self.fingerprint not in (None, fingerprint(dataset_of(trainer).roles)):
+        if self.fingerprint not in (None, fingerprint(dataset_of(trainer).given)):
             warnings.warn(
                 f"The data differs from what {self.path} was trained on. "
                 "If the two share rows, those that are scored may have been trained on.",

@@ -76,6 +76,14 @@ def build(options: dict[str, Any], folder: Path | None, callbacks: list[L.Callba
     return trainer
 
 
+def without_validation(max_steps: int, quiet: bool) -> L.Trainer:
+    """For one process, which logs nothing."""
+    options = dict.fromkeys(["callbacks", "default_root_dir"]) | defaults()
+    options |= {"devices": 1, "num_nodes": 1, "accelerator": "auto", "logger": False}
+    options |= {"max_steps": max_steps, "limit_val_batches": 0, "enable_progress_bar": not quiet}
+    return build(options, None, [])
+
+
 def prepare_fit(
     trainer: L.Trainer,
     model: SeriesModel,

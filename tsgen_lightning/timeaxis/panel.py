@@ -46,6 +46,8 @@ class Panel:
     places: Places | None = field(default=None, repr=False)
     order: np.ndarray | None = field(default=None, repr=False)
     """Each row's position in the source, unless it is the same."""
+    headers: list[str] = field(default_factory=list)
+    """The source's columns, in its order."""
 
     def where(self, row: int) -> str:
         """The file and line that a row came from."""
@@ -91,7 +93,7 @@ def read_panel(
     name = axis.name if axis else None
     raw = load_raw(source, layout, wanted, training=axis is None, needed=needed, step_name=name)
     raw = lengthen(raw, layout)
-    time = _time_columns(raw, layout, axis)
+    time, headers = _time_columns(raw, layout, axis), [*raw.columns]
     if time:
         raw.drop(raw.empty_rows(), "empty row")
         if not len(raw):
@@ -159,6 +161,7 @@ def read_panel(
         layout if layout.id_columns[1:] else replace(layout, id=id_name),
         raw.places,
         order,
+        headers,
     )
 
 

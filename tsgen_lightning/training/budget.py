@@ -21,12 +21,16 @@ _MOST_PER_ROOT, _MOST_STEPS = 410, (6000, 9000)
 """The limit, a few minutes of a CPU. A window of few values has less to learn, and gets less."""
 _BATCH_VALUES = 70_000
 """A batch of more values takes so long that the limit falls."""
+_STEPS_PER_READING, _READING_STEPS = 6, (_FEWEST_STEPS, 2400)
+"""The same for each root of a row of events or of sparse readings, which are learned sooner."""
 _WARMUP_STEPS, _WARMUP_SHARE, _DECAY_SHARE = 50, 0.05, 0.7
 """The rate peaks after those steps or that share, and falls to zero over the last share."""
 
 
 def default_budget(spec: SeriesSpec) -> int:
     """Steps of a diffusion model. They depend on the data alone, never on the hardware."""
+    if spec.is_sparse:
+        return int(round(np.clip(_STEPS_PER_READING * spec.rows**0.5, *_READING_STEPS), -2))
     window, features = spec.window, spec.shape.features
     most = np.clip(_MOST_PER_ROOT * (window * features) ** 0.5, *_MOST_STEPS)
     most *= min(1, _BATCH_VALUES / (usual_batch_size(window) * window * features)) ** 0.5

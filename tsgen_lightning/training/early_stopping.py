@@ -67,7 +67,8 @@ class EarlyStopping(L.Callback):
         interval = min(max(_FIRST_CHECK, self.checked_step // 2), budget.default // _CHECKS)
         if trainer.global_step - self.checked_step >= interval:
             self._check(trainer, model)
-            trainer.should_stop |= self.failures >= _PATIENCE and not budget.is_given
+            free = not (budget.is_given or model.spec.is_sparse)  # readings train on beside it
+            trainer.should_stop |= self.failures >= _PATIENCE and free
 
     def on_train_end(self, trainer: L.Trainer, model: Any) -> None:
         self._check(trainer, model)

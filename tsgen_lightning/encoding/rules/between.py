@@ -26,6 +26,8 @@ def rules_between(
 ) -> list[Rule]:
     """`numbers` is (row, column) in time order, with the covariates first."""
     columns = covariates + values
+    if len(columns) < 2:
+        return []
     wanted = min(max(_CELLS // len(columns), _FEWEST_ROWS), 5 * _FEWEST_ROWS)
     stretch = np.arange(len(numbers)) // 100
     numbers = numbers[stretch * (5**0.5 - 1) / 2 % 1 < wanted / len(numbers)]

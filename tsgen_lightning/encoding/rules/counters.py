@@ -19,6 +19,8 @@ _UNDONE_WITHIN = 3
 @dataclass(frozen=True)
 class Counter(Recoding):
     kind = "counter"
+    events: bool = False
+    """Whether a row follows the one before at any distance."""
 
     def describe(self) -> str:
         return f"{self.column} never falls"
@@ -27,7 +29,7 @@ class Counter(Recoding):
         self, values: np.ndarray, axis: TimeAxis, step: np.ndarray, path: np.ndarray
     ) -> np.ndarray:
         rises = np.diff(values, prepend=np.nan)
-        rises[1:][(np.diff(step) != 1) | (np.diff(path) != 0)] = np.nan
+        rises[1:][((np.diff(step) != 1) & (not self.events)) | (np.diff(path) != 0)] = np.nan
         # An entry error is a fall and a leap, in either order, and a few rows apart.
         for fall in np.flatnonzero(rises < 0):
             near = rises[max(fall - _UNDONE_WITHIN, 0) : fall + _UNDONE_WITHIN + 1]

@@ -1,0 +1,80 @@
+"""One split's events or sparse readings, as the rows that a network learns to predict."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tsgen_lightning.batch import Turns
+from tsgen_lightning.encoding.census_fitting import reading_numbers
+from tsgen_lightning.encoding.column import numbers_of
+from tsgen_lightning.encoding.occasions import identities, occasions, waits_of
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.training_table import Roles
+from tsgen_lightning.population.history import OF_TIME, PER_COLUMN, History
+
+_CELLS, _LONGEST = 2**26, 20_000
+"""The most inputs that are held, and rows of a series. No budget would get through more."""
+
+
+class Readings:
+    """`seen` is the `given` table without its traces."""
+
+    def __init__(self, spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> None:
+        assert spec.census is not None
+        self.waits, marginals = waits_of(spec), spec.census.readings
+        panel, lives = given.panel, given.lives
+        rows = _affordable(spec, given, seen, rows)
+        following = (rows + 1).clip(max=len(panel.steps) - 1)
+        goes_on = (following > rows) & (panel.series[following] == panel.series[rows])
+        self.series, self.steps = panel.series[rows], panel.steps[rows]
+        wait = np.where(goes_on, panel.steps[following] - self.steps, -1)
+        age, self.left = self.steps - lives[self.series, 0], lives[self.series, 1] - self.steps
+
+        values = reading_numbers(spec, given, seen, rows)
+        bins = np.empty(values.shape, int)
+        for place, marginal in enumerate(marginals[:-1]):
+            bins[:, place] = marginal.bins(values[:, place])
+        _, heads, counts = np.unique(self.series, return_index=True, return_counts=True)
+        history, last, repeats = (
+            History(len(heads), marginals),
+            0 * bins,
+            np.zeros(bins.shape, bool),
+        )
+        inputs = np.empty((len(rows), PER_COLUMN * len(spec.columns) + OF_TIME), np.float32)
+        on = np.arange(len(heads))
+        for turn in range(counts.max()):
+            at = heads[on := on[counts[on] > turn]] + turn
+            inputs[at], last[at] = history.inputs(on, age[at], self.left[at]), history.bins[on]
+            repeats[at] = values[at] == history.values[on]
+            history.add(on, age[at], values[at], bins[at], wait[at].clip(0))
+        self.inputs = np.c_[inputs, occasions(spec, self.steps)]
+        self.static = identities(spec, numbers_of(spec.static, seen.static, panel.source))
+        self.cells, self.choices = (last, bins, repeats), self.waits.choices(wait, self.left)
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def batch(self, chosen: Tensor) -> Turns:
+        rows = chosen.cpu().numpy()
+        steps, left = self.steps[rows], self.left[rows]
+        parts = (
+            np.c_[self.inputs[rows], self.static[self.series[rows]]],
+            *(part[rows] for part in self.cells),
+            self.waits.offsets(steps, left),
+            self.waits.bins(left),
+            self.choices[rows],
+        )
+        return Turns(*map(torch.from_numpy, parts))
+
+
+def _affordable(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> np.ndarray:
+    """Some series' rows. Those of a series that protection has mostly blanked are left out."""
+    series = given.panel.series[rows]
+    before, after = (
+        np.bincount(series, roles.panel.frame[spec.names].take(rows).count(axis=1))
+        for roles in (given, seen)
+    )
+    kept = (2 * after >= before)[series] | (not after.any())
+    kept &= np.arange(len(rows)) - np.searchsorted(series, series) < _LONGEST
+    share = _CELLS / (kept.sum() * (PER_COLUMN * len(spec.columns) + 64))
+    return rows[kept & ((series - series[kept][0]) * (5**0.5 - 1) / 2 % 1 < share)]

@@ -1,0 +1,90 @@
+"""Fit how the values follow a series' life, and how each series departs from that."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tsgen_lightning.encoding.codecs import Category
+from tsgen_lightning.encoding.column import features_of_kind
+from tsgen_lightning.encoding.life_profiles import fit_life_profiles
+from tsgen_lightning.encoding.profiles import ENOUGH_WINDOWS
+from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.training_table import Roles
+from tsgen_lightning.population.life import LIFE_WIDTH, Aged, Life, fit_curves
+from tsgen_lightning.population.protection import CROWD
+
+_MOST_GROUPS = 64
+"""Static labels that may have curves of their own."""
+
+
+def with_life(
+    spec: SeriesSpec,
+    roles: Roles,
+    rows: np.ndarray,
+    features: np.ndarray,
+    covariates: np.ndarray,
+    static: np.ndarray,
+    named: np.ndarray,
+) -> tuple[SeriesSpec, np.ndarray]:
+    """The spec with any life and its profiles, which are subtracted from `features` in place, and
+    the covariates with its conditions. `named` are the series of the roster."""
+    if (life := _life(spec, roles, rows, features, covariates, static)) is None:
+        return spec, covariates
+    series, steps = roles.panel.series[rows], roles.panel.steps[rows]
+    spec = replace(spec, life=life)
+    covariates = np.c_[covariates, life.conditions(steps, roles.lives[series])]
+    placed = Rows(steps, steps, series, static, spec.timeline(steps, covariates), series)
+    features -= spec.life_mean(placed)
+    # Long lives without an end get the profiles of any long series.
+    if life.ends or life.usual < ENOUGH_WINDOWS * spec.window:
+        first = spec.shape.dynamic - LIFE_WIDTH
+        if found := fit_life_profiles(
+            features, _movable(spec), placed, first, named, spec.protected
+        ):
+            spec = replace(spec, profiles=found[0])
+            found[0].normalised(features, placed._replace(profiles=found[1], profile=series))
+    return spec, covariates
+
+
+def _life(
+    spec: SeriesSpec,
+    roles: Roles,
+    rows: np.ndarray,
+    features: np.ndarray,
+    covariates: np.ndarray,
+    static: np.ndarray,
+) -> Life | None:
+    """From the `features` of some rows. None if no feature follows the age or the time left.
+    Series that share their dates have no life apart from the calendar."""
+    series, steps = roles.panel.series[rows], roles.panel.steps[rows]
+    first, last = roles.lives[np.unique(series)].T
+    spans, crowd = np.sort(last - first), CROWD if roles.protected else 1
+    shared = min(np.unique(own, return_counts=True)[1].max() for own in (first, last))
+    varied = np.unique(spans, return_counts=True)[1].max() <= len(spans) / 2
+    if len(spans) < max(2, crowd) or roles.position or spec.trend or spec.statistics:
+        return None
+    if (spec.axis.dated and shared > len(spans) / 2) or (spans[-1] < spec.window and not varied):
+        return None
+    times = np.c_[steps - roles.lives[series, 0], roles.lives[series, 1] - steps][:, : 1 + varied]
+    others = spec.timeline(steps, covariates)[:, :-1]
+    labels = np.flatnonzero(features_of_kind(spec.static, Category))[:_MOST_GROUPS]
+    groups = {-1: np.ones(len(rows), bool)} | {int(k): static[series, k] > 1 for k in labels}
+    groups = {label: inside for label, inside in groups.items() if inside.any()}
+    if not (curves := fit_curves(features, Aged(series, times, others), groups, crowd)):
+        return None
+    smooth = _movable(spec)
+    return Life(
+        shortest=int(spans[crowd - 1]),
+        usual=int(np.median(spans)),
+        longest=max(int(spans[-crowd]), 1),
+        origin=int(first[0]) if not (spec.axis.dated or np.ptp(first)) else None,
+        ends=any(side for _, _, side, _, _ in curves),
+        curves=[curve for curve in curves if smooth[curve[0]]],
+    )
+
+
+def _movable(spec: SeriesSpec) -> np.ndarray:
+    """(feature,): where a mean may be subtracted. It would smear a label or a large point mass."""
+    free = [c.is_numeric and not (c.codec.has_large_mass or c.knots) for c in spec.columns]
+    return np.repeat(free, [column.codec.width for column in spec.columns])

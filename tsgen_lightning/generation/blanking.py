@@ -1,0 +1,34 @@
+"""Leaves cells and rows of the output out, as the real table does."""
+
+import numpy as np
+
+from tsgen_lightning.encoding.census_fitting import setting_of
+from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.population.blanks import Blanks
+
+
+class Blanking:
+    """For consecutive blocks of rows, so that a gap goes on from one into the next."""
+
+    def __init__(self, spec: SeriesSpec, blanks: Blanks) -> None:
+        self.spec, self.blanks = spec, blanks
+        self._state = np.zeros(len(blanks.gaps), bool)
+
+    def __call__(self, numbers: np.ndarray, rows: Rows, kept: slice) -> np.ndarray:
+        """(kept row, 1 + column): whether it is absent, and each cell blank. Unless the kept rows
+        begin a path, the row before them is the last of the block before."""
+        part = slice(max(kept.start - 1, 0), kept.stop)
+        steps, begins = rows.step[part], rows.position[part] == 0
+        setting = setting_of(
+            self.spec,
+            numbers[part],
+            begins,
+            steps,
+            rows.static,
+            rows.series[part],
+            rows.timeline[part],
+        )
+        tracks = 1 + numbers.shape[1]
+        blank, self._state = self.blanks.drawn(setting, tracks, rows.key[part], steps, self._state)
+        return blank[kept.start - part.start :]

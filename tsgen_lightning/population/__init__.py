@@ -1,0 +1,1 @@
+"""What the series of a table are, beyond their values: attributes, lives and blanks."""

@@ -1,0 +1,81 @@
+"""What a series has shown so far, as the inputs from which its next row is predicted."""
+
+import numpy as np
+
+from tsgen_lightning.population.marginal import Marginal
+
+PER_COLUMN, OF_TIME = 9, 9
+_RECENT = 0.25
+"""The weight of the newest reading, or row, in a moving average."""
+
+
+class History:
+    """Of several series side by side. Values are kept as the normal scores of their bins."""
+
+    def __init__(self, count: int, marginals: list[Marginal]) -> None:
+        *self.columns, waits = marginals
+        self.unit = max(1.0, float(np.interp(0.5, waits.shares, waits.values)))
+        """A usual wait."""
+        shape = count, len(self.columns)
+        self.values = np.full(shape, np.nan)
+        self.bins = np.full(shape, [len(marginal) for marginal in self.columns], int)
+        """Of each column's last reading."""
+        self.last, self.mean, self.recent, self.change, self.count, self.rate, self.seen_at = (
+            np.zeros((7, *shape))
+        )
+        self.rows, self.wait, self.recent_wait = np.zeros((3, count))
+
+    def inputs(self, on: np.ndarray, age: np.ndarray, left: np.ndarray) -> np.ndarray:
+        """(series, PER_COLUMN * column + OF_TIME), for the series `on` at their next rows."""
+        count, rows = self.count[on], self.rows[on]
+        since = np.log1p((age[:, None] - self.seen_at[on]) / self.unit) - 1
+        own = [
+            self.last[on],
+            self.mean[on],
+            self.recent[on],
+            2 * self.change[on],
+            2 * self.rate[on],
+        ]
+        own += [since, count == 0, np.log1p(count) / 2, 2 * count / (rows[:, None] + 1)]
+        times = [np.log1p(span / self.unit) - 1 for span in (age, left, age + left)]
+        times += [2 * age / (age + left + 1) - 1, left == 0, rows == 0, np.log1p(rows) - 1]
+        return np.column_stack([*own, *times, self.wait[on], self.recent_wait[on]]).astype(
+            np.float32
+        )
+
+    def add(
+        self,
+        on: np.ndarray,
+        age: np.ndarray,
+        values: np.ndarray,
+        bins: np.ndarray,
+        wait: np.ndarray,
+    ) -> None:
+        """A row (series, column) for each, and the wait after it."""
+        seen, scores = ~np.isnan(values), scores_of(self.columns, bins)
+        count = self.count[on] + seen
+        share = seen / count.clip(1)
+        again = seen * (count > 1) / (count - 1).clip(1)
+        self.change[on] += again * (abs(scores - self.last[on]) - self.change[on])
+        self.mean[on] += share * (scores - self.mean[on])
+        self.recent[on] += np.maximum(share, seen * _RECENT) * (scores - self.recent[on])
+        self.rate[on] += _RECENT * (seen - self.rate[on])
+        pairs = (
+            (self.last, scores),
+            (self.values, values),
+            (self.bins, bins),
+            (self.seen_at, age[:, None]),
+        )
+        for state, new in pairs:
+            state[on] = np.where(seen, new, state[on])
+        self.count[on], self.wait[on] = count, np.log1p(wait / self.unit)
+        self.rows[on] += 1
+        newest = np.maximum(1 / self.rows[on], _RECENT / 2)
+        self.recent_wait[on] += newest * (self.wait[on] - self.recent_wait[on])
+
+
+def scores_of(marginals: list[Marginal], bins: np.ndarray) -> np.ndarray:
+    scores = np.empty(bins.shape)
+    for place, marginal in enumerate(marginals):
+        scores[:, place] = marginal.scores[bins[:, place]]
+    return scores

@@ -1,0 +1,67 @@
+"""Take out of a table what too few of its series have, before anything is fitted to it."""
+
+import numpy as np
+import pandas as pd
+
+CROWD = 5
+"""The fewest series that anything stored or shown may rest on, as in statistical offices."""
+_NEAR = 0.2
+"""The share of the range up to which a value beyond it is ordinary."""
+
+
+def common_labels(cells: pd.Series, series: np.ndarray) -> list[str]:
+    """Those that a crowd of series has."""
+    codes, seen = cells.cat.codes.to_numpy(), cells.notna().to_numpy()
+    counts = owners(codes[seen], series[seen], len(cells.cat.categories))
+    return list(cells.cat.categories[counts >= CROWD])
+
+
+def owners(codes: np.ndarray, series: np.ndarray, count: int) -> np.ndarray:
+    """How many series have each of `count` codes."""
+    pairs = pd.unique(series.astype(np.int64) * count + codes)
+    return np.bincount(pairs % max(count, 1), minlength=count)
+
+
+def with_labels(cells: pd.Series, kept: list[str]) -> pd.Series:
+    """Any other label becomes that of a random cell. One label for them all would mark them."""
+    rare = (cells.notna() & ~cells.isin(kept)).to_numpy()
+    cells = cells.cat.set_categories(kept)
+    if rare.any() and len(others := cells.dropna()):
+        cells[rare] = others.sample(rare.sum(), replace=True, random_state=0).to_numpy()
+    return cells
+
+
+def common_range(values: np.ndarray, series: np.ndarray) -> tuple[float, float]:
+    """The least and the most that a crowd of series reaches, or NaN. An end that is only one
+    series' own extreme moves inwards to a round number."""
+    extremes = pd.Series(values).groupby(series).agg(["min", "max"]).dropna()
+    if len(extremes) < CROWD:
+        return np.nan, np.nan
+    low, high = np.sort(extremes["min"])[CROWD - 1], np.sort(extremes["max"])[-CROWD]
+    if low >= high:
+        return float(np.round(middle := (low + high) / 2, 12)), float(np.round(middle, 12))
+    digits, ends = 2 - int(np.log10(high - low) // 1), []
+    for end, inwards in ((low, np.ceil), (high, np.floor)):
+        shared = len(np.unique(series[values == end])) >= CROWD
+        ends.append(end if shared else np.round(inwards(end * 10.0**digits) / 10.0**digits, 12))
+    return float(ends[0]), float(ends[1])
+
+
+def within(cells: pd.Series, low: float, high: float, clip: bool) -> pd.Series:
+    """Numbers beyond the range move to its ends. Unless `clip`, only one for each end does, since
+    a heap would look like a cap. The others are mirrored there or, if far out, become blank."""
+    values = cells.to_numpy(float, na_value=np.nan, copy=True)
+    if cells.dtype == "Int64":
+        low, high = np.sort(np.rint([low, high]))
+    for beyond, end in ((values < low, low), (values > high, high)):
+        places = np.flatnonzero(beyond)
+        excess = values[places] - end
+        mirrored = np.where(abs(excess) <= _NEAR * (high - low), np.round(end - excess, 10), np.nan)
+        values[places] = end if clip else np.r_[end, mirrored[1:]][: len(places)]
+    return pd.Series(values + 0 * low, cells.index, name=cells.name).astype(cells.dtype)
+
+
+def crowd_means(rows: np.ndarray) -> np.ndarray:
+    """Each row as the mean of the crowd of neighbours that it lies in (microaggregation)."""
+    groups = np.array_split(rows, max(1, len(rows) // CROWD))
+    return np.concatenate([np.repeat(g.mean(0, keepdims=True), len(g), 0) for g in groups])

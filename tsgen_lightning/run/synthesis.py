@@ -1,0 +1,123 @@
+"""From a table to its stand-in and the report on it, in one call."""
+
+import inspect
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import lightning as L
+import pandas as pd
+import torch
+
+from tsgen_lightning import checkpoint
+from tsgen_lightning.datamodules.dataset import fingerprint
+from tsgen_lightning.datamodules.table import Table
+from tsgen_lightning.errors import InputError
+from tsgen_lightning.generation.plan import Sampling
+from tsgen_lightning.generation.stand_in import plan_stand_in, shared_covariates
+from tsgen_lightning.io.raw import find_column
+from tsgen_lightning.io.sources import Source
+from tsgen_lightning.models.diffusion import Diffusion
+from tsgen_lightning.report.evaluate import check_folder
+from tsgen_lightning.report.score import score_stand_in
+from tsgen_lightning.run import output as outputs
+from tsgen_lightning.run import record
+from tsgen_lightning.run import trainer as trainers
+from tsgen_lightning.run.fit import fit
+from tsgen_lightning.run.folder import Run, earlier_fit
+from tsgen_lightning.run.saving import CheckpointFiles
+
+
+def synthesize(
+    table: Source | Table,
+    *,
+    run: str | Path | None = None,
+    max_steps: int = -1,
+    seed: int = 0,
+    label: str | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """A table with the real one's columns, layout, period and number of series. Its scores and
+    verdict are printed, and kept in its `attrs["metrics"]`.
+
+    Args:
+        table: A DataFrame, a file or a `Table`.
+        run: A folder for the model and the report. The same fit in it is not trained again.
+        max_steps: The training budget. Default: by the size of the table.
+        seed: Decides the training and the draw.
+        label: An attribute to predict, as a test of usefulness.
+        quiet: Print nothing.
+        options: Those of `Table`, such as `time`, `id` and `events`.
+    """
+    if isinstance(table, Table) and options:
+        raise InputError(f"Give {', '.join(options)} to the Table, which reads the data.")
+    data = table if isinstance(table, Table) else Table(table, **options)
+    _check(data, label)
+    folder = None if run is None else check_folder(run)
+    now = _record(data, max_steps, seed)
+    with tempfile.TemporaryDirectory() as scratch:
+        own = Run(str(folder or scratch))
+        with own.locked():
+            if own.model.exists():
+                earlier_fit(own.model, now)
+            else:
+                trainer = trainers.without_validation(max_steps, quiet)
+                trainer.strategy.checkpoint_io = CheckpointFiles(now)
+                trainer.fit(Diffusion(data.spec, seed=seed), datamodule=data)
+                trainer.save_checkpoint(own.model, weights_only=True)
+        model = checkpoint.load(own.model)
+    frame = plan_stand_in(model, data.dataset_for(model.spec).given, Sampling(seed=seed)).table()
+    metrics = score_stand_in(data, model.spec, frame, folder, seed=seed, quiet=quiet, label=label)
+    frame.attrs["metrics"] = metrics
+    return frame
+
+
+def _record(data: Table, max_steps: int, seed: int) -> record.Options:
+    names = set(inspect.signature(Table).parameters) - set(record.FILES)
+    call = {name: repr(value) for name, value in vars(data).items() if name in names}
+    options = call | {"max_steps": max_steps, "seed": seed}
+    return {"options": options, "fingerprint": fingerprint(data.roles), "finished": True}
+
+
+def write_stand_in(config: record.Options, built: Any) -> None:
+    """`tsgen synthesize`. `built` are the sections of `config`, instantiated."""
+    config, data = dict(config), built["data"]
+    target, scoring = config.pop("output"), dict(config["evaluation"])
+    sources = [("the table", data.path), ("its metadata", data.metadata)]
+    outputs.check_target(target, sources)
+    _check(data, scoring["label"])
+    trainer, run = fit(config, data, built["trainer"].as_dict())
+    if not _carries_on(trainer) or not run.model.exists():
+        return
+    model = checkpoint.load(run.model).to(trainer.strategy.root_device)
+    given, sampling = data.dataset_for(model.spec).given, Sampling(seed=config["seed_everything"])
+    outputs.write_alone(trainer, plan_stand_in(model, given, sampling), target)
+    del scoring["draws"]
+    scoring |= {"output": scoring["output"] or run.folder}
+    score_stand_in(
+        data, model.spec, target, **scoring | {"own_metrics": built["evaluation"].own_metrics}
+    )
+
+
+def _check(data: Table, label: str | None) -> None:
+    """Refuse now what could not be done after the training."""
+    roles = data.roles
+    if data.statistics:
+        raise InputError("A model with statistics draws only windows. Leave out statistics.")
+    own = [name for name in roles.covariates if name not in shared_covariates(roles)]
+    if own and not roles.named:
+        raise InputError(
+            f"The covariate {own[0]!r} differs between series, so the stand-in would hold real "
+            "ones. Leave it out of covariates, and it is generated too."
+        )
+    if label is not None:
+        find_column(label, [*roles.static], f"The attributes of {roles.panel.source}")
+
+
+def _carries_on(trainer: L.Trainer) -> bool:
+    """The first process does, alone."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        trainer.strategy.barrier()
+        torch.distributed.destroy_process_group()
+    return trainer.is_global_zero
