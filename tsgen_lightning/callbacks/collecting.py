@@ -22,13 +22,17 @@ class Collecting(L.Callback):
         self._subset, self._draws = subset, Draws()
 
     def collect(self, trainer: L.Trainer, outputs: Any, batch: Batch) -> None:
+        if outputs is None:  # a model of events draws no windows
+            return
         data, drawn = dataset_of(trainer), outputs["draws"].float().cpu().numpy()
         chosen = data.chosen(self._subset)[batch.key.cpu().numpy()]
         decoded = data.windows(self._subset).decode(chosen, drawn)
         self._draws.update(batch.key, torch.from_numpy(decoded).contiguous())
 
-    def collected(self, trainer: L.Trainer) -> tuple[Excerpt, np.ndarray]:
+    def collected(self, trainer: L.Trainer) -> tuple[Excerpt, np.ndarray] | None:
         """The real windows that were drawn for, and their draws. Call it on every rank."""
+        if dataset_of(trainer).spec.layout.events:
+            return None
         keys, values = self._draws.compute()
         self._draws.reset()
         return take(dataset_of(trainer).excerpt(self._subset), keys.reshape(-1)), values.numpy()

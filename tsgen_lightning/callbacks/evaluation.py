@@ -8,14 +8,15 @@ from torchmetrics import Metric
 
 from tsgen_lightning.callbacks.collecting import Collecting, board_of
 from tsgen_lightning.evaluation.catalogue import ENSEMBLE, choose, require_positive
-from tsgen_lightning.evaluation.sampled import sampled_evidence
+from tsgen_lightning.evaluation.sampled import sampled_case
 from tsgen_lightning.ranks import waiting_for_all
-from tsgen_lightning.report.evaluate import check_folder, evaluate
+from tsgen_lightning.report.evaluate import Scoring, check_folder, evaluate
 from tsgen_lightning.training.wiring import dataset_of
 
 
 class Evaluation(Collecting):
-    """Scores the windows that a model draws in `test`. Afterwards `summary` holds metrics.json.
+    """Scores the windows and the whole series that a model draws in `test`. Afterwards `summary`
+    holds metrics.json.
 
     Args:
         output: The folder for metrics.json, report.html and figures. Default: the run's folder.
@@ -27,6 +28,7 @@ class Evaluation(Collecting):
         seed: Decides which reference windows are taken, and how the GRUs start.
         quiet: Print nothing.
         own_metrics: Further torchmetrics, whose `update` takes real and generated windows.
+        label: An attribute to predict, by training on generated series and testing on real ones.
     """
 
     def __init__(
@@ -40,12 +42,12 @@ class Evaluation(Collecting):
         seed: int = 0,
         quiet: bool = False,
         own_metrics: list[Metric] | None = None,
+        label: str | None = None,
     ) -> None:
         require_positive(draws=draws, judge_steps=judge_steps)
-        self.names = choose(metrics, literature)
-        self.output, self.draws, self.judge_steps = output, draws, judge_steps
-        self.report, self.seed, self.quiet = report, seed, quiet
-        self.own_metrics = own_metrics or []
+        names = choose(metrics, literature, label)
+        self.scoring = Scoring(names, judge_steps, report, seed, quiet, own_metrics or (), label)
+        self.output, self.draws = output, draws
         self.summary: dict[str, Any] = {}
         super().__init__("test")
 
@@ -53,7 +55,7 @@ class Evaluation(Collecting):
         dataset_of(trainer)
         self._folder = check_folder(self.output or trainer.default_root_dir)
         self._usual_draws = pl_module.test_draws
-        needs_many = any(name in ENSEMBLE for name in self.names)
+        needs_many = any(name in ENSEMBLE for name in self.scoring.names)
         pl_module.test_draws = self.draws or (self._usual_draws if needs_many else 1)
         self._draws.reset()
 
@@ -62,22 +64,15 @@ class Evaluation(Collecting):
 
     def on_test_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         pl_module.test_draws = self._usual_draws
-        real, draws = self.collected(trainer)
+        drawn, scoring = self.collected(trainer), self.scoring
         with waiting_for_all():
             if trainer.is_global_zero:
-                long = "persistence" in self.names
-                self.summary = evaluate(
-                    sampled_evidence(pl_module, trainer.datamodule, real, draws, long, self.seed),
-                    self.names,
-                    self._folder,
-                    self.judge_steps,
-                    self.report,
-                    self.seed,
-                    self.quiet,
-                    board_of(trainer),
-                    trainer.global_step,
-                    self.own_metrics,
+                case = sampled_case(
+                    pl_module, trainer.datamodule, drawn, scoring.names, scoring.seed
                 )
-        self.summary = trainer.strategy.broadcast(self.summary)
+                board, step = board_of(trainer), trainer.global_step
+                self.summary = evaluate(case, scoring, self._folder, board, step)
+        shared = trainer.strategy.broadcast(self.summary)
+        self.summary = self.summary if trainer.is_global_zero else shared
         scores = {f"test/{name}": self.summary[name] for name in self.summary["details"]}
         pl_module.log_dict(scores, sync_dist=True)

@@ -27,9 +27,9 @@ class Monitor(Collecting):
         self.collect(trainer, *results[1:3])
 
     def on_validation_epoch_end(self, trainer: L.Trainer, pl_module: L.LightningModule) -> None:
-        if trainer.sanity_checking:
+        if trainer.sanity_checking or (drawn := self.collected(trainer)) is None:
             return
-        real, draws = self.collected(trainer)
+        real, draws = drawn
         features = Features(real)
         sets = share_gaps(features(real.values), features(draws[:, 0]))
         for name, measure in (("mdd", marginal_difference), ("acd", autocorrelation_difference)):
@@ -39,7 +39,9 @@ class Monitor(Collecting):
             from tsgen_lightning.report import drawing
             from tsgen_lightning.report.column_figures import ColumnFigures
 
-            figures = ColumnFigures(real, drawn_for(real, draws[:, 0]), real.names[:_PLOTTED])
+            protected = getattr(pl_module.spec, "protected", False)
+            generated = drawn_for(real, draws[:, 0])
+            figures = ColumnFigures(real, generated, real.names[:_PLOTTED], protected)
             with drawing.style():
                 drawing.show(board, "val/samples", figures.samples(), trainer.global_step)
                 drawing.show(board, "val/values", figures.distributions(), trainer.global_step)

@@ -11,7 +11,7 @@ class Entry(NamedTuple):
     ideal: str
 
 
-SCORES = {
+WINDOW_SCORES = {
     "discriminative": Entry("Can a GRU tell generated from real?", "0"),
     "discriminative_literature": Entry("The same, by the literature's protocol", "0"),
     "tree": Entry("Can boosted trees tell them apart?", "0"),
@@ -34,19 +34,49 @@ SCORES = {
     "spread": Entry("Width of the ensemble, over its error", "1"),
     "coverage": Entry("Share of the truth within the ensemble", "as real"),
 }
+WHOLE_SCORES = {
+    "totals": Entry("Means, overall and by month", "below 1"),
+    "swings": Entry("Spread of days, months and years", "below 1"),
+    "drift": Entry("Drift along a series", "below 1"),
+    "memory": Entry("Long memory in values and their size", "below 1"),
+    "spells": Entry("The longest spells", "below 1"),
+    "extremes": Entry("Yearly extremes and records", "below 1"),
+    "differences": Entry("Differences between series", "below 1"),
+    "habits": Entry("Whether each series keeps its habits", "below 1"),
+    "dependence": Entry("Correlation between series", "below 1"),
+    "joint_peak": Entry("The peak of their sum", "below 1"),
+    "attributes": Entry("Attributes of the series", "below 1"),
+    "lengths": Entry("Lengths of the series", "below 1"),
+    "waits": Entry("When events happen", "below 1"),
+    "blanks": Entry("Blank cells and absent rows", "below 1"),
+    "rules": Entry("Sums, orders and counters", "below 1"),
+    "series_discriminative": Entry("Can a forest tell whole series apart?", "0.5"),
+    "usefulness": Entry("Skill of a predictor trained on it", "as real"),
+    "series_copies": Entry("Share of series that replay a real one", "as real"),
+    "closer_to_train": Entry("Share nearest to a training series", "as real"),
+    "membership": Entry("AUC of the best membership attack", "0.5"),
+    "real_ids": Entry("Share of series with a real id", "0"),
+    "real_attributes": Entry("Share with a real attribute row", "as real"),
+    "rare_labels": Entry("Rare real labels in the output", "0"),
+}
+SCORES = WHOLE_SCORES | WINDOW_SCORES
 RESERVED_KEYS = ("verdict", "reference", "details", "skipped", "data")
 """What metrics.json holds beside the scores."""
 OPTIONAL = "discriminative_literature"
 ENSEMBLE = ("mae", "crps", "spread", "coverage")
 
 
-def choose(metrics: Sequence[str] | None, literature: bool = False) -> list[str]:
+def choose(
+    metrics: Sequence[str] | None, literature: bool = False, label: str | None = None
+) -> list[str]:
     """The scores to compute, in the order in which they are shown."""
     wanted = set(SCORES) - {OPTIONAL} if metrics is None else {m.strip().lower() for m in metrics}
     for name in sorted(wanted - set(SCORES)):
         raise InputError(f"metrics has {name!r}; choose from {', '.join(SCORES)}.")
     if literature:
         wanted.add(OPTIONAL)
+    if label is not None:
+        wanted.add("usefulness")
     if not wanted:
         raise InputError(f"metrics is empty; choose from {', '.join(SCORES)}.")
     return [name for name in SCORES if name in wanted]

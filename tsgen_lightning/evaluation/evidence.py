@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import torch
@@ -17,8 +18,12 @@ from tsgen_lightning.evaluation.sliding import (
     take,
 )
 from tsgen_lightning.metrics.places import deal, touches
+from tsgen_lightning.seeding import generator, seed_of
 
 Cut = Callable[[Tensor], Excerpt]
+Unit = Literal["blocks", "stretches", "series"]
+"""What is dealt to two halves: a few windows, a long stretch of time in all series, or a series."""
+_STRETCHES = 12
 _CELLS = 6_000_000
 
 
@@ -35,6 +40,11 @@ class Trial:
     generated: Excerpt
     reference: tuple[Excerpt, Excerpt] | None
     """Two real samples that share no row. The first is `real` itself if that was held out."""
+    dealt_again: Callable[[int], tuple[Excerpt, Excerpt]] | None = None
+    """Further references, by number."""
+
+    def again(self, turn: int) -> "Trial":
+        return replace(self, reference=self.dealt_again(turn)) if self.dealt_again else self
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,6 @@ class Ensemble:
 
 @dataclass(frozen=True)
 class Evidence:
-    title: str
     setting: str
     """What was compared with what, in a sentence."""
     trial: Trial
@@ -78,25 +87,45 @@ def against_held_out(real: Excerpt, generated: Excerpt, pool: Tensor, cut: Cut, 
     return Trial(real, generated, (real, cut(other)))
 
 
-def against_halves(real: Excerpt, generated: Excerpt, pool: Tensor, cut: Cut, seed: int) -> Trial:
+def against_halves(
+    real: Excerpt, generated: Excerpt, pool: Tensor, cut: Cut, seed: int, unit: Unit = "blocks"
+) -> Trial:
     """Nothing was held out, so the reference is one half of `pool` against the other."""
     time = real.values.shape[1]
-    first = deal([pool], time, 2, seed)[0] == 0
-    halves = [
-        (half & ~touches(pool, pool[~half], time, ahead=True)).nonzero()[:, 0]
-        for half in (first, ~first)
-    ]
+    halves = _halves(pool, time, unit, seed)
     count = min(len(real.values), *(len(half) for half in halves))
     if count < max(2, min(len(real.values) // 8, 16)):
         return Trial(real, generated, None)
     kept = some(len(real.values), count, seed, "kept")
     real, generated = take(real, kept), take(generated, kept)
     wanted = phases(places_of(real), real.axis)
-    one, other = (
-        cut(half[in_phase(phases(pool[half], real.axis), wanted, seed, "half")].sort().values)
-        for half in halves
-    )
-    return Trial(real, generated, (one, other))
+
+    def reference(seed: int) -> tuple[Excerpt, Excerpt]:
+        dealt = _halves(pool, time, unit, seed)
+        one, other = (
+            cut(half[in_phase(phases(pool[half], real.axis), wanted, seed, "half", at)].sort()[0])
+            for at, half in enumerate(dealt if all(map(len, dealt)) else halves)
+        )
+        return one, other
+
+    return Trial(real, generated, reference(seed), lambda turn: reference(seed_of(seed, turn)))
+
+
+def _halves(pool: Tensor, time: int, unit: Unit, seed: int) -> list[Tensor]:
+    """Positions in `pool`, of windows that share no row with the other half's."""
+    if unit == "blocks":
+        first = deal([pool], time, 2, seed)[0] == 0
+    else:
+        distinct, which = pool[:, int(unit == "stretches")].unique(return_inverse=True)
+        if unit == "stretches":
+            which = which * _STRETCHES // len(distinct)
+        first = (
+            torch.randperm(int(which.max()) + 1, generator=generator(seed, unit))[which] % 2 == 0
+        )
+    return [
+        (half & ~touches(pool, pool[~half], time, ahead=True)).nonzero()[:, 0]
+        for half in (first, ~first)
+    ]
 
 
 def ensemble_of(truth: Excerpt, draws: np.ndarray, source: SlidingWindows, seed: int) -> Ensemble:

@@ -1,5 +1,6 @@
 """A real and a synthetic table, read onto the same columns, series numbers and time axis."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,9 +10,11 @@ import pandas as pd
 from tsgen_lightning import limits
 from tsgen_lightning.datamodules.excerpt import Excerpt
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.evaluation.tables import Tables, are_named, tables_of
 from tsgen_lightning.io.layout import Layout
-from tsgen_lightning.io.raw import RawTable, find_column
+from tsgen_lightning.io.raw import RawTable, counted, find_column
 from tsgen_lightning.io.sources import Source
+from tsgen_lightning.metrics.whole.protection import FEWEST_SHOWN
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.panel import SAMPLE, Panel, load_request, read_panel
 
@@ -38,6 +41,7 @@ class Pair:
     """Whether the synthetic rows have times on the real axis."""
     window: int | None
     notes: list[str]
+    tables: Tables
 
 
 def read_pair(
@@ -47,6 +51,8 @@ def read_pair(
     values: list[str] | None,
     categorical: list[str],
     circular: dict[str, float],
+    holdout: Source | None = None,
+    protect: bool | None = None,
 ) -> Pair:
     samples = SAMPLE not in [*layout.time_columns, *(values or [])]
     real = read_panel(real_source, layout, columns=values, text=categorical, samples=samples)
@@ -55,19 +61,26 @@ def read_pair(
     periods = {find_column(n, [*real.frame], real.source): float(p) for n, p in circular.items()}
     if wrong := [name for name, period in periods.items() if not period > 0]:
         raise InputError(f"circular gives {wrong[0]!r} a full turn that is not positive.")
-    text = [*real.frame.select_dtypes("category")]
+    others = [synthetic_source] if holdout is None else [synthetic_source, holdout]
+    panels = [real, *(read_beside(real, source, layout, samples) for source in others)]
+    named = are_named(*panels[:2])
+    return pair_of(panels, periods, named, not named if protect is None else protect)
 
+
+def read_beside(real: Panel, source: Source, layout: Layout, samples: bool = True) -> Panel:
+    """Another table with the real one's types, and on its time axis if it has times."""
+    text = [*real.frame.select_dtypes("category")]
     # The other file may be laid out like the real one, but plain is tried first.
     other = replace(real.layout, time_format=None, decimal=None, series_per_row=False)
-    raw, timed = load_request(synthetic_source, other, real.axis, [*real.frame, SAMPLE])
+    raw, timed = load_request(source, other, real.axis, [*real.frame, SAMPLE])
     timed &= real.axis.dated
     axis = real.axis
     if real.axis.dated and not timed:
         other, axis = replace(other, time=None, timezone=None), TimeAxis()
     numeric = [name for name in real.frame if name not in text]
 
-    def read(layout: Layout, source: Source | RawTable = synthetic_source) -> Panel:
-        return read_panel(source, layout, text=text, numeric=numeric, axis=axis, samples=samples)
+    def read(layout: Layout, cells: Source | RawTable = source) -> Panel:
+        return read_panel(cells, layout, text=text, numeric=numeric, axis=axis, samples=samples)
 
     alike = replace(real.layout, time=other.time, timezone=other.timezone)
     try:
@@ -78,23 +91,55 @@ def read_pair(
         synthetic = read(alike)
     if layout.series_per_row and not synthetic.frame.columns.isin(real.frame.columns).any():
         synthetic = read(alike)
+    return synthetic
 
+
+def pair_of(
+    panels: list[Panel],
+    periods: dict[str, float],
+    named: bool,
+    protected: bool,
+    conditions: Collection[str] = (),
+) -> Pair:
+    """Of the real table, the synthetic one and perhaps a held-out one. `conditions` are columns
+    that at most describe a series."""
+    real, synthetic = panels[:2]
     notes = [
         note if panel.source in note else f"{_name(panel)}: {note}"
-        for panel in (real, synthetic)
+        for panel in panels
         for note in panel.notes
     ]
+    if protected and notes:  # they may quote cells
+        notes = [f"Protection withholds {counted(len(notes), 'note')} on reading the tables."]
+    timed = real.axis.dated and synthetic.axis.dated
     if real.axis.dated and not timed:
         notes.append("The synthetic table has no time column, so cycles are not compared.")
-    names, categories = _shared_columns(real, synthetic, notes)
+    if protected and len(real.keys) >= FEWEST_SHOWN:
+        real = _without_rare_columns(real, notes)
+    compared = replace(real, frame=real.frame.drop(columns=list(conditions), errors="ignore"))
+    names, categories = _shared_columns(compared, synthetic, notes)
     # Ready-cut windows are only numbered, and equal numbers mean nothing.
-    named = real.id_name and synthetic.id_name and real.window is None
-    ids = real.keys[real.id_name] if named else None
+    has_ids = real.id_name and synthetic.id_name and real.window is None
+    ids = real.keys[real.id_name] if has_ids else None
     periods = {n: p for n, p in periods.items() if n in names and n not in categories}
     empty = np.zeros(0, np.int64)
     like = Excerpt(empty, names, empty, empty, real.axis, pd.DataFrame(), periods, categories)
-    rows = [_rows(panel, like, ids, real.id_name is None) for panel in (real, synthetic)]
-    return Pair(rows[0], rows[1], like, ids, timed, real.window or synthetic.window, notes)
+    panels = [real, *panels[1:]]
+    rows = [_rows(panel, like, ids, real.id_name is None) for panel in panels]
+    values, owners = [side.values for side in rows], [side.owner for side in rows]
+    tables = tables_of(panels, values, owners, like, named, protected)
+    if tables.numbered:
+        rows[1] = replace(rows[1], owner=tables.generated.owner)
+    return Pair(rows[0], rows[1], like, ids, timed, real.window or synthetic.window, notes, tables)
+
+
+def _without_rare_columns(real: Panel, notes: list[str]) -> Panel:
+    """Even their names may be labels, in a table that names each row's variable."""
+    counts = real.frame.notna().groupby(real.series).any().sum()
+    if rare := [*counts.index[counts.between(1, FEWEST_SHOWN - 1)]]:
+        few = f"fewer than {FEWEST_SHOWN} series have"
+        notes.append(f"Not compared: {counted(len(rare), 'column')} that {few}.")
+    return replace(real, frame=real.frame.drop(columns=rare))
 
 
 def _name(panel: Panel) -> str:
@@ -139,6 +184,8 @@ def _shared_columns(
 def _rows(panel: Panel, like: Excerpt, ids: pd.Series | None, one_series: bool) -> Side:
     values = np.empty((len(panel.frame), len(like.names)))
     for at, name in enumerate(like.names):
+        if name not in panel.frame:
+            raise InputError(f"{panel.source} has no column {name!r}.")
         column = panel.frame[name]
         if name in like.categories:
             column = column.cat.set_categories(like.categories[name]).cat.codes.replace(-1, np.nan)

@@ -14,6 +14,7 @@ from tsgen_lightning.evaluation.evidence import (
     Ensemble,
     Evidence,
     Trial,
+    Unit,
     affordable,
     against_halves,
     drawn_for,
@@ -33,13 +34,21 @@ from tsgen_lightning.metrics.places import separate_windows
 from tsgen_lightning.timeaxis.calendar import choose_calendar
 
 DRAWS = 16
+_LONG = 48
+"""Windows in a series, for each of a dozen stretches to hold several."""
+_FEWEST_HALVED = 4
+"""Series, for each half to have several."""
+
+
+class TooFewWindows(InputError):
+    """A table's series are too short, or too blank, to be compared in windows."""
 
 
 def match(pair: Pair, window: int, limit: int, seed: int) -> Evidence:
     tables = _Matcher(pair, window, seed)
     for rows, windows in ((pair.real, tables.real), (pair.synthetic, tables.synthetic)):
         if len(windows) < FEWEST:
-            raise InputError(
+            raise TooFewWindows(
                 f"{rows.source} has {len(windows)} windows of {window} steps, and at least "
                 f"{FEWEST} are needed. Use a smaller window, or check `id` and `time`."
             )
@@ -49,19 +58,18 @@ def match(pair: Pair, window: int, limit: int, seed: int) -> Evidence:
         "long": "too few series are several windows long",
     }
     return Evidence(
-        f"{pair.synthetic.source} against {pair.real.source}",
         "The reference is one half of the real table against the other half.",
         trial,
         tables.real,
         tables.calendar,
         tables.ensemble(trial.real) if paired else None,
-        _long(pair, window, limit // 4, seed),
+        long_trial(pair, window, limit // 4, seed),
         absent=absent,
         notes=[*dict.fromkeys(pair.notes + tables.notes)],
     )
 
 
-def _long(pair: Pair, window: int, limit: int, seed: int) -> Trial | None:
+def long_trial(pair: Pair, window: int, limit: int, seed: int) -> Trial | None:
     for count in (8, 4, 2):
         tables = _Matcher(pair, count * window, seed)
         sets = (tables.real, tables.synthetic)
@@ -120,7 +128,16 @@ class _Matcher:
         def cut(index: Tensor) -> Excerpt:
             return self._cut(self.real, self.real_owner, pool[index])
 
-        return against_halves(real, generated, self.real.places[pool], cut, self.seed), paired
+        halves = real, generated, self.real.places[pool], cut, self.seed
+        return against_halves(*halves, self._unit(paired)), paired
+
+    def _unit(self, paired: bool) -> Unit:
+        """The halves differ as the synthetic table may: in their series, or in their times."""
+        real, generated = self.pair.tables.real, self.pair.tables.generated
+        if real.count >= _FEWEST_HALVED and (generated.owner < 0).all():
+            return "series"
+        shorter = min(np.median(table.spans) for table in (real, generated))
+        return "blocks" if paired or shorter < _LONG * self.real.time else "stretches"
 
     def ensemble(self, real: Excerpt) -> Ensemble | None:
         """The windows of `real` that every sample covers, with those samples as draws."""

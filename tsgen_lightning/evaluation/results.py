@@ -6,6 +6,8 @@ from typing import Any
 
 from tsgen_lightning.evaluation.catalogue import SCORES, Entry
 from tsgen_lightning.metrics.copies import Neighbours
+from tsgen_lightning.metrics.whole.jackknife import Contrast
+from tsgen_lightning.metrics.whole.study import Study
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,21 @@ class Score:
         return {name: json_number(number) for name, number in numbers.items()}
 
 
+@dataclass(frozen=True)
+class Finding:
+    problem: str
+    score: str
+    text: str
+    serious: bool
+    question: str = "realistic"
+    """The one that it bears on: "realistic", "useful" or "safe"."""
+
+
 @dataclass
 class Results:
-    separate: int
+    separate: int = 0
     """How many windows' worth of distinct real rows were compared."""
-    has_reference: bool
+    has_reference: bool = False
     scores: dict[str, Score] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     """Why each score that was asked for is missing."""
@@ -41,6 +53,12 @@ class Results:
     searched: list[int] = field(default_factory=list)
     entries: dict[str, Entry] = field(default_factory=lambda: dict(SCORES))
     """How each score is introduced, the user's own too."""
+    contrasts: dict[str, list[Contrast]] = field(default_factory=dict)
+    """For each score of whole series, its statistics, worst first."""
+    study: Study | None = None
+    """What they were taken from, if the series are whole."""
+    named: bool = False
+    asked: list[str] = field(default_factory=list)
 
     def parts(self, name: str) -> dict[str, Score]:
         return self.scores[name].parts if name in self.scores else {}
@@ -65,6 +83,18 @@ def shown(number: float) -> str:
     if abs(number) >= 1e6:
         return f"{number:.3g}"
     return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.{3 if abs(number) < 10 else 1}f}"
+
+
+def in_units(number: float, is_share: bool = False) -> str:
+    """To three digits, or to the unit."""
+    if is_share:
+        return f"{number:.{0 if number > 0.095 or not number else 1 if number > 0.0095 else 2}%}"
+    return f"{number:,.0f}" if 1000 <= abs(number) + 0.5 < 1e9 else f"{number:z.3g}"
+
+
+def listed_few(names: list[str]) -> str:
+    more = f" and {len(names) - 4} more" if len(names) > 4 else ""
+    return ", ".join(names[:4]) + more
 
 
 def printable(text: str, limit: int = 200) -> str:

@@ -5,8 +5,10 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 
+import numpy as np
 import torch
 from torch import Tensor
 from torchmetrics import Metric
@@ -20,6 +22,7 @@ from tsgen_lightning.evaluation.features import Features
 from tsgen_lightning.evaluation.results import Results, Score
 from tsgen_lightning.evaluation.sliding import places_of, some
 from tsgen_lightning.evaluation.threads import side_by_side
+from tsgen_lightning.evaluation.verdict import CRITERIA, window_findings
 from tsgen_lightning.io.raw import free_name
 from tsgen_lightning.metrics.collector import Comparison, NotScorable
 from tsgen_lightning.metrics.copies import Neighbours, find_neighbours
@@ -27,7 +30,11 @@ from tsgen_lightning.metrics.missing import share_gaps
 from tsgen_lightning.metrics.places import separate_windows
 from tsgen_lightning.metrics.values import zero_share
 
-_SEARCH_PRODUCTS = 2e11
+_HALVINGS, _JUDGED_HALVINGS = 8, 2
+"""Further ones, for cheap scores and for those that train."""
+_JUDGES, _SURE = ("discriminative", "tree"), 0.45
+"""A discriminator that is right 95% of the time needs no second look."""
+_SEARCH_PRODUCTS = 4e10
 """Cells compared in the search for copies, for each of the two sets."""
 
 
@@ -61,7 +68,35 @@ def run_suite(
         else:
             if score is not None:
                 results.scores[name] = score
+    if evidence.trial.dealt_again:
+        _look_again(evidence, results, judge_steps, seed)
     return results
+
+
+def _look_again(evidence: Evidence, results: Results, steps: int | None, seed: int) -> None:
+    """One halving is one sample of chance. A score that fails it must fail further ones too, and
+    keeps the highest of their references."""
+    for turn in range(_HALVINGS):
+        failed = [
+            name
+            for name in dict.fromkeys(finding.score for finding in window_findings(results))
+            if name in (*CRITERIA, "adherence")
+            or (name in _JUDGES and turn < _JUDGED_HALVINGS and results.scores[name].value < _SURE)
+        ]
+        if not failed:
+            return
+        long = evidence.long.again(turn) if evidence.long and "persistence" in failed else None
+        suite = _Suite(replace(evidence, trial=evidence.trial.again(turn), long=long), steps, seed)
+        for name in failed:
+            with suppress(NotScorable):
+                results.scores[name] = _lenient(results.scores[name], suite.scorers[name]())
+
+
+def _lenient(score: Score, other: Score | None) -> Score:
+    if other is None:
+        return score
+    parts = {name: _lenient(part, other.parts.get(name)) for name, part in score.parts.items()}
+    return replace(score, reference=float(np.fmax(score.reference, other.reference)), parts=parts)
 
 
 class _Suite:
@@ -97,7 +132,8 @@ class _Suite:
         self.scorers |= {n: partial(conditional.ensemble_score, evidence, n) for n in ENSEMBLE}
 
     def measure(self, metric: Comparison, real: Excerpt, other: Excerpt) -> Tensor:
-        sets = share_gaps(self.features(real.values), self.features(other.values))
+        features = Features(real)
+        sets = share_gaps(features(real.values), features(other.values))
         metric = copy.deepcopy(metric)
         metric.update(*sets, places_of(real), places_of(other))
         return metric.parts()
@@ -127,11 +163,12 @@ class _Suite:
     def by_column(
         self, metric: Comparison, trial: Trial, only: list[str] | None = None
     ) -> Score | None:
-        names = self.features.columns
+        features = Features(trial.real)
+        names = features.columns
         kept = [at for at, name in enumerate(names) if only is None or name in only]
         if not kept:
             return None
-        found, reference = (self.features.by_column(part) for part in self.both(metric, trial))
+        found, reference = (features.by_column(part) for part in self.both(metric, trial))
         parts = {names[at]: Score(found[at].item(), reference[at].item()) for at in kept}
         return Score(found[kept].nanmean().item(), reference[kept].nanmean().item(), parts=parts)
 

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tsgen_lightning.evaluation.results import Results, Score
+from tsgen_lightning.evaluation.answers import Answer, answers_of
+from tsgen_lightning.evaluation.results import Finding, Results, Score, listed_few
+from tsgen_lightning.evaluation.whole_findings import (
+    privacy_findings,
+    usefulness_findings,
+    whole_findings,
+)
 from tsgen_lightning.metrics.grus import FEWEST
 
 
@@ -42,16 +48,11 @@ HEADLINES = {
     "unknown": "There is too little real data for a verdict.",
 }
 _ESSENTIAL = ("copies", "mdd", "acd")
+_ESSENTIAL_WITHOUT = ("series_copies", "totals", "lengths")
+"""The same, for tables that have no windows."""
+_NAMING = ("real_ids", "rare_labels")
 _TO_APPROVE = 15
 """Separate windows. Among fewer, finding no fault says little."""
-
-
-@dataclass(frozen=True)
-class Finding:
-    problem: str
-    score: str
-    text: str
-    serious: bool
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Verdict:
     """Every column that has a reference, worst first."""
     summary: str
     """On copies and the weakest columns."""
+    answers: dict[str, Answer]
 
 
 def strain(results: Results, name: str) -> dict[str, float]:
@@ -79,31 +81,49 @@ def strain(results: Results, name: str) -> dict[str, float]:
     }
 
 
-def reach_verdict(results: Results) -> Verdict:
+def window_findings(results: Results) -> list[Finding]:
+    """Those that rest on a reference."""
+    if results.separate < FEWEST:
+        return []
     strains = {name: strain(results, name) for name in CRITERIA}
-    findings = [*_copies(results), *_statistics(results)]
-    if results.separate >= FEWEST:
-        findings += [*_collapse(results), *_conditions(results), *_accuracy(results)]
-        findings += [*_columns(strains), *_judges(results)]
+    findings = [*_collapse(results), *_conditions(results), *_accuracy(results)]
+    return [*findings, *_columns(strains), *_judges(results)]
+
+
+def reach_verdict(results: Results, has_windows: bool = True) -> Verdict:
+    strains = {name: strain(results, name) for name in CRITERIA}
+    findings = [*_copies(results), *privacy_findings(results), *whole_findings(results)]
+    findings += [*usefulness_findings(results), *_statistics(results), *window_findings(results)]
     findings.sort(key=lambda finding: not finding.serious)
     worst: dict[str, float] = {}
     for columns in strains.values():
         worst |= {column: max(value, worst.get(column, 0)) for column, value in columns.items()}
     weakest = sorted(worst, key=lambda column: -worst[column])
 
-    unchecked = [name for name in _ESSENTIAL if name not in results.scores]
+    if has_windows:
+        unchecked = [name for name in _ESSENTIAL if name not in results.scores]
+        enough = results.separate >= FEWEST and results.has_reference
+    else:
+        unchecked = [name for name in _ESSENTIAL_WITHOUT if name not in results.asked]
+        enough = bool(results.scores)
+    # What the output names is no matter of likeness: the answer on sharing has it.
+    flaws = [finding for finding in findings if finding.score not in _NAMING]
     if any(finding.problem == "copies" for finding in findings):
         grade = "copies"
     elif any(finding.serious for finding in findings):
         grade = "poor"
-    elif results.separate < FEWEST or not results.has_reference:
+    elif not enough:
         grade = "unknown"
-    elif findings:
+    elif flaws:
         grade = "fair"
-    elif results.separate < _TO_APPROVE:
+    elif has_windows and results.separate < _TO_APPROVE:
         grade = "unknown"
     else:
         grade = "partial" if unchecked else "good"
+    answers = answers_of(results, findings, enough and not unchecked and grade != "unknown")
+    headline = HEADLINES[grade]
+    if grade in ("good", "fair") and answers["safe"].answer == "no":
+        headline += " It is not safe to share."
 
     summary = []
     if grade != "copies" and "copies" in results.scores:
@@ -114,21 +134,16 @@ def reach_verdict(results: Results) -> Verdict:
         failing = [column for column in weakest if worst[column] > 1]
         lead = "Weakest columns" if failing else "Weakest columns, though all are within chance"
         summary.append(f"{lead}: {', '.join((failing or weakest)[:3])}.")
-    if grade in ("good", "fair") and results.separate < 50:
+    if grade in ("good", "fair") and 0 < results.separate < 50:
         summary.append(f"With {results.separate} separate windows, only large faults can show.")
     if unchecked:
         summary.append(f"Not checked: {', '.join(unchecked)}.")
-    return Verdict(grade, HEADLINES[grade], findings, weakest, " ".join(summary))
+    return Verdict(grade, headline, findings, weakest, " ".join(summary), answers)
 
 
 def _leeway(results: Results) -> float:
     """Chance does more to fewer than 100 separate windows."""
     return max(1, (100 / results.separate) ** 0.5)
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 4} more" if len(names) > 4 else ""
-    return ", ".join(names[:4]) + more
 
 
 def _or(number: float, otherwise: float) -> float:
@@ -141,10 +156,10 @@ def _copies(results: Results) -> Iterator[Finding]:
     chance, searched = _or(score.reference, 0), score.facts["searched"]
     if score.value > min(2 * chance, (1 + chance) / 2) + max(0.01, min(2.5 / searched, 0.25)):
         text = f"{score.value:.1%} of generated windows are copies of real ones, "
-        yield Finding("copies", "copies", text + f"where chance gives {chance:.1%}.", True)
+        yield Finding("copies", "copies", text + f"where chance gives {chance:.1%}.", True, "safe")
     elif (near := results.scores.get("nearest")) and near.value < near.reference / 2:
         text = "Generated windows lie over twice as near to real ones as other real windows do."
-        yield Finding("closeness", "nearest", text, False)
+        yield Finding("closeness", "nearest", text, False, "safe")
 
 
 def _accuracy(results: Results) -> Iterator[Finding]:
@@ -153,7 +168,7 @@ def _accuracy(results: Results) -> Iterator[Finding]:
         c for c, part in results.parts("crps").items() if part.value > limit * part.reference > 0
     ]
     if worse:
-        text = f"Draws miss the truth by more than random real windows do in {_listed(worse)}."
+        text = f"Draws miss the truth by more than random real windows do in {listed_few(worse)}."
         overall = results.scores["crps"]
         yield Finding("accuracy", "crps", text, overall.value > 2 * overall.reference)
 
@@ -166,7 +181,7 @@ def _collapse(results: Results) -> Iterator[Finding]:
     if spread:
         limits = {c: 0.7 * min(_or(part.reference, 1), 1) for c, part in spread.parts.items()}
         if narrow := [c for c, part in spread.parts.items() if part.value < limits[c]]:
-            text = f"Draws are overconfident: they differ too little in {_listed(narrow)}."
+            text = f"Draws are overconfident: they differ too little in {listed_few(narrow)}."
             yield Finding("overconfidence", "spread", text, spread.value < 0.3)
 
 
@@ -179,18 +194,20 @@ def _conditions(results: Results) -> Iterator[Finding]:
     missed = {n: part for n, part in results.parts("adherence").items() if beyond_chance(part)}
     ignored = [name for name, part in missed.items() if part.value > 0.75 * part.facts["effect"]]
     if ignored:
-        text = f"Conditions are ignored: values do not follow {_listed(ignored)} as real ones do."
+        text = (
+            f"Conditions are ignored: values do not follow {listed_few(ignored)} as real ones do."
+        )
         serious = any(missed[name].facts["effect"] > 0.25 for name in ignored)
         yield Finding("conditions", "adherence", text, serious)
     if partly := [name for name in missed if name not in ignored]:
-        text = f"Conditions are followed only in part: {_listed(partly)}."
+        text = f"Conditions are followed only in part: {listed_few(partly)}."
         yield Finding("conditions", "adherence", text, False)
 
 
 def _statistics(results: Results) -> Iterator[Finding]:
     errors = {name: part.facts["relative"] for name, part in results.parts("statistics").items()}
     if wide := sorted((name for name in errors if errors[name] > 0.05), key=lambda n: -errors[n]):
-        text = f"Conditioned statistics are missed: {_listed(wide)}."
+        text = f"Conditioned statistics are missed: {listed_few(wide)}."
         yield Finding("statistics", "statistics", text, errors[wide[0]] > 0.5)
 
 
@@ -200,7 +217,7 @@ def _columns(strains: dict[str, dict[str, float]]) -> Iterator[Finding]:
         if failing:
             rule, far = CRITERIA[name], sum(value > 2 for value in columns.values())
             serious = rule.grave and 2 * far >= len(columns)
-            yield Finding(rule.problem, name, rule.text.format(_listed(failing)), serious)
+            yield Finding(rule.problem, name, rule.text.format(listed_few(failing)), serious)
 
 
 def _judges(results: Results) -> Iterator[Finding]:
@@ -219,4 +236,4 @@ def _judges(results: Results) -> Iterator[Finding]:
             f"A forecaster trained on it errs by {forecast.value:.2f} standard deviations, "
             f"and by {forecast.reference:.2f} when trained on real data."
         )
-        yield Finding("usefulness", "predictive", text, False)
+        yield Finding("usefulness", "predictive", text, False, "useful")

@@ -1,4 +1,4 @@
-"""Scores for generated windows. Each is a function and a `torchmetrics.Metric`."""
+"""Scores for generated windows and series. Each is a function and a `torchmetrics.Metric`."""
 
 from tsgen_lightning.metrics.adherence import Adherence
 from tsgen_lightning.metrics.copies import Copies, Diversity
@@ -8,25 +8,67 @@ from tsgen_lightning.metrics.ensemble import CRPS, Coverage, MeanAbsoluteError, 
 from tsgen_lightning.metrics.predictive import ConditionalPredictiveScore, PredictiveScore
 from tsgen_lightning.metrics.statistics import StatisticError
 from tsgen_lightning.metrics.values import CorrelationGap, MarginalDifference, TailGap, ZeroGap
+from tsgen_lightning.metrics.whole.classes import (
+    AttributeGap,
+    BlankGap,
+    CloserToTraining,
+    DependenceGap,
+    DifferenceGap,
+    DriftGap,
+    ExtremeGap,
+    HabitGap,
+    JointPeakGap,
+    LengthGap,
+    Membership,
+    MemoryGap,
+    RuleGap,
+    SeriesCopies,
+    SeriesDiscriminator,
+    SpellGap,
+    SwingGap,
+    TotalGap,
+    Usefulness,
+    WaitGap,
+)
 
 __all__ = [
     "CRPS",
     "Adherence",
+    "AttributeGap",
     "AutocorrelationDifference",
+    "BlankGap",
+    "CloserToTraining",
     "ConditionalPredictiveScore",
     "Copies",
     "CorrelationGap",
     "Coverage",
+    "DependenceGap",
+    "DifferenceGap",
     "DiscriminativeScore",
     "Diversity",
+    "DriftGap",
+    "ExtremeGap",
+    "HabitGap",
+    "JointPeakGap",
+    "LengthGap",
     "MarginalDifference",
     "MeanAbsoluteError",
+    "Membership",
+    "MemoryGap",
     "PersistenceGap",
     "PredictiveScore",
+    "RuleGap",
+    "SeriesCopies",
+    "SeriesDiscriminator",
+    "SpellGap",
     "Spread",
     "StatisticError",
+    "SwingGap",
     "TailGap",
     "TextureGap",
+    "TotalGap",
     "TreeScore",
+    "Usefulness",
+    "WaitGap",
     "ZeroGap",
 ]

@@ -1,7 +1,9 @@
 """Figures with one panel for each column."""
 
 import numpy as np
+import pandas as pd
 import torch
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tsgen_lightning.datamodules.excerpt import Excerpt
@@ -10,15 +12,21 @@ from tsgen_lightning.evaluation.groupings import Grouping
 from tsgen_lightning.evaluation.sliding import phases, places_of
 from tsgen_lightning.metrics.dynamics import autocorrelation, drift
 from tsgen_lightning.metrics.missing import extent, group_means, quantiles, share_gaps, thinned
-from tsgen_lightning.report.drawing import COLOURS, curve, grid, label_ticks
+from tsgen_lightning.report.drawing import COLOURS, REAL, curve, grid, label_ticks, trace
+from tsgen_lightning.report.veiling import are_shared, veiled
 
 _SHADES = (1, 0.55, 0.3)
 
 
 class ColumnFigures:
-    """Real beside generated, for the columns in `names`."""
+    """Real beside generated, for the columns in `names`. If the series are `protected`, the
+    figures hold nothing that rests on a few real ones."""
 
-    def __init__(self, real: Excerpt, generated: Excerpt, names: list[str]) -> None:
+    def __init__(
+        self, real: Excerpt, generated: Excerpt, names: list[str], protected: bool = False
+    ) -> None:
+        real, generated = veiled(real, generated) if protected else (real, generated)
+        self.protected = protected
         self.sets, self.names = (real, generated), names
         self.columns = [real.names.index(name) for name in names]
         features = Features(real)
@@ -35,11 +43,22 @@ class ColumnFigures:
         for panel, column in zip(panels, self.columns, strict=True):
             for side, (part, colour) in enumerate(zip(self.sets, COLOURS.values(), strict=True)):
                 steps = np.arange(time) + 1.1 * time * side
+                if self.protected and not side:
+                    self._spread(panel, steps, part.values[..., column])
+                    continue
                 for line, alpha in zip(part.values[shown[side], :, column], _SHADES, strict=False):
-                    panel.plot(steps, line, color=colour, linewidth=1.1, alpha=alpha)
+                    trace(panel, steps, line, colour, 1.1, alpha)
             panel.set_xticks([0.5 * time, 1.6 * time], list(COLOURS))
             panel.tick_params(axis="x", length=0)
         return figure
+
+    def _spread(self, panel: Axes, steps: np.ndarray, windows: np.ndarray) -> None:
+        """The mean and standard deviation of the real windows, in place of any one."""
+        step = np.where(np.isnan(windows), -1, np.arange(len(steps)))
+        cells = pd.DataFrame(windows).loc[:, are_shared(step, self.sets[0].series, len(steps))]
+        mean, deviation = (p.reindex(range(len(steps))) for p in (cells.mean(), cells.std()))
+        panel.fill_between(steps, mean - deviation, mean + deviation, color=REAL, alpha=0.15, lw=0)
+        trace(panel, steps, mean.to_numpy(), REAL, 1.8)
 
     def distributions(self) -> Figure:
         figure, panels = grid(self.names, size=self.size)
@@ -53,6 +72,10 @@ class ColumnFigures:
                 np.arange(len(labels) + 1) - 0.5 if labels else _edges(torch.cat(sets), cells[0])
             )
             shares = [np.histogram(c.clip(edges[0], edges[-1]), edges)[0] / len(c) for c in cells]
+            if self.protected:
+                bins = np.digitize(sets[0].numpy(), edges[1:-1])
+                bins[sets[0].isnan().numpy()] = -1
+                shares[0] *= are_shared(bins, self.sets[0].series, len(edges) - 1)
             panel.stairs(shares[0], edges, color=COLOURS["real"], fill=True, alpha=0.35)
             panel.stairs(shares[1], edges, color=COLOURS["generated"], linewidth=1.4)
             if labels:
@@ -70,6 +93,10 @@ class ColumnFigures:
         for part, values, colour in zip(self.sets, self.features, COLOURS.values(), strict=True):
             groups = grouping.of(part)
             mean, squares = (group_means(v, groups, count)[0] for v in (values, values.square()))
+            if self.protected:
+                for at, cells in enumerate(values.unbind(2)):
+                    seen = groups.where(~cells.isnan(), -1).numpy()
+                    mean[~are_shared(seen, part.series, count), at] = torch.nan
             deviation = (squares - mean.square()).clamp(min=0).sqrt()
             least, span = extent(values)
             low, high = ((mean + sign * deviation).clamp(least, least + span) for sign in (-1, 1))

@@ -94,6 +94,18 @@ def curve(panel: Axes, across: range, values: Tensor, colour: str) -> None:
     )
 
 
+def trace(
+    panel: Axes, across: np.ndarray, values: np.ndarray, colour: str, width: float, alpha: float = 1
+) -> None:
+    """A line, with a dot for each reading between two blanks, which a line would not show."""
+    seen = np.pad(~np.isnan(values), 1)
+    alone = seen[1:-1] & ~seen[:-2] & ~seen[2:]
+    dots: Any = (
+        {"marker": "o", "markevery": alone, "ms": width + 2.2, "mew": 0} if alone.any() else {}
+    )
+    panel.plot(across, values, color=colour, linewidth=width, alpha=alpha, **dots)
+
+
 def label_ticks(panel: Axes, labels: Sequence[str], letters: int = 30) -> None:
     """As many of the labels as fit under a panel that has room for `letters`."""
     short = [printable(label, 10) for label in labels]

@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,14 @@ from torchmetrics import Metric
 
 from tsgen_lightning.atomic import replacing
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.evaluation.evidence import Evidence
-from tsgen_lightning.evaluation.results import Results, json_number, printable
+from tsgen_lightning.evaluation.case import NO_WINDOWS, Case
+from tsgen_lightning.evaluation.catalogue import WHOLE_SCORES
+from tsgen_lightning.evaluation.results import Results, printable
 from tsgen_lightning.evaluation.suite import run_suite
 from tsgen_lightning.evaluation.verdict import Verdict, reach_verdict
+from tsgen_lightning.evaluation.whole_suite import run_whole_suite
 from tsgen_lightning.report import terminal
+from tsgen_lightning.report.summary import Summary, content_of
 
 _ANNOUNCED = ("metrics.json", "report.html")
 
@@ -32,42 +36,38 @@ def check_folder(output: str | Path) -> Path:
     return folder
 
 
+@dataclass(frozen=True)
+class Scoring:
+    """The options that `test` and `score` have in common."""
+
+    names: list[str]
+    judge_steps: int | None = None
+    report: bool = True
+    seed: int = 0
+    quiet: bool = False
+    own: Sequence[Metric] = ()
+    label: str | None = None
+
+
 def evaluate(
-    evidence: Evidence,
-    names: list[str],
-    folder: Path | None,
-    judge_steps: int | None = None,
-    report: bool = True,
-    seed: int = 0,
-    quiet: bool = False,
-    board: Any = None,
-    step: int = 0,
-    own: Sequence[Metric] = (),
-) -> dict[str, Any]:
+    case: Case, scoring: Scoring, folder: Path | None, board: Any = None, step: int = 0
+) -> Summary:
     """Returns the content of metrics.json. `board` is a TensorBoard writer for the figures."""
-    console = Console(quiet=quiet, highlight=False, markup=False, emoji=False)
-    files: dict[str, bytes] = {}
+    console = Console(quiet=scoring.quiet, highlight=False, markup=False, emoji=False)
     with console.status("Scoring") as status:
-        results = run_suite(
-            evidence, names, judge_steps, seed, lambda name: status.update(f"Scoring: {name}"), own
-        )
-        verdict = reach_verdict(results)
-        if report and (folder or board):
-            from tsgen_lightning.report import drawing, figures, page
+        results = _scored(case, scoring, lambda name: status.update(f"Scoring: {name}"))
+        verdict = reach_verdict(results, case.windows is not None)
+        draw = partial(_drawn, case, results, verdict, scoring.seed, board, step)
+        status.update("Drawing the report")
+        files = draw() if scoring.report and (folder or board) else {}
 
-            status.update("Drawing the report")
-            with drawing.style():
-                drawn = figures.draw_all(evidence, results, verdict, seed)
-                files["report.html"] = page.render(evidence, results, verdict, drawn).encode()
-                for name in {"pca", "tsne"} & set(drawn):
-                    files[f"{name}.png"] = drawing.encoded(drawn[name], "png")
-                for name in ("samples", "pca", "tsne") if board else ():
-                    if name in drawn:
-                        drawing.show(board, f"test/{name}", drawn[name], step)
-
-    summary = _summary(evidence, results, verdict)
+    if page := files.get("report.html"):
+        summary = Summary(content_of(case, results, verdict), page.decode)
+    else:
+        later = cache(lambda: draw()["report.html"].decode())
+        summary = Summary(content_of(case, results, verdict), later if scoring.report else None)
     files["metrics.json"] = json.dumps(summary, indent=2, allow_nan=False).encode() + b"\n"
-    terminal.print_results(console, evidence, results, verdict)
+    terminal.print_results(console, case, results, verdict)
     if folder is None:
         console.print("Give an output folder to get metrics.json and report.html.", style="dim")
         return summary
@@ -79,30 +79,37 @@ def evaluate(
     return summary
 
 
-def _summary(evidence: Evidence, results: Results, verdict: Verdict) -> dict[str, Any]:
-    scores, (count, time, _) = results.scores, evidence.trial.real.values.shape
-    details = {
-        name: score.to_dict() | {"parts": {key: p.to_dict() for key, p in score.parts.items()}}
-        for name, score in scores.items()
-    }
-    return {name: json_number(score.value) for name, score in scores.items()} | {
-        "verdict": {
-            "grade": verdict.grade,
-            "headline": verdict.headline,
-            "summary": verdict.summary,
-            "findings": [asdict(finding) for finding in verdict.findings],
-            "weakest_columns": verdict.weakest,
-        },
-        "reference": {name: json_number(score.reference) for name, score in scores.items()},
-        "details": details,
-        "skipped": results.skipped,
-        "data": {
-            "windows": count,
-            "separate_windows": results.separate,
-            "window": time,
-            "draws": evidence.ensemble.draws.shape[1] if evidence.ensemble else 1,
-            "columns": evidence.trial.real.names,
-            "setting": evidence.setting,
-            "notes": evidence.notes,
-        },
-    }
+def _scored(case: Case, scoring: Scoring, announce: Callable[[str], None]) -> Results:
+    label, seed = case.label_named(scoring.label), scoring.seed
+    whole = [name for name in scoring.names if name in WHOLE_SCORES]
+    rest = [name for name in scoring.names if name not in WHOLE_SCORES]
+    if case.windows is None:
+        results = Results(
+            skipped=dict.fromkeys(() if case.absent == NO_WINDOWS else rest, case.absent)
+        )
+    else:
+        results = run_suite(case.windows, rest, scoring.judge_steps, seed, announce, scoring.own)
+    results.asked = scoring.names
+    if case.tables is None:
+        results.skipped |= dict.fromkeys(whole, case.absent)
+    else:
+        results.named = case.tables.named and not case.protected
+        run_whole_suite(case.tables, whole, results, label, seed, announce)
+    results.scores = {n: results.scores[n] for n in results.entries if n in results.scores}
+    return results
+
+
+def _drawn(
+    case: Case, results: Results, verdict: Verdict, seed: int, board: Any, step: int
+) -> dict[str, bytes]:
+    from tsgen_lightning.report import drawing, figures, page
+
+    with drawing.style():
+        drawn = figures.draw_all(case, results, verdict, seed)
+        files = {"report.html": page.render(case, results, verdict, drawn).encode()}
+        for name in {"pca", "tsne"} & set(drawn):
+            files[f"{name}.png"] = drawing.encoded(drawn[name], "png")
+        for name in ("series", "samples", "pca", "tsne") if board else ():
+            if name in drawn:
+                drawing.show(board, f"test/{name}", drawn[name], step)
+    return files

@@ -2,9 +2,11 @@
 
 import numpy as np
 import torch
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tsgen_lightning.datamodules.excerpt import Excerpt
+from tsgen_lightning.evaluation.case import Case
 from tsgen_lightning.evaluation.conditional import response
 from tsgen_lightning.evaluation.evidence import Evidence, Trial
 from tsgen_lightning.evaluation.features import Features
@@ -24,21 +26,36 @@ from tsgen_lightning.report.drawing import (
     grid,
     label_ticks,
     legend,
+    trace,
 )
+from tsgen_lightning.report.veiling import are_shared, can_be_veiled
+from tsgen_lightning.report.whole_figures import draw_whole
 
 PANELS = 32
 """Of more columns than this, the weakest are drawn."""
 _PROJECTED = 500
+_CELLS = 9
 
 
-def draw_all(
-    evidence: Evidence, results: Results, verdict: Verdict, seed: int
+def draw_all(case: Case, results: Results, verdict: Verdict, seed: int) -> dict[str, Figure]:
+    # Under protection, a generated series is only shown once it is known to be no real one.
+    checked = any(name in results.scores for name in ("copies", "series_copies"))
+    traces = not case.protected or (checked and verdict.grade != "copies")
+    drawn = draw_whole(case.tables, results, traces) if case.tables else {}
+    if case.windows and (not case.protected or can_be_veiled(case.windows.trial.real)):
+        drawn |= _of_windows(case.windows, results, verdict, case.protected, traces, seed)
+    return drawn
+
+
+def _of_windows(
+    evidence: Evidence, results: Results, verdict: Verdict, protected: bool, traces: bool, seed: int
 ) -> dict[str, Figure]:
     trial = evidence.trial
     ranked = list(dict.fromkeys([*verdict.weakest, *trial.real.names]))
     names = [name for name in trial.real.names if name in ranked[:PANELS]]
-    columns = ColumnFigures(trial.real, trial.generated, names)
-    drawn = {"samples": columns.samples(), "distributions": columns.distributions()}
+    columns = ColumnFigures(trial.real, trial.generated, names, protected)
+    drawn = {"samples": columns.samples()} if traces else {}
+    drawn["distributions"] = columns.distributions()
     conditions = groupings(evidence)
     cycles = {grouping.cycle: grouping for grouping in conditions if grouping.cycle}
     if "hour" in cycles:
@@ -50,15 +67,20 @@ def draw_all(
         drawn["steps"] = columns.profile(steps)
     drawn["autocorrelation"] = columns.autocorrelations()
     if evidence.long and "persistence" in results.scores:
-        long = ColumnFigures(evidence.long.real, evidence.long.generated, names)
-        drawn["persistence"] = long.drifts(evidence.source.time)
+        real, generated = evidence.long.real, evidence.long.generated
+        if shared := [name for name in names if name in real.names]:
+            long = ColumnFigures(real, generated, shared, protected)
+            drawn["persistence"] = long.drifts(evidence.source.time)
     if len(names) > 1:
         drawn["correlations"] = _correlations(columns)
-    drawn |= _projections(trial, seed)
-    if scored := [group for group in conditions if group.name in results.parts("adherence")]:
-        drawn["conditions"] = _by_condition(trial, scored[:12])
+    if traces:
+        drawn |= _projections(*columns.sets, protected, seed)
     if results.neighbours and "nearest" in results.scores:
         drawn["distances"] = _distances(results)
+    if protected:
+        return drawn
+    if scored := [group for group in conditions if group.name in results.parts("adherence")]:
+        drawn["conditions"] = _by_condition(trial, scored[:12])
     if results.neighbours:
         drawn["closest"] = _closest(evidence, results)
     return drawn
@@ -97,13 +119,13 @@ def _correlations(columns: ColumnFigures) -> Figure:
     return figure
 
 
-def _projections(trial: Trial, seed: int) -> dict[str, Figure]:
+def _projections(one: Excerpt, other: Excerpt, protected: bool, seed: int) -> dict[str, Figure]:
     """Whole windows as points. The principal axes are those of the real windows."""
     from sklearn.decomposition import PCA
     from sklearn.manifold import TSNE
 
-    kept, features = some(len(trial.real.values), _PROJECTED, seed), Features(trial.real)
-    sets = standardise(*(features(p.values[kept.numpy()]) for p in (trial.real, trial.generated)))
+    kept, features = some(len(one.values), _PROJECTED, seed), Features(one)
+    sets = standardise(*(features(p.values[kept.numpy()]) for p in (one, other)))
     real, generated = (carried(part).flatten(1).numpy() for part in share_gaps(*sets))
     if len(real) < 4 or not real.std(0).any():
         return {}
@@ -112,17 +134,34 @@ def _projections(trial: Trial, seed: int) -> dict[str, Figure]:
     tsne = TSNE(perplexity=min(30, len(points) / 4), max_iter=500, random_state=0)
     drawn = {}
     order = np.random.default_rng(0).permutation(len(points))
+    order = order[order >= len(real)] if protected else order
     colours = np.repeat(list(COLOURS.values()), len(real))[order]
     for name, title, flat in (
         ("pca", "PCA", points),
         ("tsne", "t-SNE", tsne.fit_transform(points)),
     ):
         drawn[name], (panel,) = grid([title], size=(5.4, 4.2))
+        if protected:
+            _density(panel, flat[: len(real)], one.series[kept.numpy()], flat[len(real) :])
         panel.scatter(
             flat[order, 0], flat[order, 1], c=colours, s=11, alpha=0.6, lw=0, rasterized=True
         )
         legend(panel)
     return drawn
+
+
+def _density(panel: Axes, points: np.ndarray, series: np.ndarray, within: np.ndarray) -> None:
+    """Real points as shaded cells that each hold several series, over the extent of `within`."""
+    edges = [
+        np.linspace(low, high + 1e-6, _CELLS + 1)
+        for low, high in zip(within.min(0), within.max(0), strict=True)
+    ]
+    across, up = (np.digitize(points[:, at], edges[at]) - 1 for at in (0, 1))
+    inside = (np.minimum(across, up) >= 0) & (np.maximum(across, up) < _CELLS)
+    cell = np.where(inside, up * _CELLS + across, -1)
+    counts = np.bincount(cell[inside], minlength=_CELLS**2) * are_shared(cell, series, _CELLS**2)
+    shade = np.sqrt(counts).reshape(_CELLS, _CELLS)
+    panel.pcolormesh(*edges, shade, cmap="Blues", vmin=0, vmax=1.5 * shade.max() + 1e-9)
 
 
 def _by_condition(trial: Trial, conditions: list[Grouping]) -> Figure:
@@ -186,6 +225,7 @@ def _closest(evidence: Evidence, results: Results) -> Figure:
     figure, panels = grid(titles, len(closest), (2.75, 1.6))
     for at, panel in enumerate(panels):
         row, rank = divmod(at, len(closest))
-        panel.plot(neighbours[rank, :, columns[row]], color=REAL, linewidth=2.4, alpha=0.6)
-        panel.plot(windows[rank, :, columns[row]], color=GENERATED, linewidth=1.2)
+        steps = np.arange(windows.shape[1])
+        trace(panel, steps, neighbours[rank, :, columns[row]], REAL, 2.4, 0.6)
+        trace(panel, steps, windows[rank, :, columns[row]], GENERATED, 1.2)
     return figure

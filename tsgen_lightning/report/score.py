@@ -1,4 +1,4 @@
-"""Score any synthetic table against a real one, with no model."""
+"""Score any synthetic table against a real one, with no model, or a stand-in against its table."""
 
 from pathlib import Path
 from typing import Any
@@ -6,13 +6,17 @@ from typing import Any
 from torchmetrics import Metric
 
 from tsgen_lightning import limits
+from tsgen_lightning.datamodules.table import Table
+from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.evaluation.case import case_of
 from tsgen_lightning.evaluation.catalogue import choose, require_positive
 from tsgen_lightning.evaluation.pair import read_pair
-from tsgen_lightning.evaluation.pairing import match
+from tsgen_lightning.evaluation.sampled_whole import pair_with_stand_in
 from tsgen_lightning.io.layout import Layout
+from tsgen_lightning.io.raw import match_column
 from tsgen_lightning.io.sources import Source
-from tsgen_lightning.report.evaluate import check_folder, evaluate
+from tsgen_lightning.report.evaluate import Scoring, check_folder, evaluate
 
 
 def score(
@@ -39,6 +43,10 @@ def score(
     quiet: bool = False,
     own_metrics: list[Metric] | None = None,
     variable: str | None = None,
+    events: bool = False,
+    label: str | None = None,
+    holdout: Source | None = None,
+    protect: bool | None = None,
 ) -> dict[str, Any]:
     """Compare two tables, print the verdict, and return the content of metrics.json.
 
@@ -66,8 +74,13 @@ def score(
         quiet: Print nothing.
         own_metrics: Further torchmetrics, whose `update` takes real and generated windows.
         variable: The column that names what each row measures, in tables with one value column.
+        events: Rows happen at irregular times, which may repeat. Only whole series are scored.
+        label: An attribute to predict, by training on synthetic series and testing on real ones.
+        holdout: Real series that the generator never saw, for the privacy scores and the label.
+        protect: Show nothing that rests on fewer than 5 real series. Default: if there are 20 or
+            more, and neither table gives their position.
     """
-    names = choose(metrics, literature)
+    names = choose(metrics, literature, label)
     require_positive(windows=windows, judge_steps=judge_steps)
     if window is not None:
         if window < 2:
@@ -85,12 +98,40 @@ def score(
         None,
         series_per_row,
         variable,
+        events=events,
     )
+    if values is not None and label is not None and match_column(label, values) is None:
+        values = [*values, label]
     try:
-        pair = read_pair(real, synthetic, layout, values, categorical or [], circular or {})
+        columns = values, categorical or [], circular or {}
+        pair = read_pair(real, synthetic, layout, *columns, holdout, protect)
     except InputError as error:  # the reader suggests the flags of `fit`
         raise InputError(str(error).replace("--data.", "--")) from error
-    evidence = match(pair, window or pair.window or 24, windows, seed)
-    return evaluate(
-        evidence, names, folder, judge_steps, report, seed, quiet, own=own_metrics or ()
-    )
+    case = case_of(pair, window or pair.window or 24, windows, seed)
+    scoring = Scoring(names, judge_steps, report, seed, quiet, own_metrics or (), label)
+    return evaluate(case, scoring, folder)
+
+
+def score_stand_in(
+    table: Table,
+    spec: SeriesSpec,
+    synthetic: Source,
+    output: str | Path | None = None,
+    metrics: list[str] | None = None,
+    literature: bool = False,
+    judge_steps: int | None = None,
+    report: bool = True,
+    seed: int = 0,
+    quiet: bool = False,
+    own_metrics: list[Metric] | None = None,
+    label: str | None = None,
+) -> dict[str, Any]:
+    """`score` for the output of a model with this `spec`, against the table that it was fitted to.
+    Anonymous series that the table's split holds out are the holdout."""
+    names = choose(metrics, literature, label)
+    require_positive(judge_steps=judge_steps)
+    folder = None if output is None else check_folder(output)
+    pair = pair_with_stand_in(table.dataset_for(spec), synthetic)
+    case = case_of(pair, spec.window, table.test_windows, seed)
+    scoring = Scoring(names, judge_steps, report, seed, quiet, own_metrics or (), label)
+    return evaluate(case, scoring, folder)

@@ -1,0 +1,1 @@
+"""Scores of whole series: what no single window shows."""
