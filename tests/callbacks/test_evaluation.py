@@ -14,7 +14,7 @@ from tsgen_lightning.callbacks.monitor import Monitor
 from tsgen_lightning.datamodules.table import Table
 from tsgen_lightning.encoding.scaling import with_scaling
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.evaluation.sampled import sampled_case
+from tsgen_lightning.evaluation.sampled import Drawn, sampled_case
 from tsgen_lightning.generation.rollout import Rollout
 from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.models.diffusion import Diffusion
@@ -82,7 +82,8 @@ def test_long_draws_are_compared_with_their_own_station(table, weather, monkeypa
     data = table(weather.iloc[::-1], metadata=None, static=["station"])
     model, real = Diffusion(data.spec), data.dataset.excerpt("test")
     monkeypatch.setattr(Rollout, "table", lambda *_, **__: weather)
-    long = sampled_case(model, data, (real, real.values[:, None]), ["persistence"], 0).windows.long
+    drawn = Drawn(real, real.values[:, None], torch.arange(len(real.values)))
+    long = sampled_case(model, data, drawn, ["persistence"], 0).windows.long
     np.testing.assert_array_equal(long.generated.values, long.real.values)
 
 

@@ -29,13 +29,14 @@ class Collecting(L.Callback):
         decoded = data.windows(self._subset).decode(chosen, drawn)
         self._draws.update(batch.key, torch.from_numpy(decoded).contiguous())
 
-    def collected(self, trainer: L.Trainer) -> tuple[Excerpt, np.ndarray] | None:
-        """The real windows that were drawn for, and their draws. Call it on every rank."""
+    def collected(self, trainer: L.Trainer) -> tuple[Excerpt, np.ndarray, torch.Tensor] | None:
+        """The real windows that were drawn for, their draws and keys. Call it on every rank."""
         if dataset_of(trainer).spec.layout.events:
             return None
         keys, values = self._draws.compute()
         self._draws.reset()
-        return take(dataset_of(trainer).excerpt(self._subset), keys.reshape(-1)), values.numpy()
+        keys = keys.reshape(-1)
+        return take(dataset_of(trainer).excerpt(self._subset), keys), values.numpy(), keys
 
 
 def board_of(trainer: L.Trainer) -> Any:

@@ -4,14 +4,17 @@ from pathlib import Path
 from typing import Any
 
 import lightning as L
+from torch import Tensor
 from torchmetrics import Metric
 
 from tsgen_lightning.callbacks.collecting import Collecting, board_of
 from tsgen_lightning.evaluation.catalogue import ENSEMBLE, choose, require_positive
-from tsgen_lightning.evaluation.sampled import sampled_case
+from tsgen_lightning.evaluation.sampled import Drawn, needs_stand_in, sampled_case
 from tsgen_lightning.ranks import waiting_for_all
 from tsgen_lightning.report.evaluate import Scoring, check_folder, evaluate
 from tsgen_lightning.training.wiring import dataset_of
+
+_ENSEMBLES = 500
 
 
 class Evaluation(Collecting):
@@ -22,7 +25,8 @@ class Evaluation(Collecting):
         output: The folder for metrics.json, report.html and figures. Default: the run's folder.
         metrics: The scores to compute, by name. Default: all.
         literature: Add the discriminative score by the literature's protocol.
-        draws: Draws of each window. Default: 8, or 1 if no chosen score needs more.
+        draws: Draws of each window. Default: 8 if a chosen score needs several, and then of only
+            about 500 windows if whole series are drawn too.
         judge_steps: Training steps of each GRU, in place of the defaults.
         report: Whether to draw the report and figures.
         seed: Decides which reference windows are taken, and how the GRUs start.
@@ -52,19 +56,41 @@ class Evaluation(Collecting):
         super().__init__("test")
 
     def on_test_start(self, trainer: L.Trainer, pl_module: Any) -> None:
-        dataset_of(trainer)
+        data = dataset_of(trainer)
         self._folder = check_folder(self.output or trainer.default_root_dir)
         self._usual_draws = pl_module.test_draws
         needs_many = any(name in ENSEMBLE for name in self.scoring.names)
-        pl_module.test_draws = self.draws or (self._usual_draws if needs_many else 1)
+        self._many = self.draws or (self._usual_draws if needs_many else 1)
+        self._share = 1.0
+        if (
+            self.draws is None
+            and not data.spec.layout.events
+            and needs_stand_in(self.scoring.names)
+        ):
+            self._share = min(_ENSEMBLES / len(data.chosen("test")), 1)
+        pl_module.test_draws = self._many if self._share == 1 else 1
         self._draws.reset()
 
-    def on_test_batch_end(self, trainer: L.Trainer, *results: Any) -> None:
-        self.collect(trainer, *results[1:3])
+    def on_test_batch_end(self, trainer: L.Trainer, pl_module: Any, *results: Any) -> None:
+        outputs, batch = results[:2]
+        if outputs is not None and self._share < 1 < self._many:
+            chosen = self._have_ensembles(batch.key.cpu()).to(batch.key.device)
+            draws = outputs["draws"].repeat(1, self._many, 1, 1)
+            some = type(batch)(*(part[chosen] for part in batch))
+            draws[chosen] = pl_module.draw_afresh(some, self._many).to(draws)
+            outputs = {"draws": draws}
+        self.collect(trainer, outputs, batch)
+
+    def _have_ensembles(self, keys: Tensor) -> Tensor:
+        """By key, so that any number of ranks choose alike, and in step with no cycle."""
+        return keys.double() * (5**0.5 - 1) / 2 % 1 < self._share
 
     def on_test_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         pl_module.test_draws = self._usual_draws
-        drawn, scoring = self.collected(trainer), self.scoring
+        drawn, scoring = None, self.scoring
+        if collected := self.collected(trainer):
+            real, draws, keys = collected
+            drawn = Drawn(real, draws, self._have_ensembles(keys).nonzero()[:, 0])
         with waiting_for_all():
             if trainer.is_global_zero:
                 case = sampled_case(

@@ -29,7 +29,7 @@ class Monitor(Collecting):
     def on_validation_epoch_end(self, trainer: L.Trainer, pl_module: L.LightningModule) -> None:
         if trainer.sanity_checking or (drawn := self.collected(trainer)) is None:
             return
-        real, draws = drawn
+        real, draws, _ = drawn
         features = Features(real)
         sets = share_gaps(features(real.values), features(draws[:, 0]))
         for name, measure in (("mdd", marginal_difference), ("acd", autocorrelation_difference)):

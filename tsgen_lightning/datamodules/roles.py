@@ -149,17 +149,12 @@ def _is_protected(wanted: bool | None, named: bool, by_id: bool, count: int) -> 
     return not named if wanted is None else wanted
 
 
-def usual_position(numeric: Iterable[str]) -> list[str]:
-    """Longitude and latitude, if both are among the columns under their usual names."""
-    usual = ([match_column(name, list(numeric)) for name in names] for names in _POSITION)
-    found = [next(filter(None, names), "") for names in usual]
-    return found if all(found) else []
-
-
 def _position(given: Sequence[str] | None, static: pd.DataFrame, source: str) -> list[str]:
     numeric = list(static.select_dtypes("number"))
     if given is None:
-        return usual_position(numeric)
+        usual = ([match_column(name, numeric) for name in names] for names in _POSITION)
+        found = [next(filter(None, names), "") for names in usual]
+        return found if all(found) else []
     if len(given) not in (0, 2):
         raise InputError("position is [longitude, latitude]: two numeric static conditions.")
     return [

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from tsgen_lightning.datamodules.dataset import Dataset
 from tsgen_lightning.datamodules.excerpt import Excerpt
@@ -40,23 +42,37 @@ _TRAINING = (
 )
 
 
+class Drawn(NamedTuple):
+    """The test windows, and what a model drew for them."""
+
+    real: Excerpt
+    draws: np.ndarray
+    """(window, draw, time, column)."""
+    several: Tensor
+    """The windows whose draws differ. The others repeat their first."""
+
+
+def needs_stand_in(names: list[str]) -> bool:
+    return any(name in WHOLE_SCORES or name == "persistence" for name in names)
+
+
 def sampled_case(
     model: SeriesModel,
     table: Table,
-    drawn: tuple[Excerpt, np.ndarray] | None,
+    drawn: Drawn | None,
     names: list[str],
     seed: int,
 ) -> Case:
-    """`drawn` has the real test windows and their draws, if the model draws windows."""
+    """A model of events has `drawn` no windows."""
     data, pair, absent = table.dataset_for(model.spec), None, NO_WINDOWS
-    if any(name in WHOLE_SCORES or name == "persistence" for name in names) or drawn is None:
+    if needs_stand_in(names) or drawn is None:
         try:
             pair = pair_with_stand_in(data, drawn_stand_in(model, data, seed))
         except InputError as reason:
             if drawn is None:
                 raise
             absent = str(reason).rstrip(".")
-    windows = None if drawn is None else _windows(model, table, *drawn, seed)
+    windows = None if drawn is None else _windows(model, table, drawn, seed)
     if windows is not None:
         long = None
         if pair is not None and "persistence" in names:
@@ -68,9 +84,8 @@ def sampled_case(
     return Case(title, windows, tables, protected, absent, pair.notes if pair else [])
 
 
-def _windows(
-    model: SeriesModel, table: Table, real: Excerpt, draws: np.ndarray, seed: int
-) -> Evidence:
+def _windows(model: SeriesModel, table: Table, drawn: Drawn, seed: int) -> Evidence:
+    real, draws, several = drawn
     data = table.dataset_for(model.spec)
     spec, training, held_out = model.spec, data.windows("train"), data.holds_out("test")
     segment, start = training.segments.locate(training.starts)
@@ -85,7 +100,7 @@ def _windows(
         trial,
         source,
         spec.calendar + ["year"] * (spec.trend and spec.axis.dated),
-        ensemble_of(real, draws, source, seed),
+        ensemble_of(take(real, several), draws[several.numpy()], source, seed),
         statistics=spec.statistics,
         covariates=_covariates(model, data) if spec.covariates else None,
     )

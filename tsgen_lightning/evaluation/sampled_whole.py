@@ -28,7 +28,7 @@ def drawn_stand_in(model: SeriesModel, data: Dataset, seed: int) -> pd.DataFrame
     with warnings.catch_warnings(action="ignore", category=InputWarning):
         conditions = pd.concat(
             data.frame(s) for s in ("train", "val", "test") if s == "train" or data.holds_out(s)
-        )  # type: ignore[arg-type]
+        )
         conditions = conditions.drop(columns=model.spec.names)
         return plan_generate(model, Sampling(seed=seed), conditions).table(laid_out=False)
 

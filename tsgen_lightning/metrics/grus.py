@@ -14,7 +14,7 @@ from tsgen_lightning.networks.scoring import ScoringGRUs
 
 RUNS = 4
 WIDTH = 32
-BATCH = 64
+BATCH = 32
 REACH = 48
 """A GRU reads at most this many steps of a window, so that long windows cost no more."""
 FEWEST = 8

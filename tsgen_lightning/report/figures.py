@@ -33,7 +33,7 @@ from tsgen_lightning.report.whole_figures import draw_whole
 
 PANELS = 32
 """Of more columns than this, the weakest are drawn."""
-_PROJECTED = 500
+_PROJECTED = 350
 _CELLS = 9
 
 
