@@ -9,6 +9,7 @@ import pandas as pd
 
 from tsgen_lightning import limits
 from tsgen_lightning.datamodules.excerpt import Excerpt
+from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.evaluation.tables import Tables, are_named, tables_of
 from tsgen_lightning.io.layout import Layout
@@ -116,6 +117,10 @@ def pair_of(
         notes.append("The synthetic table has no time column, so cycles are not compared.")
     if protected and len(real.keys) >= FEWEST_SHOWN:
         real = _without_rare_columns(real, notes)
+    given = [name for name in real.frame if _is_given(name, real, synthetic)]
+    if 0 < len(given) < len(real.frame.columns.difference(list(conditions))):
+        conditions = [*conditions, *given]
+        notes.append(f"Not compared, as all series of both tables share it: {', '.join(given)}.")
     compared = replace(real, frame=real.frame.drop(columns=list(conditions), errors="ignore"))
     names, categories = _shared_columns(compared, synthetic, notes)
     # Ready-cut windows are only numbered, and equal numbers mean nothing.
@@ -131,6 +136,25 @@ def pair_of(
     if tables.numbered:
         rows[1] = replace(rows[1], owner=tables.generated.owner)
     return Pair(rows[0], rows[1], like, ids, timed, real.window or synthetic.window, notes, tables)
+
+
+def _is_given(name: str, real: Panel, synthetic: Panel) -> bool:
+    """Whether the column is a real covariate of every series, such as the weather of a town."""
+    if name not in synthetic.frame or len(real.keys) < 2 or real.axis != synthetic.axis:
+        return False
+    cells = real.frame[name]
+    if not pd.api.types.is_numeric_dtype(cells) or 2 * len(pd.unique(real.steps)) > len(cells):
+        return False
+    by_step = cells.groupby(real.steps).first().astype(float)
+    for panel in (real, synthetic):
+        expected = by_step.reindex(panel.steps).to_numpy()
+        own = panel.frame[name].to_numpy(float, na_value=np.nan)
+        if (
+            np.isclose(own, expected)[~np.isnan(own)].sum()
+            <= (1 - ENTRY_ERRORS) * np.isfinite(own).sum()
+        ):
+            return False
+    return bool(by_step.nunique() > 1)
 
 
 def _without_rare_columns(real: Panel, notes: list[str]) -> Panel:

@@ -57,8 +57,12 @@ class Results:
     """For each score of whole series, its statistics, worst first."""
     study: Study | None = None
     """What they were taken from, if the series are whole."""
+    sizes: dict[str, str] = field(default_factory=dict)
+    """For a failed score of windows, a sentence that gives the fault in the user's units."""
     named: bool = False
+    """Whether the series are imitated as themselves, and not protected."""
     asked: list[str] = field(default_factory=list)
+    """The names of the scores that were chosen."""
 
     def parts(self, name: str) -> dict[str, Score]:
         return self.scores[name].parts if name in self.scores else {}
@@ -85,11 +89,15 @@ def shown(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.{3 if abs(number) < 10 else 1}f}"
 
 
-def in_units(number: float, is_share: bool = False) -> str:
-    """To three digits, or to the unit."""
-    if is_share:
-        return f"{number:.{0 if number > 0.095 or not number else 1 if number > 0.0095 else 2}%}"
-    return f"{number:,.0f}" if 1000 <= abs(number) + 0.5 < 1e9 else f"{number:z.3g}"
+def both_in_units(real: float, generated: float, are_shares: bool = False) -> tuple[str, str]:
+    """To three digits of the larger, or to the unit; shares to two digits."""
+    size = max(abs(real), abs(generated))
+    decimals = 2 - math.floor(math.log10(size)) if size else 0
+    if are_shares:
+        form = f".{max(decimals - 3, 0)}%"
+    else:
+        form = f"z,.{max(decimals, 0)}f" if -7 < decimals < 8 else ".3g"
+    return format(real, form), format(generated, form)
 
 
 def listed_few(names: list[str]) -> str:

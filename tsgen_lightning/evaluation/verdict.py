@@ -87,7 +87,7 @@ def window_findings(results: Results) -> list[Finding]:
         return []
     strains = {name: strain(results, name) for name in CRITERIA}
     findings = [*_collapse(results), *_conditions(results), *_accuracy(results)]
-    return [*findings, *_columns(strains), *_judges(results)]
+    return [*findings, *_columns(strains, results.sizes), *_judges(results)]
 
 
 def reach_verdict(results: Results, has_windows: bool = True) -> Verdict:
@@ -211,13 +211,14 @@ def _statistics(results: Results) -> Iterator[Finding]:
         yield Finding("statistics", "statistics", text, errors[wide[0]] > 0.5)
 
 
-def _columns(strains: dict[str, dict[str, float]]) -> Iterator[Finding]:
+def _columns(strains: dict[str, dict[str, float]], sizes: dict[str, str]) -> Iterator[Finding]:
     for name, columns in strains.items():
         failing = sorted((c for c in columns if columns[c] > 1), key=lambda c: -columns[c])
         if failing:
             rule, far = CRITERIA[name], sum(value > 2 for value in columns.values())
             serious = rule.grave and 2 * far >= len(columns)
-            yield Finding(rule.problem, name, rule.text.format(listed_few(failing)), serious)
+            text = f"{rule.text.format(listed_few(failing))} {sizes.get(name, '')}".strip()
+            yield Finding(rule.problem, name, text, serious)
 
 
 def _judges(results: Results) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from tsgen_lightning.evaluation.results import Finding, Results, Score, in_units, listed_few
+from tsgen_lightning.evaluation.results import Finding, Results, Score, both_in_units, listed_few
 from tsgen_lightning.metrics.whole.jackknife import Contrast
 from tsgen_lightning.metrics.whole.protection import FEWEST_SHOWN
 
@@ -18,7 +18,7 @@ _LEAK, _GROSS_LEAK = 0.1, 0.4
 
 
 def described(contrast: Contrast) -> str:
-    real, generated = (in_units(n, contrast.is_share) for n in (contrast.real, contrast.generated))
+    real, generated = both_in_units(contrast.real, contrast.generated, contrast.is_share)
     if contrast.real == 0 and contrast.what.startswith("The usual gap"):
         return f"{contrast.what} is {generated}."
     return f"{contrast.what} is {generated}, against {real} in the real data."
@@ -44,7 +44,8 @@ def whole_findings(results: Results) -> Iterator[Finding]:
             f"real from real with {score.reference:.2f}. Its best clue is the {clue}"
         )
         if math.isfinite(usual.value + usual.reference):
-            text += f", whose median is {in_units(usual.value)} against {in_units(usual.reference)}"
+            real, generated = both_in_units(usual.reference, usual.value)
+            text += f", whose median is {generated} against {real}"
         serious = score.value > _TOLD_ALWAYS
         yield Finding("distinguishable series", "series_discriminative", text + ".", serious)
 

@@ -10,10 +10,10 @@ from tsgen_lightning.datamodules.excerpt import Excerpt
 from tsgen_lightning.evaluation.features import Features
 from tsgen_lightning.evaluation.groupings import Grouping
 from tsgen_lightning.evaluation.sliding import phases, places_of
+from tsgen_lightning.evaluation.veiling import are_shared, veiled
 from tsgen_lightning.metrics.dynamics import autocorrelation, drift
 from tsgen_lightning.metrics.missing import extent, group_means, quantiles, share_gaps, thinned
 from tsgen_lightning.report.drawing import COLOURS, REAL, curve, grid, label_ticks, trace
-from tsgen_lightning.report.veiling import are_shared, veiled
 
 _SHADES = (1, 0.55, 0.3)
 

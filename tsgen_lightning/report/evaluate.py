@@ -16,6 +16,7 @@ from tsgen_lightning.errors import InputError
 from tsgen_lightning.evaluation.case import NO_WINDOWS, Case
 from tsgen_lightning.evaluation.catalogue import WHOLE_SCORES
 from tsgen_lightning.evaluation.results import Results, printable
+from tsgen_lightning.evaluation.sizes import sizes_of
 from tsgen_lightning.evaluation.suite import run_suite
 from tsgen_lightning.evaluation.verdict import Verdict, reach_verdict
 from tsgen_lightning.evaluation.whole_suite import run_whole_suite
@@ -89,6 +90,7 @@ def _scored(case: Case, scoring: Scoring, announce: Callable[[str], None]) -> Re
         )
     else:
         results = run_suite(case.windows, rest, scoring.judge_steps, seed, announce, scoring.own)
+        results.sizes = sizes_of(case.windows, results, case.protected)
     results.asked = scoring.names
     if case.tables is None:
         results.skipped |= dict.fromkeys(whole, case.absent)

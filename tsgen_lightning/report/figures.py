@@ -13,6 +13,7 @@ from tsgen_lightning.evaluation.features import Features
 from tsgen_lightning.evaluation.groupings import Grouping, groupings
 from tsgen_lightning.evaluation.results import Results, printable
 from tsgen_lightning.evaluation.sliding import places_of, some
+from tsgen_lightning.evaluation.veiling import are_shared, can_be_veiled
 from tsgen_lightning.evaluation.verdict import Verdict
 from tsgen_lightning.metrics.missing import carried, group_means, share_gaps, standardise
 from tsgen_lightning.metrics.places import share_rows
@@ -28,7 +29,6 @@ from tsgen_lightning.report.drawing import (
     legend,
     trace,
 )
-from tsgen_lightning.report.veiling import are_shared, can_be_veiled
 from tsgen_lightning.report.whole_figures import draw_whole
 
 PANELS = 32
@@ -142,7 +142,7 @@ def _projections(one: Excerpt, other: Excerpt, protected: bool, seed: int) -> di
     ):
         drawn[name], (panel,) = grid([title], size=(5.4, 4.2))
         if protected:
-            _density(panel, flat[: len(real)], one.series[kept.numpy()], flat[len(real) :])
+            _density(panel, flat[: len(real)], one.series[kept.numpy()], flat[len(real) :, :2])
         panel.scatter(
             flat[order, 0], flat[order, 1], c=colours, s=11, alpha=0.6, lw=0, rasterized=True
         )

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from tsgen_lightning.evaluation.answers import QUESTIONS
 from tsgen_lightning.evaluation.case import Case
 from tsgen_lightning.evaluation.catalogue import SCORES, WHOLE_SCORES
-from tsgen_lightning.evaluation.results import Results, in_units, shown
+from tsgen_lightning.evaluation.results import Results, both_in_units, shown
 from tsgen_lightning.evaluation.verdict import CRITERIA, Verdict, strain
 from tsgen_lightning.metrics.whole.jackknife import Contrast
 from tsgen_lightning.report.drawing import encoded
@@ -28,7 +28,8 @@ def render(case: Case, results: Results, verdict: Verdict, drawn: dict[str, Figu
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"shown": shown, "in_units": in_units}
+    environment.filters["shown"] = shown
+    environment.globals["in_units"] = both_in_units
     style = (files("tsgen_lightning.report") / "page.css").read_text(encoding="utf-8")
     return environment.get_template("page.html").render(
         style=style,

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from tsgen_lightning.evaluation.results import Results, printable
 from tsgen_lightning.evaluation.tables import Tables
+from tsgen_lightning.evaluation.veiling import are_shared
 from tsgen_lightning.metrics.whole.lives import moments_of_events, shown_numbers
 from tsgen_lightning.metrics.whole.peaks import spells_of
 from tsgen_lightning.metrics.whole.protection import shared_range
@@ -18,7 +19,6 @@ from tsgen_lightning.metrics.whole.signals import Signals, signals_of
 from tsgen_lightning.metrics.whole.study import Study
 from tsgen_lightning.metrics.whole.together import pair_correlations, swings_by_series
 from tsgen_lightning.report.drawing import COLOURS, GENERATED, REAL, grid, label_ticks, trace
-from tsgen_lightning.report.veiling import are_shared
 
 WHOLE_PANELS = 4
 """Of more columns than this, the weakest are drawn."""

@@ -1,4 +1,4 @@
-"""Windows as protection lets figures show them: without what few real series have."""
+"""Windows as protection lets them be shown: without what few real series have."""
 
 from dataclasses import replace
 
