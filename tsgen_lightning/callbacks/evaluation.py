@@ -8,6 +8,7 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from tsgen_lightning.callbacks.collecting import Collecting, board_of
+from tsgen_lightning.evaluation.case import require_label
 from tsgen_lightning.evaluation.catalogue import ENSEMBLE, choose, require_positive
 from tsgen_lightning.evaluation.sampled import Drawn, needs_stand_in, sampled_case
 from tsgen_lightning.ranks import waiting_for_all
@@ -57,6 +58,8 @@ class Evaluation(Collecting):
 
     def on_test_start(self, trainer: L.Trainer, pl_module: Any) -> None:
         data = dataset_of(trainer)
+        if self.scoring.label is not None:
+            require_label(self.scoring.label, list(data.given.static))
         self._folder = check_folder(self.output or trainer.default_root_dir)
         self._usual_draws = pl_module.test_draws
         needs_many = any(name in ENSEMBLE for name in self.scoring.names)

@@ -7,9 +7,11 @@ import lightning as L
 from tsgen_lightning.callbacks.collecting import Collecting, board_of
 from tsgen_lightning.evaluation.evidence import drawn_for
 from tsgen_lightning.evaluation.features import Features
+from tsgen_lightning.evaluation.veiling import can_be_veiled
 from tsgen_lightning.metrics.dynamics import autocorrelation_difference
 from tsgen_lightning.metrics.missing import share_gaps
 from tsgen_lightning.metrics.values import marginal_difference
+from tsgen_lightning.training.wiring import dataset_of
 
 _PLOTTED = 8
 
@@ -35,11 +37,13 @@ class Monitor(Collecting):
         for name, measure in (("mdd", marginal_difference), ("acd", autocorrelation_difference)):
             score = features.by_column(measure(*sets)).nanmean().item()
             pl_module.log(f"val/{name}", score, sync_dist=True)
+        protected = dataset_of(trainer).spec.protected
+        if protected and not can_be_veiled(real):
+            return
         if trainer.is_global_zero and (board := board_of(trainer)):
             from tsgen_lightning.report import drawing
             from tsgen_lightning.report.column_figures import ColumnFigures
 
-            protected = getattr(pl_module.spec, "protected", False)
             generated = drawn_for(real, draws[:, 0])
             figures = ColumnFigures(real, generated, real.names[:_PLOTTED], protected)
             with drawing.style():

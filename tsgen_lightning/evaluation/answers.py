@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 from tsgen_lightning.evaluation.results import Finding, Results
-from tsgen_lightning.evaluation.whole_findings import skill_in_words
+from tsgen_lightning.evaluation.whole_findings import STANDARD_ERRORS, skill_in_words
 
 QUESTIONS = {
     "realistic": "Is it realistic?",
     "useful": "Is it useful?",
     "safe": "Is it safe to share?",
 }
+_TELLING = 0.7
+"""A membership test that lets a higher AUC pass as chance clears nothing."""
 _LIMITS = (
     "These tests are no guarantee: they miss stronger attacks, what someone with outside "
     "knowledge could infer, and whatever the checkpoint holds."
@@ -73,13 +75,15 @@ def _safe(results: Results, findings: list[Finding]) -> Answer:
     scores = results.scores
     if findings:
         return Answer("no", "It gives away something of the real data.")
-    if "membership" in scores:
+    if attack := scores.get("membership"):
+        chance = min(0.5 + STANDARD_ERRORS * attack.facts["error"], 1)
         text = (
-            f"Against held-out series, the strongest of {len(scores['membership'].parts)} "
-            f"membership attacks has an AUC of {scores['membership'].value:.2f}, where 0.5 is "
-            f"chance. {_LIMITS}"
+            f"Against held-out series, the strongest of {len(attack.parts)} membership attacks has "
+            f"an AUC of {attack.value:.2f}, where chance reaches {chance:.2f}."
         )
-        return Answer("no leak found", text)
+        if chance > _TELLING:
+            return Answer("unknown", f"{text} With so few held out, only a gross leak would show.")
+        return Answer("no leak found", f"{text} {_LIMITS}")
     copies = "No copies were found. " if {"copies", "series_copies"} & set(scores) else ""
     if reason := results.skipped.get("membership"):
         return Answer("unknown", f"{copies}Membership was not tested: {reason}. {_LIMITS}")

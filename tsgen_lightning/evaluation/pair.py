@@ -15,7 +15,7 @@ from tsgen_lightning.evaluation.tables import Tables, are_named, tables_of
 from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.io.raw import RawTable, counted, find_column
 from tsgen_lightning.io.sources import Source
-from tsgen_lightning.metrics.whole.protection import FEWEST_SHOWN
+from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.panel import SAMPLE, Panel, load_request, read_panel
 
@@ -115,7 +115,7 @@ def pair_of(
     timed = real.axis.dated and synthetic.axis.dated
     if real.axis.dated and not timed:
         notes.append("The synthetic table has no time column, so cycles are not compared.")
-    if protected and len(real.keys) >= FEWEST_SHOWN:
+    if protected and len(real.keys) >= CROWD:
         real = _without_rare_columns(real, notes)
     given = [name for name in real.frame if _is_given(name, real, synthetic)]
     if 0 < len(given) < len(real.frame.columns.difference(list(conditions))):
@@ -131,8 +131,8 @@ def pair_of(
     like = Excerpt(empty, names, empty, empty, real.axis, pd.DataFrame(), periods, categories)
     panels = [real, *panels[1:]]
     rows = [_rows(panel, like, ids, real.id_name is None) for panel in panels]
-    values, owners = [side.values for side in rows], [side.owner for side in rows]
-    tables = tables_of(panels, values, owners, like, named, protected)
+    values, namesakes = [side.values for side in rows], [side.owner for side in rows]
+    tables = tables_of(panels, values, namesakes, like, named, protected)
     if tables.numbered:
         rows[1] = replace(rows[1], owner=tables.generated.owner)
     return Pair(rows[0], rows[1], like, ids, timed, real.window or synthetic.window, notes, tables)
@@ -160,8 +160,8 @@ def _is_given(name: str, real: Panel, synthetic: Panel) -> bool:
 def _without_rare_columns(real: Panel, notes: list[str]) -> Panel:
     """Even their names may be labels, in a table that names each row's variable."""
     counts = real.frame.notna().groupby(real.series).any().sum()
-    if rare := [*counts.index[counts.between(1, FEWEST_SHOWN - 1)]]:
-        few = f"fewer than {FEWEST_SHOWN} series have"
+    if rare := [*counts.index[counts.between(1, CROWD - 1)]]:
+        few = f"fewer than {CROWD} series have"
         notes.append(f"Not compared: {counted(len(rare), 'column')} that {few}.")
     return replace(real, frame=real.frame.drop(columns=rare))
 

@@ -26,7 +26,7 @@ from tsgen_lightning.evaluation.evidence import (
     ensemble_of,
 )
 from tsgen_lightning.evaluation.pairing import long_trial
-from tsgen_lightning.evaluation.sampled_whole import drawn_stand_in, pair_with_stand_in
+from tsgen_lightning.evaluation.sampled_whole import pair_with_draws
 from tsgen_lightning.evaluation.sliding import SlidingWindows, places_of, some, take
 from tsgen_lightning.metrics.places import as_places
 from tsgen_lightning.models.base import SeriesModel
@@ -67,7 +67,7 @@ def sampled_case(
     data, pair, absent = table.dataset_for(model.spec), None, NO_WINDOWS
     if needs_stand_in(names) or drawn is None:
         try:
-            pair = pair_with_stand_in(data, drawn_stand_in(model, data, seed))
+            pair = pair_with_draws(model, data, seed)
         except InputError as reason:
             if drawn is None:
                 raise
@@ -80,8 +80,7 @@ def sampled_case(
         short = absent if pair is None else "too few series are several windows long"
         windows = replace(windows, long=long, absent={"long": short})
     title, tables = f"{type(model).__name__} on {_name(table)}", pair.tables if pair else None
-    protected = getattr(model.spec, "protected", bool(tables and tables.protected))
-    return Case(title, windows, tables, protected, absent, pair.notes if pair else [])
+    return Case(title, windows, tables, model.spec.protected, absent, pair.notes if pair else [])
 
 
 def _windows(model: SeriesModel, table: Table, drawn: Drawn, seed: int) -> Evidence:

@@ -7,11 +7,12 @@ import pandas as pd
 
 from tsgen_lightning.datamodules.excerpt import Excerpt
 from tsgen_lightning.encoding.column import as_timestamps
+from tsgen_lightning.encoding.conditions import find_attributes
 from tsgen_lightning.encoding.error_codes import find_error_codes
 from tsgen_lightning.encoding.roster import FEWEST_ANONYMOUS
 from tsgen_lightning.io.raw import match_column
-from tsgen_lightning.metrics.whole.protection import FEWEST_SHOWN, series_in
 from tsgen_lightning.metrics.whole.records import Records, changes_within, mean_by
+from tsgen_lightning.population.protection import CROWD, owners
 from tsgen_lightning.timeaxis.calendar import YEAR_SECONDS
 from tsgen_lightning.timeaxis.panel import SAMPLE, Panel
 
@@ -60,23 +61,19 @@ def are_named(real: Panel, synthetic: Panel) -> bool:
 def tables_of(
     panels: list[Panel],
     values: list[np.ndarray],
-    owners: list[np.ndarray],
+    namesakes: list[np.ndarray],
     like: Excerpt,
     named: bool,
     protected: bool,
 ) -> Tables:
     """The lists hold the real table, the synthetic one, and perhaps the held-out one."""
     real, synthetic = panels[:2]
-    constant = [
-        name
-        for name, cells in real.frame.items()
-        if name in synthetic.frame and len(real.keys) > 1 and _is_attribute(cells, real.series)
-    ]
+    constant = find_attributes(real, [name for name in real.frame if name in synthetic.frame])
     places = {name: at for at, name in enumerate(like.names) if name not in constant}
     plain = [name for name in places if name not in like.categories]
     codes = {name: find_error_codes(values[0][:, places[name]]) for name in plain}
     tables = []
-    for panel, cells, owner in zip(panels, values, owners, strict=True):
+    for panel, cells, owner in zip(panels, values, namesakes, strict=True):
         columns = {name: _without(cells[:, at], codes.get(name)) for name, at in places.items()}
         held = [name for name in constant if name in panel.frame]
         sample = pd.factorize(panel.keys[SAMPLE])[0] if SAMPLE in panel.keys else 0
@@ -100,7 +97,7 @@ def tables_of(
     numbered = (
         has_ids and not named and not alike and _are_running(synthetic.keys[synthetic.id_name])
     )
-    real_ids = (0.0 if numbered else float((owners[1] >= 0).mean())) if has_ids else None
+    real_ids = (0.0 if numbered else float((namesakes[1] >= 0).mean())) if has_ids else None
     if not (named or alike):
         tables[1] = replace(tables[1], owner=np.full(tables[1].count, -1))
     if not (tables[1].owner >= 0).all():
@@ -114,7 +111,7 @@ def tables_of(
         real.keys[real.id_name].tolist() if real.id_name else [],
         real_ids,
         numbered,
-        None if protected else _position(real, synthetic, owners[1]),
+        None if protected else _position(real, synthetic, namesakes[1]),
     )
 
 
@@ -126,10 +123,6 @@ def _numbers(cells: pd.Series) -> np.ndarray:
 
 def _without(cells: np.ndarray, codes: list[float] | None) -> np.ndarray:
     return np.where(np.isin(cells, codes), np.nan, cells) if codes else cells
-
-
-def _is_attribute(cells: pd.Series, series: np.ndarray) -> bool:
-    return bool(cells.notna().any() and not changes_within(_numbers(cells), series).any())
 
 
 def _attributes(panel: Panel, names: list[str], real: Panel) -> pd.DataFrame:
@@ -185,9 +178,7 @@ def without_rare_labels(tables: list[Records]) -> list[Records]:
     common = {}
     for name, labels in real.categories.items():
         seen = ~np.isnan(codes := real.columns[name])
-        common[name] = (
-            series_in(codes[seen].astype(int), real.series[seen], len(labels)) >= FEWEST_SHOWN
-        )
+        common[name] = owners(codes[seen].astype(int), real.series[seen], len(labels)) >= CROWD
     categories = {
         name: [*np.where(common[name], labels, RARE).tolist(), RARE]
         for name, labels in real.categories.items()
@@ -198,7 +189,7 @@ def without_rare_labels(tables: list[Records]) -> list[Records]:
             rare = np.isin(columns[name], np.flatnonzero(~kept))
             columns[name] = np.where(rare, len(kept), columns[name])
         for name, cells in table.attributes.select_dtypes(exclude="number").items():
-            known = cells.map(real.attributes[name].value_counts()) >= FEWEST_SHOWN
+            known = cells.map(real.attributes[name].value_counts()) >= CROWD
             attributes[name] = cells.where(known | cells.isna(), RARE)
         merged.append(replace(table, columns=columns, attributes=attributes, categories=categories))
     return merged

@@ -6,11 +6,11 @@ import numpy as np
 
 from tsgen_lightning.datamodules.excerpt import Excerpt
 from tsgen_lightning.evaluation.tables import RARE
-from tsgen_lightning.metrics.whole.protection import FEWEST_SHOWN, series_in, shared_range
+from tsgen_lightning.population.protection import CROWD, common_range, owners
 
 
 def can_be_veiled(real: Excerpt) -> bool:
-    return len(np.unique(real.series)) >= FEWEST_SHOWN
+    return len(np.unique(real.series)) >= CROWD
 
 
 def veiled(real: Excerpt, generated: Excerpt) -> tuple[Excerpt, Excerpt]:
@@ -22,13 +22,13 @@ def veiled(real: Excerpt, generated: Excerpt) -> tuple[Excerpt, Excerpt]:
         cells = real.values[order, :, at].ravel()
         if labels := real.categories.get(name):
             seen = ~np.isnan(cells)
-            common = series_in(cells[seen].astype(int), series[seen], len(labels)) >= FEWEST_SHOWN
+            common = owners(cells[seen].astype(int), series[seen], len(labels)) >= CROWD
             categories[name] = [*np.array(labels, object)[common], *[RARE] * (not common.all())]
             codes = np.append(np.where(common, common.cumsum() - 1, common.sum()), np.nan)
             for values in sets:
                 values[..., at] = codes[np.nan_to_num(values[..., at], nan=-1).astype(int)]
         else:
-            limits = shared_range(cells, series)
+            limits = common_range(cells, series)
             for values in sets:
                 values[..., at] = values[..., at].clip(*limits)
     return (
@@ -41,4 +41,4 @@ def are_shared(groups: np.ndarray, series: np.ndarray, count: int) -> np.ndarray
     """(group,): whether enough series lie in it. `groups` is (window, ...), and -1 for none."""
     series = series.repeat(groups.size // len(series))
     within = (groups.ravel() >= 0) & (groups.ravel() < count)
-    return series_in(groups.ravel()[within], series[within], count) >= FEWEST_SHOWN
+    return owners(groups.ravel()[within], series[within], count) >= CROWD

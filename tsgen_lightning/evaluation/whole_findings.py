@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from tsgen_lightning.evaluation.results import Finding, Results, Score, both_in_units, listed_few
 from tsgen_lightning.metrics.whole.jackknife import Contrast
-from tsgen_lightning.metrics.whole.protection import FEWEST_SHOWN
+from tsgen_lightning.population.protection import CROWD
 
-_ERRORS = 3.5
-"""Standard errors by which a single score must exceed its reference."""
+STANDARD_ERRORS = 3.5
+"""By so many, a single score must exceed its reference."""
 _TOLD, _TOLD_ALWAYS = 0.75, 0.95
 """AUCs of the discriminator: halfway to certainty, and nearly every series."""
 _SKILL_LOST = 0.15
@@ -36,7 +36,7 @@ def whole_findings(results: Results) -> Iterator[Finding]:
             text = described(first) + (f" Also off: {listed_few(others)}." if others else "")
             yield Finding(name.replace("_", " "), name, text, first.serious)
     if (score := results.scores.get("series_discriminative")) and score.value > max(
-        _TOLD, 0.5 + _ERRORS * score.facts["error"]
+        _TOLD, 0.5 + STANDARD_ERRORS * score.facts["error"]
     ):
         ((clue, usual),) = score.parts.items()
         text = (
@@ -61,14 +61,14 @@ def skill_in_words(score: Score) -> str:
 def usefulness_findings(results: Results) -> Iterator[Finding]:
     if score := results.scores.get("usefulness"):
         lost, skill = score.reference - score.value, score.reference - score.facts["no_skill"]
-        if skill > 0 and lost > max(_SKILL_LOST * skill, _ERRORS * score.facts["error"]):
+        if skill > 0 and lost > max(_SKILL_LOST * skill, STANDARD_ERRORS * score.facts["error"]):
             text = skill_in_words(score)
             yield Finding("usefulness", "usefulness", text, lost > skill / 2, "useful")
 
 
 def _leak(score: Score | None) -> float:
     """The share of the way from the reference to 1, or 0 if chance explains it."""
-    if score is None or score.value - score.reference <= _ERRORS * score.facts["error"]:
+    if score is None or score.value - score.reference <= STANDARD_ERRORS * score.facts["error"]:
         return 0
     return (score.value - score.reference) / (1 - score.reference)
 
@@ -100,7 +100,7 @@ def privacy_findings(results: Results) -> Iterator[Finding]:
     if (score := scores.get("rare_labels")) and score.value:
         columns = listed_few([name for name, part in score.parts.items() if part.value])
         text = (
-            f"Labels that fewer than {FEWEST_SHOWN} real series have are in the output: "
+            f"Labels that fewer than {CROWD} real series have are in the output: "
             f"{score.value:,.0f} of {columns}."
         )
         yield Finding("rare labels", "rare_labels", text, False, "safe")

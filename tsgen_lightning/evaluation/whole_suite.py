@@ -18,12 +18,12 @@ from tsgen_lightning.metrics.whole.learners import (
     judge_series,
     label_skill,
 )
-from tsgen_lightning.metrics.whole.protection import FEWEST_SHOWN, series_in
 from tsgen_lightning.metrics.whole.records import Records
 from tsgen_lightning.metrics.whole.signals import signals_of
 from tsgen_lightning.metrics.whole.study import Study
 from tsgen_lightning.metrics.whole.summaries import LENGTHS, summaries_of, traces_of
 from tsgen_lightning.metrics.whole.together import shared_swing
+from tsgen_lightning.population.protection import CROWD, owners
 
 GAPS: dict[str, type[classes.WholeGap]] = {
     "blanks": classes.BlankGap,
@@ -62,8 +62,8 @@ def run_whole_suite(
     announce: Callable[[str], None] = lambda name: None,
 ) -> None:
     """Adds to `results`."""
-    if tables.protected and tables.real.count < FEWEST_SHOWN:
-        reason = f"protection needs {FEWEST_SHOWN} real series"
+    if tables.protected and tables.real.count < CROWD:
+        reason = f"protection needs {CROWD} real series"
         results.skipped |= dict.fromkeys(names, reason)
         return
     if len(tables.real.steps) < _FEWEST_ROWS:
@@ -156,7 +156,7 @@ class _Suite:
         return Score(found.auc, reference, parts=parts, facts={"error": found.error})
 
     def _is_private(self, summary: pd.Series) -> bool:
-        return self.tables.protected and summary.count() < 2 * FEWEST_SHOWN
+        return self.tables.protected and summary.count() < 2 * CROWD
 
     def usefulness(self) -> Score | None:
         if self.label is None:
@@ -180,8 +180,8 @@ class _Suite:
     def _spaces(self) -> dict[str, list[np.ndarray]]:
         if self.tables.holdout is None:
             raise NotScorable(self.tables.without_holdout)
-        if self.tables.holdout.count < FEWEST_SHOWN:
-            raise NotScorable(f"fewer than {FEWEST_SHOWN} series are held out")
+        if self.tables.holdout.count < CROWD:
+            raise NotScorable(f"fewer than {CROWD} series are held out")
         return classes.spaces_of(self.sets)
 
     @property
@@ -217,13 +217,11 @@ class _Suite:
         parts = {}
         for name, cells in real.attributes.select_dtypes(exclude="number").items():
             counts = cells.value_counts()
-            rare = counts.index[counts < FEWEST_SHOWN]
+            rare = counts.index[counts < CROWD]
             parts[str(name)] = Score(float(rare.isin(generated.attributes[name]).sum()), 0.0)
         for name in real.categories:
             counts, used = (_series_by_label(table, name) for table in (real, generated))
-            parts[name] = Score(
-                float(((counts > 0) & (counts < FEWEST_SHOWN) & (used > 0)).sum()), 0.0
-            )
+            parts[name] = Score(float(((counts > 0) & (counts < CROWD) & (used > 0)).sum()), 0.0)
         if not self.may_be_people or not parts:
             return None
         return Score(sum(part.value for part in parts.values()), 0.0, parts=parts)
@@ -231,4 +229,4 @@ class _Suite:
 
 def _series_by_label(table: Records, name: str) -> np.ndarray:
     seen = ~np.isnan(codes := table.columns[name])
-    return series_in(codes[seen].astype(int), table.series[seen], len(table.categories[name]))
+    return owners(codes[seen].astype(int), table.series[seen], len(table.categories[name]))

@@ -53,7 +53,7 @@ def render(case: Case, results: Results, verdict: Verdict, drawn: dict[str, Figu
 
 def _headlines(results: Results) -> list[Contrast]:
     """The worst statistic of each kind, for the kinds that are furthest off."""
-    firsts = [contrasts[0] for contrasts in results.contrasts.values()]
+    firsts = [contrasts[0] for contrasts in results.contrasts.values() if contrasts[0].gap]
     return sorted(firsts, key=lambda contrast: -contrast.strain)[:_HEADLINES]
 
 

@@ -13,11 +13,11 @@ from tsgen_lightning.evaluation.tables import Tables
 from tsgen_lightning.evaluation.veiling import are_shared
 from tsgen_lightning.metrics.whole.lives import moments_of_events, shown_numbers
 from tsgen_lightning.metrics.whole.peaks import spells_of
-from tsgen_lightning.metrics.whole.protection import shared_range
 from tsgen_lightning.metrics.whole.records import Records, mean_by
 from tsgen_lightning.metrics.whole.signals import Signals, signals_of
 from tsgen_lightning.metrics.whole.study import Study
 from tsgen_lightning.metrics.whole.together import pair_correlations, swings_by_series
+from tsgen_lightning.population.protection import common_range
 from tsgen_lightning.report.drawing import COLOURS, GENERATED, REAL, grid, label_ticks, trace
 
 WHOLE_PANELS = 4
@@ -61,7 +61,7 @@ def _series(study: Study, names: list[str], traces: bool) -> Figure:
     by_age = not study.dated or (study.has_lives and not study.events)
     places = [table.ages if by_age else table.steps for table in tables]
     if study.protected:
-        first, last = shared_range(places[0].astype(float), tables[0].series)
+        first, last = common_range(places[0].astype(float), tables[0].series)
         ends = [(first, last), (first, last) if by_age else (places[1].min(), places[1].max())]
     else:
         ends = [(place.min(), place.max()) for place in places]
@@ -77,7 +77,7 @@ def _series(study: Study, names: list[str], traces: bool) -> Figure:
         table, (first, last), colour = tables[side], ends[side], (REAL, GENERATED)[side]
         values = table.columns[name]
         if study.protected:
-            values = values.clip(*shared_range(tables[0].columns[name], tables[0].series))
+            values = values.clip(*common_range(tables[0].columns[name], tables[0].series))
         rows = np.flatnonzero((places[side] >= first) & (places[side] <= last) & ~np.isnan(values))
         if not len(rows):
             continue
@@ -166,7 +166,7 @@ def _spells(columns: list[Signals]) -> Figure:
         longest = max(int(lengths.max(initial=1)) for _, lengths in spells)
         if signals.study.protected:
             heads, lengths = spells[0]
-            longest = int(np.nan_to_num(shared_range(1.0 * lengths, signals.real.series[heads])[1]))
+            longest = int(np.nan_to_num(common_range(1.0 * lengths, signals.real.series[heads])[1]))
         across = np.unique(np.linspace(1, max(longest, 1), 200).astype(int))
         shares = [1 - np.searchsorted(np.sort(n), across) / max(len(n), 1) for _, n in spells]
         _both(panel, [(across, np.log10(np.where(part > 0, part, np.nan))) for part in shares])
@@ -200,7 +200,7 @@ def _lives(study: Study) -> Figure:
         lengths["rows in a series"] = [1.0 * table.sizes for table in tables]
     lengths = {title: shown_numbers(study, values) for title, values in lengths.items()}
     if study.events and all((table.sizes > 1).any() for table in tables):
-        most = shared_range(tables[0].waits, tables[0].series)[1] if study.protected else np.inf
+        most = common_range(tables[0].waits, tables[0].series)[1] if study.protected else np.inf
         waits = [table.waits[~np.isnan(table.waits)].clip(0, most) for table in tables]
         lengths |= {f"wait in {study.step_name}": waits} if most > 0 else {}
     moments = moments_of_events(study) if study.events else {}

@@ -8,7 +8,7 @@ import pandas as pd
 from tsgen_lightning.metrics.collector import NotScorable
 from tsgen_lightning.metrics.copies import CLOSER, MOVES
 from tsgen_lightning.metrics.whole.learners import auc_error, auc_of
-from tsgen_lightning.metrics.whole.protection import FEWEST_SHOWN
+from tsgen_lightning.population.protection import CROWD
 
 _QUERIES = 3000
 """The most series that are looked up. They are looked up among all of the others."""
@@ -51,7 +51,7 @@ def series_copy_share(real: np.ndarray, generated: np.ndarray, seed: int = 0) ->
     shares, counts = [], []
     for own, traces in enumerate((generated, real)):
         traces = traces[np.count_nonzero(traces, axis=1) >= MOVES]
-        if min(len(traces), len(real)) < FEWEST_SHOWN:
+        if min(len(traces), len(real)) < CROWD:
             raise NotScorable(f"too few series have {MOVES} values that vary")
         queries = traces[_some(len(traces), seed)]
         nearest, second = _nearest(real, queries, 2 + own)[0].T[own:]
@@ -106,7 +106,7 @@ def real_row_share(real: pd.DataFrame, generated: pd.DataFrame) -> Share:
     keys = [pd.util.hash_pandas_object(part, index=False) for part in (real, generated)]
     counts = keys[0].value_counts()
     own, other = (part.map(counts).fillna(0) for part in keys)
-    found = float(other.between(1, FEWEST_SHOWN - 1).mean())
-    chance = float(own.between(2, FEWEST_SHOWN).mean())
+    found = float(other.between(1, CROWD - 1).mean())
+    chance = float(own.between(2, CROWD).mean())
     usual = max(chance, 1 / len(real))
     return Share(found, chance, np.sqrt(usual * (1 - usual) * (2 / len(real) + 1 / len(generated))))

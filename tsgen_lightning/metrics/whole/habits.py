@@ -36,7 +36,7 @@ def difference_gaps(signals: Signals) -> Iterator[Contrast]:
                 signal.side.estimate(rows, terms, lambda a, n: np.log(a / n), of_series=True)
             )
         what = "The usual difference in mean {} between a series and the middle one"
-        yield from signals.contrast(what, found, _SPREAD, "log")
+        yield from signals.contrast(what, found, _SPREAD, "log", floor)
     if signals.study.paired and signals.study.real.records.count > 1 and not signals.study.events:
         yield from _own_levels(signals)
 

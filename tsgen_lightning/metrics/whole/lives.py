@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.metrics.whole.jackknife import Contrast, Estimate, Form, contrasted, worst
-from tsgen_lightning.metrics.whole.protection import shared_range
 from tsgen_lightning.metrics.whole.study import FEWEST_COMPARED, Sampled, Study
+from tsgen_lightning.population.protection import common_range
 from tsgen_lightning.timeaxis.calendar import DAY_SECONDS
 
 _SHARE = 0.1
@@ -46,7 +46,7 @@ def _per_series(
 
 def shown_numbers(study: Study, values: list[np.ndarray]) -> list[np.ndarray]:
     """(series,) of each table, without the real extremes if the series are protected."""
-    limits = shared_range(values[0], np.arange(len(values[0]))) if study.protected else (None, None)
+    limits = common_range(values[0], np.arange(len(values[0]))) if study.protected else (None, None)
     return [part.clip(*limits) if study.protected else part for part in values]
 
 

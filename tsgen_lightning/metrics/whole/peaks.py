@@ -19,6 +19,8 @@ _RECORD = 0.15
 """Of the same distance, for a level that one table reaches often and the other never."""
 _RARELY = 1e-3
 """The chance that one table has so many of the highest stretches of both."""
+_FEWEST_PERIODS = 5
+"""To tell what chance does to their extremes."""
 _ZEROS = 0.05
 """A column has spells of zero if at least this share of it is zero, and as much is not."""
 
@@ -48,13 +50,8 @@ def spell_gaps(signals: Signals) -> Iterator[Contrast]:
             longest = np.log(periods.reduce(np.maximum, begun))
             found.append(signal.side.estimate(periods.rows, [longest]))
         what = f"The longest spell of {{}} {state} in a {scale.name}, in {signals.study.step_name},"
-        if _are_several(signals, found[0].size, found[1].size):
+        if min(part.size for part in found) >= _FEWEST_PERIODS:
             yield from signals.contrast(what, found, _SPELL, "log")
-
-
-def _are_several(signals: Signals, *periods: int) -> bool:
-    """Whether there are periods enough to tell what chance does to them."""
-    return min(periods) >= 5
 
 
 def extreme_gaps(signals: Signals) -> Iterator[Contrast]:
@@ -70,15 +67,16 @@ def extreme_gaps(signals: Signals) -> Iterator[Contrast]:
 
 def _jumps(signals: Signals) -> Iterator[Contrast]:
     """Against the size of changes in their own year, so that no one crisis holds them all."""
+    floor = 2 / min(len(signal.values) for signal in signals.both)
     for scale in signals.study.scales(1)[-1:]:
         found = []
         for signal in signals.both:
             heads, sizes = signal.periods(scale).heads, abs(signal.values - signal.values.mean())
             counts = np.diff(heads, append=len(sizes))
             jumps = sizes > _JUMP * (np.add.reduceat(sizes, heads) / counts).repeat(counts)
-            found.append(signal.estimate(1.0 * jumps, formula=lambda a, n: np.log((a + 2) / n)))
+            found.append(signal.estimate(1.0 * jumps, formula=lambda a, n: np.log(a / n + floor)))
         what = f"The share of steps whose {{}} is {_JUMP} times the usual in their {scale.name}"
-        for contrast in signals.contrast(what, found, _JUMPS, "log"):
+        for contrast in signals.contrast(what, found, _JUMPS, "log", floor):
             yield contrast._replace(is_share=True)
 
 
@@ -93,7 +91,7 @@ def _period_extremes(signals: Signals, sign: int, word: str) -> Iterator[Contras
             reach = peaks - sign * periods.mean(signal.values) + 0.25 * signals.deviation
             found.append(signal.side.estimate(periods.rows, [np.log(reach)]))
             usual.append(sign * float(peaks.mean()))
-        if _are_several(signals, found[0].size, found[1].size):
+        if min(part.size for part in found) >= _FEWEST_PERIODS:
             for contrast in signals.contrast(f"The {word} {{}} of a {scale.name}", found, _PEAK):
                 yield contrast._replace(real=usual[0], generated=usual[1])
 

@@ -16,9 +16,9 @@ from tsgen_lightning.metrics.whole.jackknife import (
     contrasted,
     ratio,
 )
-from tsgen_lightning.metrics.whole.protection import shared_range
 from tsgen_lightning.metrics.whole.records import Records, mean_by, stretches
 from tsgen_lightning.metrics.whole.study import Sampled, Scale, Study
+from tsgen_lightning.population.protection import common_range
 from tsgen_lightning.timeaxis.calendar import harmonics
 
 FEWEST_READINGS = 50
@@ -124,7 +124,7 @@ class Signals:
         """`kind` is "level", "change" for a price or a counter, or "code" for the rest."""
         self.study, self.column, self.label, self.kind = study, column, label, kind
         if study.protected and kind != "code":
-            low, high = shared_range(cells[0], study.real.records.series)
+            low, high = common_range(cells[0], study.real.records.series)
             cells = [part.clip(low, high) for part in cells]
         self.real, self.generated = self.both = [
             Signal(side, part, study.cycles) for side, part in zip(study.sides, cells, strict=True)
@@ -141,11 +141,21 @@ class Signals:
         return enough and self.deviation > 1e-9 * abs(self.mean)
 
     def contrast(
-        self, what: str, found: list[Estimate], practical: float, form: Form = "number"
+        self,
+        what: str,
+        found: list[Estimate],
+        practical: float,
+        form: Form = "number",
+        floor: float = 0,
     ) -> list[Contrast]:
-        """`what` has a {} for the column."""
+        """`what` has a {} for the column. A `floor` that was added is not shown."""
         subject = what.replace("{}", self.label)
-        return contrasted(self.column, subject, found[0], found[1], practical, form)
+        return [
+            part._replace(real=max(part.real - floor, 0), generated=max(part.generated - floor, 0))
+            if floor
+            else part
+            for part in contrasted(self.column, subject, found[0], found[1], practical, form)
+        ]
 
 
 def signals_of(study: Study, name: str) -> Iterator[Signals]:

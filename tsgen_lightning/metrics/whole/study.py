@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.metrics.whole.jackknife import GROUPS, Estimate, Formula, jackknife, ratio
-from tsgen_lightning.metrics.whole.protection import FEWEST_SHOWN, series_in
 from tsgen_lightning.metrics.whole.records import Records
+from tsgen_lightning.population.protection import CROWD, owners
 from tsgen_lightning.timeaxis.calendar import (
     DAY_SECONDS,
     YEAR_SECONDS,
@@ -111,7 +111,7 @@ class Sampled:
         found = jackknife([groups[rows] for groups in partitions], terms, formula, item, items)
         if self.protected:
             groups = np.zeros(len(rows), int) if item is None else item
-            found.value[series_in(groups, self.records.series[rows], items) < FEWEST_SHOWN] = np.nan
+            found.value[owners(groups, self.records.series[rows], items) < CROWD] = np.nan
         return found
 
 

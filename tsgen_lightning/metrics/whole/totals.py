@@ -93,7 +93,7 @@ def swing_gaps(signals: Signals) -> Iterator[Contrast]:
 
     if signals.kind == "change":
         found = [s.estimate(abs(s.anomalies), formula=size) for s in signals.both]
-        yield from signals.contrast("The usual size of {} in one step", found, _SWING, "log")
+        yield from signals.contrast("The usual size of {} in one step", found, _SWING, "log", floor)
     for scale in signals.study.scales(4):
         found = []
         for signal in signals.both:
@@ -101,7 +101,7 @@ def swing_gaps(signals: Signals) -> Iterator[Contrast]:
             swings = abs(periods.mean(signal.anomalies))
             found.append(signal.side.estimate(periods.rows, [swings], size))
         what = f"The usual swing of {{}} from one {scale.name} to another"
-        yield from signals.contrast(what, found, _SWING, "log")
+        yield from signals.contrast(what, found, _SWING, "log", floor)
 
 
 def drift_gaps(signals: Signals) -> Iterator[Contrast]:
