@@ -52,8 +52,8 @@ class Anchors:
         levels, at = {}, np.linspace(first, last, _CROWD_KNOTS).round()
         for name, track in self._arrays.items():
             follow = level_by_stairs if name in stepped else level_by_lines
-            knots = track.repeat(len(at), 0).swapaxes(0, 1)
-            levels[name] = follow(*knots, np.tile(at, len(track))).reshape(len(track), -1)
+            steps, heights = track.repeat(len(at), 0).swapaxes(0, 1)
+            levels[name] = follow(steps, heights, np.tile(at, len(track))).reshape(len(track), -1)
         static = pd.DataFrame(self.static).fillna(dict(enumerate(c.mean for c in columns)))
         static, labelled = static.to_numpy(float), [bool(c.labels) for c in columns]
         order = np.lexsort([next(iter(levels.values())).mean(1), *static[:, labelled].T])

@@ -63,11 +63,11 @@ def _cohort(spec: SeriesSpec, given: Roles, seen: Roles, trained: np.ndarray) ->
     if spec.layout.events:
         rows = trained[panel.series]
         rhythm = fit_rhythm(spec.axis, panel.steps[rows], panel.series[rows], spec.protected)
-    static = {c.name: (seen if c.labels else given).static[c.name] for c in spec.static}
-    static = numbers_of(spec.static, pd.DataFrame(static, given.static.index), panel.source)
+    cells = {c.name: (seen if c.labels else given).static[c.name] for c in spec.static}
+    static = numbers_of(spec.static, pd.DataFrame(cells, given.static.index), panel.source)
     regular = spec.axis.dated and spec.axis.kind != "month" and not spec.axis.weekdays
     return fit_cohort(
-        Members(*given.lives.T.astype(float), static).take(trained),
+        Members.of(given.lives.T, static).take(trained),
         period_of(given, trained),
         rhythm,
         [len(column.labels or ()) for column in spec.static],
@@ -94,7 +94,7 @@ def _is_sparse(spec: SeriesSpec, roles: Roles, rows: np.ndarray) -> bool:
     segments, places = Segments.covering(panel.series[rows], panel.steps[rows], np.inf)
     filled = np.zeros((segments.size, len(names)), bool)
     filled[places] = panel.frame[names].take(rows).notna()
-    filled[np.ix_(places, [c.has_blank_label for c in spec.columns if c.codec.width])] = True
+    filled[places] |= np.array([c.has_blank_label for c in spec.columns if c.codec.width])
     runs = (filled[1:] & ~filled[:-1]).sum()
     return bool(filled.mean() < 1 - _SPARSE and runs > _SCATTERED * filled.sum())
 
@@ -116,7 +116,7 @@ def _blanks(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> Bl
     blank[places] = np.c_[
         np.zeros(len(rows), bool), given.panel.frame[spec.names].take(rows).isna()
     ]
-    blank[:, 1:] &= [not column.has_blank_label for column in spec.columns]
+    blank[:, 1:] &= ~np.array([column.has_blank_label for column in spec.columns])
     if not blank.any():
         return None
     segment, steps = segments.locate(np.arange(segments.size))

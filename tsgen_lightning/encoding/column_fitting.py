@@ -20,6 +20,7 @@ from tsgen_lightning.encoding.rules.zeros import find_zero_hours
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.raw import counted
+from tsgen_lightning.population.protection import without_own_repeats
 
 _KNOT_ROWS = 500_000
 """The most that are searched for the knots of an interpolated column."""
@@ -172,7 +173,7 @@ class ColumnFitter:
         infer = partial(
             infer_column,
             name,
-            values,
+            without_own_repeats(values, panel.series) if self.roles.protected else values,
             integer=cells.dtype == "Int64",
             period=self.roles.circular.get(name),
             bounds=(-np.inf, np.inf) if recoding else (column.usable[0], column.usable[1]),

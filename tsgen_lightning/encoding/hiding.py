@@ -27,7 +27,8 @@ def without_traces(roles: Roles, training: np.ndarray, known: list[Column]) -> R
             inner = values[(values >= low) & (values <= high)]
             decimals, multiple = find_precision(np.unique(inner)) if len(inner) else (None, 1)
             scale = Column("", Fixed(), decimals=decimals, multiple=multiple)
-            return within(cells, scale.rounded(low, np.ceil), scale.rounded(high, np.floor), clip)
+            low, high = float(scale.rounded(low, np.ceil)), float(scale.rounded(high, np.floor))
+            return within(cells, series, low, high, clip)
         if cells.name in labels:
             return with_labels(cells, [*filter(None, labels[cells.name] or ())])
         common = common_labels(cells[used], series[used])

@@ -119,8 +119,8 @@ def fit_life_profiles(
         places.tolist(), first, basis.tolist(), [1.0] * len(places), vague, *5 * [[]]
     )
     table, inside = estimated(profiles, some), np.flatnonzero(np.isin(rows.series, some))
-    part = Rows(
-        *(x[inside] for x in rows[:3]), rows.static, rows.timeline[inside], rows.key[inside]
+    part = rows._replace(
+        step=rows.step[inside], series=rows.series[inside], timeline=rows.timeline[inside]
     )
     left = features[inside].copy()
     profiles.normalised(

@@ -1,6 +1,6 @@
 """Everything that a model knows about its table."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,13 +17,9 @@ from tsgen_lightning.encoding.linear import LinearMean
 from tsgen_lightning.encoding.profiles import Profiles
 from tsgen_lightning.encoding.roster import Roster
 from tsgen_lightning.encoding.rows import Rows
-from tsgen_lightning.encoding.rules.clock import FromTime, SecondTime
-from tsgen_lightning.encoding.rules.counters import Counter
-from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.encoding.rules.rule import Recoding, Rule
-from tsgen_lightning.encoding.rules.sums import OneHot, Sum
-from tsgen_lightning.encoding.rules.zeros import ZeroHours
 from tsgen_lightning.encoding.steady_cycles import waves
+from tsgen_lightning.encoding.storage import as_plain, from_plain
 from tsgen_lightning.encoding.volatility import Volatility
 from tsgen_lightning.io.layout import Layout
 from tsgen_lightning.population.census import Census
@@ -33,15 +29,6 @@ from tsgen_lightning.timeaxis.calendar import WIDTHS, calendar_features, distinc
 from tsgen_lightning.timeaxis.holidays import days_of
 
 _Kind = TypeVar("_Kind")
-_RULES = {r.__name__: r for r in (Counter, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order)}
-_OPTIONAL = {
-    "episodes": Episodes,
-    "anchors": Anchors,
-    "roster": Roster,
-    "profiles": Profiles,
-    "life": Life,
-}
-_COLUMN_LISTS = ("columns", "static", "covariates", "summaries")
 
 
 @dataclass(frozen=True, repr=False)
@@ -302,29 +289,8 @@ class SeriesSpec:
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        stored = {field.name: getattr(self, field.name) for field in fields(self)}
-        stored |= {name: [column.to_dict() for column in stored[name]] for name in _COLUMN_LISTS}
-        stored |= {
-            name: stored[name] and asdict(stored[name]) for name in ("mean", "census", *_OPTIONAL)
-        }
-        stored["rules"] = [[type(rule).__name__, asdict(rule)] for rule in self.rules]
-        stored["volatility"] = [asdict(part) for part in self.volatility]
-        return stored | {"axis": self.axis.to_dict(), "layout": self.layout.to_dict()}
+        return as_plain({field.name: getattr(self, field.name) for field in fields(self)})
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "SeriesSpec":
-        parts: dict[str, Any] = {
-            name: [Column.from_dict(column) for column in stored[name]] for name in _COLUMN_LISTS
-        }
-        parts["axis"] = TimeAxis.from_dict(stored["axis"])
-        parts["layout"] = Layout.from_dict(stored["layout"])
-        parts["mean"] = None if stored["mean"] is None else LinearMean.from_dict(stored["mean"])
-        by_life = {"profiles": LifeProfiles} if "basis" in (stored.get("profiles") or ()) else {}
-        parts |= {
-            name: stored.get(name) and kind(**stored[name])
-            for name, kind in (_OPTIONAL | by_life).items()
-        }
-        parts["census"] = stored.get("census") and Census.from_dict(stored["census"])
-        parts["rules"] = [_RULES[name](**rule) for name, rule in stored["rules"]]
-        parts["volatility"] = [Volatility(**part) for part in stored.get("volatility", [])]
-        return cls(**stored | parts)
+        return cls(**from_plain(stored))

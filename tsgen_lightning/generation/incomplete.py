@@ -13,10 +13,8 @@ from tsgen_lightning.encoding.conditions import join_by_id
 from tsgen_lightning.encoding.error_codes import find_error_codes
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError, InputWarning
-from tsgen_lightning.generation.request import (
-    Request,
+from tsgen_lightning.generation.conditions import (
     as_written,
-    at_least,
     encode_conditions,
     encode_static,
     load_conditions,
@@ -26,8 +24,8 @@ from tsgen_lightning.generation.request import (
     report,
     require_columns,
     series_of,
-    sorted_rows,
 )
+from tsgen_lightning.generation.request import Request, at_least, sorted_rows
 from tsgen_lightning.io.raw import counted, free_name
 from tsgen_lightning.io.sources import Source
 from tsgen_lightning.timeaxis.panel import Panel

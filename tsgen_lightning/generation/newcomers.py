@@ -9,8 +9,9 @@ import torch
 
 from tsgen_lightning import limits
 from tsgen_lightning.generation.attributes import drawn_members, given_static, with_static
+from tsgen_lightning.generation.conditions import id_name_of
 from tsgen_lightning.generation.plan import Advance, Drawer, Plan, Sampling
-from tsgen_lightning.generation.request import Request, id_name_of, output_order, with_lives
+from tsgen_lightning.generation.request import Request, output_order, with_lives
 from tsgen_lightning.population.census import FreshIds
 from tsgen_lightning.population.cohort import Members
 from tsgen_lightning.seeding import seed_of, subkeys
@@ -30,6 +31,8 @@ class Wanted:
     last: bool = True
     length: bool = False
     """Whether each keeps that of its series in the request."""
+    period: bool = False
+    """Whether the first and the last step only bound the period in which lives are drawn."""
 
 
 class Newcomers(Plan):
@@ -47,9 +50,7 @@ class Newcomers(Plan):
         self.model, self.spec, self.sampling = model, model.spec, sampling
         self.templates, self.wanted, self.inner = request, wanted, inner
         self._order = output_order(request.series, request.id_name)
-        self._given = Members(
-            *request.extents.T.astype(float), given_static(self.spec, request.series)
-        )
+        self._given = Members.of(request.extents.T, given_static(self.spec, request.series))
         self._each = len(self._order) * (wanted.count or 1)
         self.steps = self._each * sampling.samples
         usual = request.rows / len(self._order)
@@ -96,13 +97,15 @@ class Newcomers(Plan):
         ]
         if wanted.length:
             lives[0] = drawn_members(
-                spec, Members(*lives, given.static), subkeys(keys, 0), ids, True
+                spec, Members.of(lives, given.static), subkeys(keys, 0), ids, True
             ).first
             lives[1] = lives[0] + last - first
         # Any stretch of a life may be asked of the request's own series, and tells nothing of it.
         stretch = wanted.count is None and wanted.last and not spec.layout.events
-        asked = Members(*(np.nan * own if stretch else own for own in lives), given.static)
+        asked = Members.of(np.where(stretch or wanted.period, np.nan, lives), given.static)
         members = drawn_members(spec, asked, keys, ids, self.sampling.blanks)
+        if wanted.period and spec.census and (wanted.first or wanted.last):
+            members = spec.census.cohort.moved(members, lives[0], lives[1])
         extents = np.column_stack(lives if stretch else members[:2]).astype(np.int64)
 
         request = _cut(templates, template, extents)

@@ -89,7 +89,8 @@ class Plan:
         keys = torch.tensor([seed_of(int(seed), str(name)) for name in ids])
         self._series_keys = keys.expand(len(request.static))
         self._keys = subkeys(
-            keys[request.segments.series.tolist()], torch.tensor(request.segments.first)
+            self._series_keys[request.segments.series.tolist()],
+            torch.tensor(request.segments.first),
         )
         self.named = self.spec.find_named(request.series, request.static)
         self._profiles = profiles_of(self.spec, self.named, request.segments)

@@ -25,8 +25,11 @@ from tsgen_lightning.seeding import keyed_uniforms, subkeys
 def autoregression_for(spec: SeriesSpec) -> Autoregression:
     assert spec.census is not None
     one, marginals = np.zeros(1, np.int64), spec.census.readings
-    inputs = History(1, marginals).inputs(one, one, one), occasions(spec, one)
-    inputs += (identities(spec, np.zeros((1, len(spec.static)))),)
+    inputs = (
+        History(1, marginals).inputs(one, one, one),
+        occasions(spec, one),
+        identities(spec, np.zeros((1, len(spec.static)))),
+    )
     ordered, width = [not c.labels for c in spec.columns], 256 if spec.rows > 50_000 else 128
     count = sum(part.shape[1] for part in inputs)
     return Autoregression(count, marginals[:-1], ordered, waits_of(spec), width)

@@ -13,7 +13,8 @@ from tsgen_lightning.encoding.rules.rule import Recoding
 from tsgen_lightning.encoding.rules.sums import Sum
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.generation.request import Request, report
+from tsgen_lightning.generation.conditions import report
+from tsgen_lightning.generation.request import Request
 from tsgen_lightning.io.raw import counted, places_among
 from tsgen_lightning.io.reading import read_table, spellings
 from tsgen_lightning.io.sources import Source, load_raw

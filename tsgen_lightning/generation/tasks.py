@@ -47,7 +47,9 @@ def plan_generate(
     if (new or spec.layout.events) and request.source_rows is None:
         if spec.census is not None:
             ends = end is not None or (length is not None and start is not None)
-            wanted = Wanted(series, start is not None, ends, length is not None and not ends)
+            wanted = Wanted(
+                series, start is not None, ends, length is not None and not ends, spec.layout.events
+            )
         elif (length, end) == (None, None):
             raise InputError("This model knows no lengths of series. Give length or end.")
     return plan_request(model, sampling, request, wanted, targets)

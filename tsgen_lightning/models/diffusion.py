@@ -231,9 +231,8 @@ class Diffusion(SeriesModel):
         random = self.training_generator()
         losses = [] if self.spec.layout.events else [self.loss(batch, turn, random)]
         if self.autoregression is not None:
-            turns = callback_of(self.trainer, ReadingFit).batch(random)
             with torch.autocast(self.device.type, enabled=False):
-                losses.append(self.autoregression.loss(turns))
+                losses.append(callback_of(self.trainer, ReadingFit).loss(self, random))
         return sum(losses[1:], losses[0])
 
     def _mask(self, turn: int) -> Tensor:

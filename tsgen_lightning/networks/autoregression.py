@@ -86,10 +86,11 @@ class Autoregression(nn.Module):
     def hidden_matrices(self) -> list[Tensor]:
         return [self.first.weight, self.second.weight, self.to_row.weight]
 
-    def context(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """What the history adds to the row's hidden units, and to the outputs."""
-        hidden = functional.silu(self.first(inputs))
-        hidden = hidden + functional.silu(self.second(hidden))
+    def context(self, inputs: Tensor, kept: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
+        """What the history adds to the row's hidden units, and to the outputs. `kept` is a mask
+        of dropout."""
+        hidden = functional.silu(self.first(inputs)) * kept
+        hidden = hidden + functional.silu(self.second(hidden)) * kept
         return self.to_row(hidden), self.output(hidden)
 
     def outputs(
@@ -122,9 +123,9 @@ class Autoregression(nn.Module):
         to_end = to_end + bins.gather(1, turns.final[:, None])
         return torch.cat([bins, to_end, stop], 1) + turns.offsets
 
-    def loss(self, turns: Turns) -> Tensor:
+    def loss(self, turns: Turns, kept: Tensor | float = 1.0) -> Tensor:
         """The negative log-likelihood of a row, for each slot."""
-        *columns, wait = self.outputs(self.context(turns.inputs), turns).split(self.sizes, 1)
+        *columns, wait = self.outputs(self.context(turns.inputs, kept), turns).split(self.sizes, 1)
         odds = self.wait_odds(wait, turns)
         losses = functional.cross_entropy(odds, turns.waits, reduction="none")
         total = losses.where(losses < -NEVER / 2, 0).sum()  # beyond what a crowd of series did

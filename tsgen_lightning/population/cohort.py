@@ -26,6 +26,12 @@ class Members(NamedTuple):
     static: np.ndarray
     """(series, column), in the user's units."""
 
+    @classmethod
+    def of(cls, lives: Any, static: np.ndarray) -> "Members":
+        """`lives` are the first steps, and the last."""
+        first, last = np.asarray(lives, float)
+        return cls(first, last, static)
+
     def take(self, rows: np.ndarray | slice) -> "Members":
         return Members(*(part[rows] for part in self))
 
@@ -49,6 +55,7 @@ class Cohort:
     def drawn(self, given: Members, keys: Tensor, blanks: bool) -> Members:
         """Whatever is NaN in `given`. Unless `blanks`, no static cell stays so."""
         values = self.variables(given)
+        values[(given.first < self.first) | (given.first > self.last), 0] = np.nan
         pairs = zip(self.marginals, values.T, strict=True)
         bins = np.stack([np.where(np.isnan(own), -1, m.bins(own)) for m, own in pairs], 1)
         # What is given before anything is drawn needs no choice among candidates.
@@ -61,6 +68,20 @@ class Cohort:
         uniform = keyed_uniforms(subkeys(keys, 1), len(self.trees))
         each = zip(self.marginals, bins.T, uniform.T, strict=True)
         return self._members(np.stack([m.drawn(own, u) for m, own, u in each], 1), given)
+
+    def moved(self, members: Members, first: np.ndarray, last: np.ndarray) -> Members:
+        """Into other periods, of which one end may be NaN. Lives keep their places in them."""
+        old = self.rhythm.elapsed(np.array([self.first, self.last + 1]))
+        begin, end = (
+            self.rhythm.elapsed(np.nan_to_num(own)) + 0 * own for own in (first, last + 1)
+        )
+        begin = np.where(np.isnan(begin), end - np.ptp(old), begin)
+        scale = np.nan_to_num((end - begin) / np.ptp(old), nan=1)
+        lives = [
+            self.rhythm.steps(begin + scale * (self.rhythm.middle(own) - old[0]))
+            for own in members[:2]
+        ]
+        return Members.of(lives, members.static + self._since(lives[0] - members.first))
 
     def has_blanks(self, column: int) -> bool:
         return any(row[-1] for row in self.trees[2 + column].counts if row)
@@ -87,8 +108,10 @@ class Cohort:
     def _members(self, values: np.ndarray, given: Members) -> Members:
         rhythm, (start, span) = self.rhythm, values.T[:2]
         first = rhythm.steps(np.nan_to_num(start))
-        first = self.first + np.rint((first - self.first) / self.grain) * self.grain
-        first = np.where(np.isnan(start), self.first, first).clip(self.first, self.last)
+        first = self.first + self.grain * np.rint((first - self.first) / self.grain).clip(
+            0, (self.last - self.first) // self.grain
+        )
+        first = np.where(np.isnan(start), self.first, first)
         last, end = given.last, np.full(len(first), float(self.last))
         # A given start takes the period's end along, and a given end leaves room for the span.
         end += np.where(given.first > self.last, given.first - self.first, 0)
@@ -97,10 +120,10 @@ class Cohort:
         first = np.where(np.isnan(last), first, np.where(np.isnan(span), whole, back))
         first = np.where(np.isnan(given.first), first, given.first)
 
-        begin = rhythm.middle(first)
-        room = rhythm.elapsed(end + 1) - begin
-        # Folded back, a span that is too long makes no heap at the end of the period.
-        reached = rhythm.steps(begin + np.nan_to_num(span) % room).clip(first, end)
+        begin, span_or_0 = rhythm.middle(first), np.nan_to_num(span)
+        # A span that is too long for the period is folded back, so as to make no heap at its end.
+        room = np.where(np.isnan(given.first), rhythm.elapsed(end + 1) - begin, np.inf)
+        reached = rhythm.steps(begin + span_or_0 % room).clip(first)
         last = np.where(np.isnan(last), np.where(np.isnan(span), end, reached), last)
         static = values[:, 2:] + self._since(first)
         return Members(first, last, np.where(np.isnan(given.static), static, given.static))
@@ -124,15 +147,18 @@ def fit_cohort(
     protected: bool,
 ) -> Cohort:
     """`labels` is the number of each static column's labels, or 0. `paces` is 0 but for dates."""
-    first, last = (steps.clip(*period) for steps in members[:2])
-    grain = 1 if rhythm.shares else int(np.gcd.reduce((first - period[0]).astype(int))) or 1
+    # A series beyond the period is moved into it.
+    spans = (members.last - members.first).clip(max=period[1] - period[0])
+    first = members.first.clip(period[0], period[1] - spans)
+    last, apart = first + spans, (members.first - period[0]).astype(int)
+    grain = 1 if rhythm.shares else int(np.gcd.reduce(apart)) or 1
     paces = [
         pace if pace and np.nanvar(cells - pace * first) < np.nanvar(cells) else 0.0
         for pace, cells in zip(paces, members.static.T, strict=True)
     ]
     ordered, sizes = [True, True, *(not count for count in labels)], [0, 0, *labels]
     values = Cohort(*period, rhythm, grain, [], [], paces, []).variables(
-        Members(first, last, members.static)
+        Members(first, last, members.static + (first - members.first)[:, None] * paces)
     )
     for side, (steps, end) in enumerate(zip((first, last), period, strict=True)):
         if (members[side] == end).sum() >= min(CROWD, len(steps) / 2):

@@ -52,7 +52,9 @@ class Marginal:
 def of_labels(count: int) -> Marginal:
     """A bin for each label's number."""
     shares = (np.arange(1, 2 * count + 1) // 2 / count).tolist()
-    return Marginal(shares, np.arange(count).repeat(2).tolist(), list(map(float, range(1, count))))
+    return Marginal(
+        shares, np.arange(count, dtype=float).repeat(2).tolist(), list(map(float, range(1, count)))
+    )
 
 
 def fit_marginal(values: np.ndarray, series: np.ndarray, bins: int, protected: bool) -> Marginal:

@@ -6,7 +6,7 @@ import pandas as pd
 CROWD = 5
 """The fewest series that anything stored or shown may rest on, as in statistical offices."""
 _NEAR = 0.2
-"""The share of the range up to which a value beyond it is ordinary."""
+"""The share of the range, and of a series' rows, up to which a miss is ordinary."""
 
 
 def common_labels(cells: pd.Series, series: np.ndarray) -> list[str]:
@@ -47,18 +47,33 @@ def common_range(values: np.ndarray, series: np.ndarray) -> tuple[float, float]:
     return float(ends[0]), float(ends[1])
 
 
-def within(cells: pd.Series, low: float, high: float, clip: bool) -> pd.Series:
+def within(cells: pd.Series, series: np.ndarray, low: float, high: float, clip: bool) -> pd.Series:
     """Numbers beyond the range move to its ends. Unless `clip`, only one for each end does, since
-    a heap would look like a cap. The others are mirrored there or, if far out, become blank."""
+    a heap would look like a cap. A series' few near misses are mirrored there, unless the column
+    keeps its direction as a counter does. The rest become blank."""
     values = cells.to_numpy(float, na_value=np.nan, copy=True)
     if cells.dtype == "Int64":
         low, high = np.sort(np.rint([low, high]))
+    changes = np.diff(values)[np.diff(series) == 0]
+    swings = min((changes > 0).sum(), (changes < 0).sum()) > _NEAR * (abs(changes) > 0).sum() / 4
     for beyond, end in ((values < low, low), (values > high, high)):
         places = np.flatnonzero(beyond)
         excess = values[places] - end
-        mirrored = np.where(abs(excess) <= _NEAR * (high - low), np.round(end - excess, 10), np.nan)
+        few = (np.bincount(series, beyond) <= _NEAR * np.bincount(series))[series[places]]
+        near = swings & few & (abs(excess) <= _NEAR * (high - low))
+        mirrored = np.where(near, np.round(end - excess, 10), np.nan)
         values[places] = end if clip else np.r_[end, mirrored[1:]][: len(places)]
     return pd.Series(values + 0 * low, cells.index, name=cells.name).astype(cells.dtype)
+
+
+def without_own_repeats(values: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """A value that no crowd has is kept once, so that it cannot pass for a point mass."""
+    seen = np.flatnonzero(~np.isnan(values))
+    codes, distinct = pd.factorize(values[seen])
+    rare = owners(codes, series[seen], len(distinct))[codes] < CROWD
+    values = values.copy()
+    values[seen[rare & pd.Index(codes).duplicated()]] = np.nan
+    return values
 
 
 def crowd_means(rows: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ class Waits:
 
     def __init__(self, marginal: Marginal, rhythm: Rhythm, repeats: bool) -> None:
         repeats &= marginal.values[0] < 1
-        ends = [not repeats, 1, *marginal.edges, marginal.values[-1] + 1]
+        ends = [not repeats, 1, marginal.values[0], *marginal.edges, marginal.values[-1] + 1]
         self.edges, self.rhythm = (
             np.unique(np.ceil(ends).clip(not repeats)).astype(np.int64),
             rhythm,

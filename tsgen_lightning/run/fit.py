@@ -136,7 +136,7 @@ def suggest(run: Run) -> None:
         return
     spec = load(run.model).spec
     wanted = ["--conditions", "conditions.csv"] if spec.conditional else []
-    wanted += ["--series", 100] if spec.protected else []
+    wanted += ["--series", "100"] if spec.protected else []
     output = ["--output", run.folder / "generated.csv"]
     say("Next:")
     say("  " + command("test", "--ckpt_path", run.model))

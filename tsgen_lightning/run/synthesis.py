@@ -96,7 +96,7 @@ def write_stand_in(config: record.Options, built: Any) -> None:
     del scoring["draws"]
     scoring |= {"output": scoring["output"] or run.folder}
     score_stand_in(
-        data, model.spec, target, **scoring | {"own_metrics": built["evaluation"].own_metrics}
+        data, model.spec, target, **scoring | {"own_metrics": built["evaluation"].scoring.own}
     )
 
 

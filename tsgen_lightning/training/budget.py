@@ -21,7 +21,7 @@ _MOST_PER_ROOT, _MOST_STEPS = 410, (6000, 9000)
 """The limit, a few minutes of a CPU. A window of few values has less to learn, and gets less."""
 _BATCH_VALUES = 70_000
 """A batch of more values takes so long that the limit falls."""
-_STEPS_PER_READING, _READING_STEPS = 6, (_FEWEST_STEPS, 2400)
+_STEPS_PER_READING, _READING_STEPS = 4, (_FEWEST_STEPS, 2400)
 """The same for each root of a row of events or of sparse readings, which are learned sooner."""
 _WARMUP_STEPS, _WARMUP_SHARE, _DECAY_SHARE = 50, 0.05, 0.7
 """The rate peaks after those steps or that share, and falls to zero over the last share."""

@@ -9,12 +9,16 @@ import torch
 from torch import Tensor
 
 from tsgen_lightning.batch import Turns
+from tsgen_lightning.datamodules.readings import Readings
 from tsgen_lightning.training.budget import Budget
 from tsgen_lightning.training.wiring import callback_of, dataset_of
 
-_PASSES, _ROWS = 20, (64, 1024)
+_PASSES, _ROWS = 11, (64, 1024)
 """Over the data in a default budget, and the fewest and the most rows in a batch."""
-_CHECKS, _CHECKED_ROWS = 20, 8192
+_NOISE, _DROPOUT, _FADING, _MASKS = 0.3, 0.25, 0.2, 64
+_CHECKS, _CHECKED_ROWS = 10, 8192
+_OVERFIT = 1.01
+"""Times the best held-out loss. Within it the last weights are better: the rate has settled."""
 
 
 class ReadingFit(L.Callback):
@@ -33,31 +37,38 @@ class ReadingFit(L.Callback):
         if not trainer.global_step:
             model.autoregression.start_at(_spaced(self.readings))
 
-    def batch(self, random: torch.Generator) -> Turns:
-        chosen = torch.randint(
-            len(self.readings), (self.size,), generator=random, device=random.device
-        )
-        return self.readings.batch(chosen).to(random.device)
+    def loss(self, model: Any, random: torch.Generator) -> Tensor:
+        """Of a random batch. A network soon knows a series by its attributes and history, so it
+        gets noise and dropout. They fade at the end, where they would bias the odds."""
+        device, network = random.device, model.autoregression
+        strength = min(1, (1 - callback_of(model.trainer, Budget).spent) / _FADING)
+        chosen = torch.randint(len(self.readings), (self.size,), generator=random, device=device)
+        turns = self.readings.batch(chosen).to(device)
+        static = turns.inputs[:, self.readings.inputs.shape[1] :]
+        static += strength * _NOISE * torch.randn(static.shape, generator=random, device=device)
+        share, shape = 1 - strength * _DROPOUT, (_MASKS, network.first.out_features)
+        masks = (torch.rand(shape, generator=random, device=device) < share) / share
+        return network.loss(turns, masks[torch.arange(self.size, device=device) % _MASKS])
 
     def on_train_batch_end(self, trainer: L.Trainer, model: Any, *_: Any) -> None:
         if trainer.global_step % max(1, self.steps // _CHECKS) == 0:
             self._check(trainer, model)
 
     def on_train_end(self, trainer: L.Trainer, model: Any) -> None:
-        self._check(trainer, model)
-        if self.kept:
+        if self._check(trainer, model) > _OVERFIT * self.best_loss:
             model.autoregression.load_state_dict(self.kept)
 
     @torch.no_grad()
-    def _check(self, trainer: L.Trainer, model: Any) -> None:
+    def _check(self, trainer: L.Trainer, model: Any) -> float:
         if self.held_out is None:
-            return
+            return 0.0
         loss = trainer.strategy.broadcast(model.autoregression.loss(self.held_out).item())
         if trainer.logger is not None:
             trainer.logger.log_metrics({"check/reading_loss": loss}, trainer.global_step)
         if loss < self.best_loss:
             weights = model.autoregression.state_dict()
             self.best_loss, self.kept = loss, {name: w.clone() for name, w in weights.items()}
+        return loss
 
     def state_dict(self) -> dict[str, Any]:
         return {"best_loss": self.best_loss, "kept": self.kept}
@@ -66,5 +77,5 @@ class ReadingFit(L.Callback):
         vars(self).update(state_dict)
 
 
-def _spaced(readings: Any) -> Turns:
+def _spaced(readings: Readings) -> Turns:
     return readings.batch(torch.arange(0, len(readings), -(-len(readings) // _CHECKED_ROWS)))

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tsgen_lightning.population.blanks import _chain
+from tsgen_lightning.population.marginal import fit_marginal
+from tsgen_lightning.population.rhythm import Rhythm, fit_rhythm
+from tsgen_lightning.population.waits import NEVER, Waits
+from tsgen_lightning.timeaxis.axis import TimeAxis
+from tsgen_lightning.timeaxis.dates import MINUTE
+
+quick = settings(max_examples=60, derandomize=True, deadline=None)
+numbers = st.lists(st.integers(-3, 3) | st.floats(-1e6, 1e6, width=32), min_size=1, max_size=80)
+
+
+@quick
+@given(numbers, st.booleans())
+def test_a_marginal_draws_within_the_range_of_its_values(values, protected):
+    values = np.array(values, float)
+    marginal = fit_marginal(values, np.arange(len(values)), 16, protected)
+    drawn = marginal.drawn(marginal.bins(values), np.linspace(0.01, 0.99, len(values)))
+    assert (np.diff(marginal.borders) >= 0).all()
+    if not protected or len(values) >= 5:
+        assert values.min() - 1e-6 <= drawn.min() <= drawn.max() <= values.max() + 1e-6
+
+
+def test_a_marginal_keeps_point_masses_and_the_shape_between_them():
+    random = np.random.default_rng(0)
+    values = np.where(random.random(4000) < 0.3, 9.99, random.lognormal(2, 0.7, 4000))
+    marginal = fit_marginal(values, np.arange(4000), 32, True)
+    drawn = marginal.drawn(marginal.bins(values), random.random(4000))
+    assert ((drawn == 9.99) == (values == 9.99)).mean() > 0.999
+    shares = [0.05, 0.3, 0.8, 0.99]
+    assert np.quantile(drawn, shares) == pytest.approx(np.quantile(values, shares), rel=0.06)
+    assert not np.isin(values[values != 9.99], marginal.values).any()
+
+
+@quick
+@given(st.lists(st.tuples(st.booleans(), st.booleans()), max_size=30), st.booleans())
+def test_the_chain_of_gaps_equals_a_loop(pairs, state):
+    pairs = [(state, state), *pairs]
+    expected = [state := pair[state] for pair in pairs]
+    assert _chain(*np.array(pairs).T).tolist() == expected
+
+
+def test_operational_time_goes_back_to_the_same_steps():
+    random = np.random.default_rng(0)
+    steps = 1440 * random.integers(-30, 30, 3000) + random.integers(540, 1020, 3000)
+    rhythm = fit_rhythm(TimeAxis("t", "elapsed", 0, MINUTE), steps, steps % 50, True)
+    assert (rhythm.steps(rhythm.middle(steps)) == steps).all()
+    anywhere = rhythm.steps(random.uniform(0, 1e5, 1000)) % 1440
+    assert 540 <= anywhere.min() < anywhere.max() < 1020
+
+
+@quick
+@given(st.lists(st.integers(0, 500), min_size=1, max_size=50), st.integers(0, 600))
+def test_every_wait_that_is_allowed_ends_within_the_life(seen, left):
+    seen = np.array(seen, float)
+    waits = Waits(fit_marginal(seen, np.arange(len(seen)), 16, False), Rhythm([]), True)
+    choices = np.flatnonzero(waits.offsets(np.zeros(1, int), np.array([left]))[0] > NEVER)
+    steps, lefts = 0 * choices, 0 * choices + left
+    drawn = waits.drawn(choices, steps, lefts, np.full(len(choices), 0.999))
+    assert drawn.max() <= left
+    assert (drawn < 0).any() == (left == 0)
+    assert (waits.choices(drawn, lefts) == choices).all()

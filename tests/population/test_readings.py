@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import tsgen_lightning as package
+
+
+@pytest.fixture(scope="module")
+def visits():
+    """On working days from 9 to 17, some at the same minute. Half of the customers come once."""
+    random = np.random.default_rng(0)
+    counts = np.where(random.random(500) < 0.5, 1, random.integers(2, 12, 500))
+    table = pd.DataFrame({"customer": np.arange(500).repeat(counts)})
+    days = pd.bdate_range("2023-01-02", "2023-06-30")
+    minutes = pd.to_timedelta(random.integers(540, 1020, len(table)), "min")
+    table["time"] = days[random.integers(0, len(days), len(table))] + minutes
+    table = pd.concat([table, table.sample(200, random_state=0)]).sort_values(["customer", "time"])
+    table["item"] = random.choice(["tea", "cake"], len(table))
+    table["price"] = np.where(
+        table["item"] == "tea", 2.5, random.uniform(4, 9, len(table)).round(2)
+    )
+    table["time"] = table.time.dt.tz_localize("Europe/Zurich")
+    table["day"] = table.time.dt.day_name()
+    return table.reset_index(drop=True)
+
+
+@pytest.fixture(scope="module")
+def shop(fitted, visits):
+    return fitted(visits, 150, time="time", id="customer", events=True)
+
+
+def test_events_keep_their_order_hours_weekdays_and_period(shop, visits):
+    drawn = shop.generate(series=1500)
+    waits = drawn.groupby("customer").time.diff().dropna()
+    assert waits.min() == pd.Timedelta(0)
+    assert (waits == pd.Timedelta(0)).mean() == pytest.approx(0.14, abs=0.05)
+    assert drawn.time.dt.hour.between(9, 16).all()
+    assert (drawn.time.dt.day_of_week < 5).all()
+    assert (drawn.day == drawn.time.dt.day_name()).all()
+    assert visits.time.min() <= drawn.time.min() < drawn.time.max() <= visits.time.max()
+    ours, theirs = (table.groupby("customer").size() for table in (drawn, visits))
+    assert (ours == 1).mean() == pytest.approx((theirs == 1).mean(), abs=0.06)
+    assert ours.mean() == pytest.approx(theirs.mean(), rel=0.15)
+    assert (drawn.price == 2.5).groupby(drawn["item"]).mean().tolist() == pytest.approx(
+        [0, 1], abs=0.1
+    )
+
+
+def test_events_are_the_same_in_any_batches_and_keep_to_a_given_period(shop):
+    pd.testing.assert_frame_equal(shop.generate(series=30, batch_size=7), shop.generate(series=30))
+    later = shop.generate(series=200, start="2030-03-02", end="2030-04-30")
+    assert later.time.dt.strftime("%Y-%m").isin(["2030-03", "2030-04"]).all()
+    assert (later.time.dt.day_of_week < 5).all()
+    assert later.time.dt.hour.between(9, 16).all()
+
+
+def test_what_events_cannot_do_is_refused(shop, visits):
+    with pytest.raises(package.InputError, match="start and end"):
+        shop.generate(length=5)
+    with pytest.raises(package.InputError, match="no steps to fill"):
+        shop.fill(visits)
+    with pytest.raises(package.InputError, match="no covariates"):
+        package.Table(visits, time="time", id="customer", events=True, covariates="price").summary()
+
+
+def test_a_log_of_nothing_but_times_can_be_drawn(fitted, visits):
+    drawn = fitted(visits[["time"]], 20, time="time", events=True).generate(samples=2)
+    assert list(drawn) == ["sample", "time"]
+    assert len(drawn) / 2 == pytest.approx(len(visits), rel=0.3)
+
+
+def measurements():
+    """A pulse at most hours, and two laboratory values that are always taken together."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"stay": np.arange(150).repeat(20), "hour": np.tile(np.arange(20), 150)})
+    own = random.normal(size=(150, 3))[table.stay] + 0.2 * random.normal(size=(len(table), 3))
+    table[["pulse", "urea", "salt"]] = (own * [10, 3, 4] + [80, 20, 140]).round(1)
+    table.loc[random.random(len(table)) < 0.8, ["urea", "salt"]] = np.nan
+    return table
+
+
+def test_sparse_readings_keep_who_is_measured_when_and_each_one_s_level(fitted):
+    table = measurements()
+    model = fitted(table, 200, time="hour", id="stay", window=8)
+    drawn = model.generate(series=300)
+    assert model.spec.is_sparse
+    assert drawn.urea.isna().mean() == pytest.approx(0.8, abs=0.03)
+    assert (drawn.urea.isna() == drawn.salt.isna()).mean() > 0.97
+    assert drawn.groupby("stay").pulse.std().mean() < 0.4 * drawn.pulse.std()
+    assert model.fill(table.head(40)).notna().all(axis=None)
+
+
+def test_measurements_come_back_in_their_long_layout():
+    long = measurements().melt(["stay", "hour"], var_name="what").dropna()
+    long = long.assign(hour=long.hour * 60 + long.stay % 7).sort_values(["stay", "hour"])
+    options = {"time": "hour", "id": "stay", "variable": "what", "events": True}
+    drawn = package.synthesize(long, max_steps=20, quiet=True, **options)
+    assert list(drawn) == list(long)
+    assert drawn.stay.nunique() == 150
+    assert drawn.value.notna().all()
+    assert drawn.what.value_counts().to_dict() == pytest.approx(
+        long.what.value_counts().to_dict(), rel=0.25
+    )
+    assert drawn.attrs["metrics"]["verdict"]["grade"] != "copies"
