@@ -10,6 +10,7 @@ _EVIDENT = 36
 """The squared t-value from which a bend is kept: far beyond the best of some hundred by chance."""
 _NOTICEABLE = 0.02
 """The share of a feature's variance that its curve must explain."""
+_LAGS = (1, 4, 16)
 _MOST_BENDS, _MOST_ROWS = 12, 30_000
 
 
@@ -120,15 +121,21 @@ class _Search:
             return []
         ramps = np.r_[self.ramps, self._jumps(values, before)]
         terms = _ramped(self.rows.times[:, ramps[:, 0].astype(int)], ramps)
-        fitted = np.zeros(len(values))
+        # The changes of an autoregression tell its memory, whatever smooth curve lies beneath.
+        changes = np.where(np.diff(self.rows.series) == 0, np.diff(values), np.nan)
+        memory = 1 + 2 * _correlation(changes, self.rows.series[1:], 1)
         for _ in range(2):
-            rest = values - fitted
-            rest = rest - pd.Series(rest).groupby(self.rows.series).transform("mean").to_numpy()
-            memory = rest[before] @ rest[before + 1] / (rest[before] @ rest[before] + 1e-12)
             kept, weights = self._selected(values, terms, before, float(np.clip(memory, 0, 1)))
-            fitted = terms[:, kept] @ weights
             if not kept:
                 return []
+            fitted = terms[:, kept] @ weights
+            memory = _correlation(values - fitted, self.rows.series, 1)
+        # Slow swings beneath fast noise hardly show at a lag of one step.
+        chance = 3 / np.sqrt(len(before))
+        slow = (_correlation(values - fitted, self.rows.series, lag) - chance for lag in _LAGS)
+        memory = max(max(found, 0) ** (1 / lag) for found, lag in zip(slow, _LAGS, strict=True))
+        if not self._selected(values, terms, before, min(memory, 1))[0]:
+            return []
         if fitted.var() < _NOTICEABLE * np.nanvar(values):
             return []
         found = []
@@ -170,6 +177,14 @@ class _Search:
             left -= np.outer(left[best], left[best]) / left[best, best]
         weights = np.linalg.lstsq(gram[np.ix_(kept, kept)], gram[kept, -1])[0]
         return [place - skipped for place in kept[skipped:]], weights[skipped:]
+
+
+def _correlation(values: np.ndarray, series: np.ndarray, lag: int) -> float:
+    """Within series."""
+    values = values - pd.Series(values).groupby(series).transform("mean").to_numpy()
+    products = (values[lag:] * values[:-lag])[series[lag:] == series[:-lag]]
+    products = products[~np.isnan(products)]
+    return float(products.mean() / (np.nanmean(values**2) + 1e-12)) if len(products) else 0.0
 
 
 def _ramped(times: np.ndarray, ramps: np.ndarray) -> np.ndarray:
