@@ -71,6 +71,27 @@ def test_the_python_examples_run(tmp_path, monkeypatch, weather, stations, gaps)
     assert names["summary"]["mdd"] > 0
 
 
+def test_the_examples_of_stand_ins_run(tsgen):
+    random = np.random.default_rng(0)
+    stays = pd.DataFrame({"patient": np.arange(40).repeat(12), "pulse": random.normal(size=480)})
+    stays["time"] = np.tile(pd.date_range("2030", periods=12, freq="h"), 40)
+    stays["ward"] = np.where(stays.patient % 2, "surgical", "medical")
+    stays["age"] = 50 + stays.patient
+    stays.to_csv("stays.csv", index=False)
+    stays.sample(300, replace=True, random_state=0).to_csv("orders.csv", index=False)
+    page = "docs/stand-ins.md"
+    Path("wards.csv").write_text(blocks("csv", page))
+    quick = {"synthesize": f"{QUICK['fit']} {QUICK['test']}"}
+    for verb, options in re.findall(r"^tsgen (\w+) (.*)", blocks("bash", page), re.MULTILINE):
+        tsgen(verb, options, quick.get(verb, ""))
+    assert pd.read_csv("examples.csv").patient.nunique() == 100
+    assert pd.read_csv("new_orders.csv").patient.nunique() == stays.patient.nunique()
+
+    names = {"stays": stays}
+    exec(blocks("python", page).replace("run=", "max_steps=2, run="), names)
+    assert list(names["stand_in"]) == list(stays)
+
+
 @pytest.fixture
 def mine(tmp_path, monkeypatch):
     Path("mine.py").write_text(listed("python", "docs/extending.md")[0])
