@@ -193,7 +193,10 @@ def test_one_name_may_stand_for_a_list(weather):
         ({"order": [["humidity", "rain"]]}, "humidity <= rain holds in no row"),
         ({"metadata": pd.DataFrame({"station": [*"ABCDE"], "z": 1})}, "no row for station 'F'"),
         ({"metadata": pd.DataFrame({"station": [*"ABCDEFF"], "z": range(7)})}, "'F' has several"),
-        ({"metadata": pd.DataFrame({"station": [*"ABCDEF"], "z": [1] * 5 + [None]})}, "'z'.*'F'"),
+        (
+            {"metadata": pd.DataFrame({"station": [*"ABCDEF"], "lon": 1, "lat": [1] * 5 + [None]})},
+            "'lat'.*'F'",
+        ),
         ({"metadata": pd.DataFrame({"name": [*"ABCDEF"]})}, "no column 'station'"),
         ({"metadata": "absent.csv"}, "absent.csv does not exist"),
     ],

@@ -126,8 +126,8 @@ def test_a_wild_entry_that_is_its_series_only_measurement_is_an_episode():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"stay": np.arange(400).repeat(30), "pulse": random.normal(size=12_000)})
     table["ph"] = np.where(random.random(12_000) < 0.2, random.normal(7.4, 0.08, 12_000), np.nan)
-    table.loc[table.stay < 4, "ph"] = np.nan
-    table.loc[[5, 40, 70, 100], "ph"] = 735
+    table.loc[table.stay < 5, "ph"] = np.nan
+    table.loc[[5, 40, 70, 100, 130], "ph"] = 735
     data = Table(table.round(2), id="stay", window=8, split="none")
     assert data.spec.columns[1].most < 8
     assert data.spec.episodes.columns == ["ph"]

@@ -8,6 +8,8 @@ from tsgen_lightning.encoding.spec import SeriesSpec
 
 _SEASON_JITTER = 10 / 365
 """Standard deviation, in years."""
+_HIDING = 0.2
+"""Standard deviations of noise on a protected series' attributes, lest they name it."""
 _FORMULA = (2.0, 3.0, 2.0, 4.0)
 """The network is told the amount times the first, and an indicator times the second. A new site's
 amount is the least of 1 and the others times its distance to the third nearest and nearest site."""
@@ -30,6 +32,7 @@ class ConditioningAugmentation(nn.Module):
         super().__init__()
         named = len(spec.sites) * spec.long_records
         self.width = 1 + named if enabled and spec.sites else 0
+        self.hides = enabled and spec.protected and len(spec.numeric_static) > 0
         self.season = spec.season if enabled else slice(0, 0)
         self.register_buffer("formula", torch.tensor(_FORMULA))
         self.register_buffer("numeric", torch.tensor(spec.numeric_static), persistent=False)
@@ -47,6 +50,8 @@ class ConditioningAugmentation(nn.Module):
             amount = (2 * uniform - 1).clamp(min=0)
             static = static.index_add(1, self.numeric, amount * normal(len(self.numeric)))
             static = torch.cat([static, self._told(self._gaps(batch.static), amount)], 1)
+        elif self.hides:
+            static = static.index_add(1, self.numeric, _HIDING * normal(len(self.numeric)))
         if harmonics := (self.season.stop - self.season.start) // 2:
             orders = torch.arange(1, harmonics + 1, device=static.device)
             turn = (2 * torch.pi * _SEASON_JITTER * normal(1) * orders)[:, None]

@@ -164,9 +164,7 @@ class ColumnFitter:
             if len(far) and are_predicted(far, _codes(panel.frame[n]))
         }
         self._predictors |= predictors
-        # An episode is replayed as it happened to one series.
-        replays = not (self.plain or self.roles.protected or panel.layout.events)
-        if len(places) and not predictors and replays:
+        if len(places) and not (predictors or self.plain or panel.layout.events):
             self.extremes[name] = pd.Series(values[places], places)
             values[places] = np.nan
         values[~self.training] = np.nan

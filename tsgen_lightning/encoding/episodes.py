@@ -13,6 +13,7 @@ import pandas as pd
 from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.extremes import runs_of
 from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.timeaxis.calendar import DAY_SECONDS
 from tsgen_lightning.timeaxis.panel import Panel
 
@@ -56,7 +57,7 @@ class Episodes:
         chance, which = rows.uniform("episode", slot), np.full(len(slot), -1)
         for own in {tuple(own) for own in self.labels}:
             theirs = np.flatnonzero([tuple(other) == own for other in self.labels])
-            here = (labels == own).all(1)[rows.series]
+            here = (labels[:, : len(own)] == own).all(1)[rows.series]
             limits = size * np.cumsum(np.take(self.rates, theirs))
             which[here] = np.r_[theirs, -1][np.searchsorted(limits, chance[here])]
 
@@ -84,11 +85,16 @@ class Episodes:
 
 
 def fit_episodes(
-    extremes: dict[str, pd.Series], panel: Panel, searched: np.ndarray, labels: np.ndarray
+    extremes: dict[str, pd.Series],
+    panel: Panel,
+    searched: np.ndarray,
+    labels: np.ndarray,
+    protected: bool,
 ) -> Episodes | None:
     """From each column's extremes, indexed by their rows, and each series' static categories."""
     if not extremes:
         return None
+    labels = labels[:, :0] if protected else labels
     table = pd.DataFrame(extremes).sort_index()
     places = table.index.to_numpy()
     heads, lengths = runs_of(places, panel.series[places])
@@ -101,7 +107,7 @@ def fit_episodes(
         cycle = 1
     kept = np.unique(np.linspace(0, len(heads) - 1, _MOST_STORED).round().astype(int))
     cells = table.astype(object).where(table.notna(), None).to_numpy()
-    return Episodes(
+    episodes = Episodes(
         list(table),
         [cells[heads[i] : heads[i] + lengths[i]].tolist() for i in kept],
         (len(heads) / len(kept) / exposure[kept]).tolist(),
@@ -109,6 +115,30 @@ def fit_episodes(
         (steps[kept] % cycle).tolist(),
         cycle,
     )
+    return _in_crowds(episodes, series[kept]) if protected else episodes
+
+
+def _in_crowds(episodes: Episodes, series: np.ndarray) -> Episodes | None:
+    """Means over episodes that strike the same columns, each of another of the `series`. They
+    come to any series."""
+    tables = [np.array(episode, float) for episode in episodes.values]
+    struck = [np.isfinite(table).any(0).tobytes() for table in tables]
+    each = pd.DataFrame({"struck": struck, "series": series, "peak": list(map(np.nanmax, tables))})
+    values, rates, phases = [], [], []
+    for _, alike in each.groupby("struck"):
+        chosen = alike.drop_duplicates("series").sort_values("peak").index
+        for crowd in np.array_split(chosen, len(chosen) // CROWD) if len(chosen) >= CROWD else ():
+            shares = np.linspace(0, 1, int(np.median([len(tables[own]) for own in crowd])))
+            rows = [
+                tables[own][np.rint(shares * (len(tables[own]) - 1)).astype(int)] for own in crowd
+            ]
+            mean = np.mean(rows, 0)
+            if np.isfinite(mean).any():
+                values.append(np.where(np.isnan(mean), None, mean.round(10)).tolist())  # type: ignore[call-overload]
+                rates.append(np.take(episodes.rates, alike.index).sum() * len(crowd) / len(chosen))
+                phases.append(int(np.median(np.take(episodes.phases, crowd))))
+    crowds = values, list(map(float, rates)), [[]] * len(values), phases
+    return Episodes(episodes.columns, *crowds, episodes.cycle) if values else None
 
 
 def continued(given: np.ndarray, extreme: np.ndarray, rows: Rows, window: int) -> np.ndarray:

@@ -118,7 +118,9 @@ def _fit(
         columns, spec.covariates, np.c_[given, numbers], roles.order, roles.ignored
     )
     labels = static[:, [bool(column.labels) for column in spec.static]]
-    spec = replace(spec, rules=rules, episodes=fit_episodes(extremes, panel, searched, labels))
+    spec = replace(
+        spec, rules=rules, episodes=fit_episodes(extremes, panel, searched, labels, roles.protected)
+    )
 
     encoded = np.nan_to_num(encode(spec.static, static))
     spec = replace(spec, roster=fit_roster(roles, static, trained))

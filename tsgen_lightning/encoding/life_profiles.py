@@ -10,18 +10,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
-from scipy.special import ndtr
 
 from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.population.factors import Factors, draw_factors, fit_factors
 from tsgen_lightning.population.life import LIFE_WIDTH
-from tsgen_lightning.population.marginal import fit_marginal
 from tsgen_lightning.population.protection import CROWD
-from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
 
 _TERMS = LIFE_WIDTH - 1
 """The conditions of life that change along it. The last is its length."""
-_MOST_SERIES, _MOST_FACTORS = 2000, 24
+_MOST_SERIES = 2000
 _DIFFERENT = 0.05
 """The variance between series' courses, in that around them, beyond what chance gives."""
 
@@ -39,13 +36,8 @@ class LifeProfiles:
     """(feature, term): the variance between series."""
     table: list[Any]
     """Of the named series, or only a mean."""
-    effects: list[list[float]]
-    """(2 + static width, entry): of a constant, the length and the static conditions."""
-    loadings: list[list[float]]
-    factors: list[dict[str, Any]]
-    """(factor, entry), and each factor's quantile function."""
-    rest: list[float]
-    """(entry,): the deviation that the factors leave."""
+    factors: Factors
+    """Given the length and the static conditions."""
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -68,19 +60,12 @@ class LifeProfiles:
 
     def drawn(self, static: np.ndarray, keys: np.ndarray, timeline: np.ndarray) -> np.ndarray:
         """A new profile for each row of conditions, key, and any row of that series' timeline."""
-        count, keys_ = len(self.factors), subkeys(torch.tensor(keys), seed_of("profile"))
-        draws = keyed_normals(keys_, count + len(self.rest)).double().numpy()
-        entries = self._design(static, timeline)[:, : len(self.effects)] @ np.array(self.effects)
-        for stored, loading, own in zip(self.factors, self.loadings, draws.T, strict=False):
-            entries += np.interp(ndtr(own), stored["shares"], stored["values"])[:, None] * loading
-        return (entries + draws[:, count:] * self.rest).reshape(len(keys), *np.shape(self.prior))
+        entries = draw_factors(self.factors, _conditions(static, timeline, self.first), keys)
+        return entries.reshape(len(keys), *np.shape(self.prior))
 
     def _terms(self, timeline: np.ndarray) -> np.ndarray:
         conditions = timeline[:, self.first : self.first + _TERMS]
         return np.c_[np.ones(len(timeline)), conditions] @ np.array(self.basis)
-
-    def _design(self, static: np.ndarray, timeline: np.ndarray) -> np.ndarray:
-        return np.c_[np.ones(len(static)), timeline[:, self.first + _TERMS], static]
 
     def _course(self, rows: Rows) -> np.ndarray:
         assert rows.profiles is not None
@@ -116,7 +101,7 @@ def fit_life_profiles(
     places = np.flatnonzero(eligible)
     vague = np.ones((len(places), basis.shape[1])).tolist()
     profiles = LifeProfiles(
-        places.tolist(), first, basis.tolist(), [1.0] * len(places), vague, *5 * [[]]
+        places.tolist(), first, basis.tolist(), [1.0] * len(places), vague, [], {}
     )
     table, inside = estimated(profiles, some), np.flatnonzero(np.isin(rows.series, some))
     part = rows._replace(
@@ -138,33 +123,11 @@ def fit_life_profiles(
         prior=(4 * prior[kept] + 1e-9).tolist(),
     )
     own = estimated(profiles, np.arange(len(rows.static)))
-    design = profiles._design(rows.static[some], rows.timeline[bounds[some]])  # noqa: SLF001
+    conditions = _conditions(rows.static[some], rows.timeline[bounds[some]], first)
     table = own[named] if len(named) else own[some].mean(0, keepdims=True)
-    found = _factor_model(own[some].reshape(len(some), -1), design, protected)
-    return replace(profiles, table=table.tolist(), **found), own
+    factors = fit_factors(own[some].reshape(len(some), -1), conditions, protected)
+    return replace(profiles, table=table.tolist(), factors=factors), own
 
 
-def _factor_model(entries: np.ndarray, design: np.ndarray, protected: bool) -> dict[str, Any]:
-    """There is a factor for each crowd of series at most, so none is one series' own."""
-    centre = np.r_[0, design[:, 1:].mean(0)]
-    design = design - centre
-    ridge = np.diag(np.r_[1e-9, CROWD * design[:, 1:].var(0) + 1e-3])
-    effects = np.linalg.solve(design.T @ design + ridge, design.T @ entries)
-    entries = entries - design @ effects
-    effects[0] -= centre @ effects
-    count = min(_MOST_FACTORS, len(entries) // (CROWD if protected else 1))
-    loadings = np.linalg.svd(entries, full_matrices=False)[2][:count]
-    scores, series = entries @ loadings.T, np.arange(len(entries))
-    factors, even = [], (series + 0.5) / len(series)
-    for own in scores.T:
-        found = fit_marginal(own, series, 4, protected)
-        # Without its extremes, a factor would vary too little.
-        kept = np.interp(even, found.shares, found.values)
-        values = (found.values - kept.mean()) * min(own.std() / (kept.std() + 1e-12), 1.5)
-        factors.append({"shares": found.shares, "values": values.tolist()})
-    return {
-        "effects": effects.tolist(),
-        "loadings": loadings.tolist(),
-        "factors": factors,
-        "rest": (entries - scores @ loadings).std(0).tolist(),
-    }
+def _conditions(static: np.ndarray, timeline: np.ndarray, first: int) -> np.ndarray:
+    return np.c_[timeline[:, first + _TERMS], static]

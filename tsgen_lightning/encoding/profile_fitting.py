@@ -6,6 +6,7 @@ import numpy as np
 
 from tsgen_lightning.encoding.codecs import QuantileTransform
 from tsgen_lightning.encoding.column import Column, slices
+from tsgen_lightning.encoding.habits import DETAILED_ROWS
 from tsgen_lightning.encoding.profiles import (
     ENOUGH_WINDOWS,
     NORMAL_SCORES,
@@ -51,6 +52,9 @@ def fit_profiles(
     if not edges:
         return None
     references = [_reference(features[:, feature], edge) for feature, edge in edges.items()]
+    detailed = spec.calendar * (
+        "hour" in spec.calendar and bool(np.median(counts) >= DETAILED_ROWS)
+    )
     profiles = Profiles([*edges], [*edges.values()], references, spec.window, [], [])
     bounds = np.searchsorted(series, np.arange(len(static) + 1))
 
@@ -72,7 +76,9 @@ def fit_profiles(
         return None
     lists = profiles.features, profiles.edges, profiles.references
     places, limits, references = (np.array(part)[kept].tolist() for part in lists)
-    profiles = Profiles(places, limits, references, spec.window, table[:, kept].tolist(), [])
+    profiles = Profiles(places, limits, references, spec.window, [], [], detailed)
+    table = estimated(some) if detailed else table[:, kept]
+    profiles = replace(profiles, table=table.tolist())
     own, stored = estimated(np.arange(len(static))), named if len(named) else some
     conditions = static[stored[sampled(len(stored))]].tolist()
     profiles = replace(profiles, table=own[stored].tolist(), static=conditions)

@@ -5,6 +5,7 @@
 A profile is (feature, entry): the quantiles, then the habits with a constant first, then the scale.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -15,8 +16,10 @@ import torch
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
+from tsgen_lightning.encoding.habits import habit_terms
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.sites import MOST_SITES, interpolate, kernels
+from tsgen_lightning.population.factors import Factors, draw_factors, fit_factors
 from tsgen_lightning.population.protection import CROWD, crowd_means
 from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
 
@@ -24,7 +27,9 @@ NORMAL_SCORES = np.linspace(-4, 4, 33)
 QUANTILES = len(NORMAL_SCORES)
 ENOUGH_WINDOWS = 10
 """A shorter record is mostly its passing weather."""
-_FEWEST_VALUES = 4
+_FEWEST_VALUES, _ROWS = 4, 2048
+_RANKED_WEIGHT = 0.1
+"""In a factor model, so that all the quantiles weigh about as much as all the habits."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +45,10 @@ class Profiles:
     """(series, feature, entry): of the named series, or of some training series."""
     static: list[list[float]]
     """(series, width): the encoded conditions of those that `sampled` chooses."""
-    effects: list[Any] = field(default_factory=list)
-    spread: list[Any] = field(default_factory=list)
-    """From `in_crowds`: (1 + width, entry), and a root of the covariance that they leave."""
+    detailed: list[str] = field(default_factory=list)
+    """The calendar, if habits have the `habit_terms` of a daily routine."""
+    factors: Factors = field(default_factory=dict)
+    """From `in_crowds`."""
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -52,7 +58,8 @@ class Profiles:
         """Replace the profiled features (row, feature) by their residuals."""
         assert rows.profiles is not None
         ends = np.flatnonzero(np.diff(rows.profile, prepend=-1, append=-1))
-        for place, feature in enumerate(self.features):
+        for place, (mean, scale) in enumerate(self._habits(rows)):
+            feature = self.features[place]
             values, ties = (
                 features[:, feature].astype(float),
                 rows.uniform(f"ties {place}", rows.step),
@@ -62,14 +69,13 @@ class Profiles:
                 values[begin:end] = self._scores(
                     place, quantiles, values[begin:end], ties[begin:end]
                 )
-            mean, scale = _habits(rows, place)
             features[:, feature] = (values - mean) / scale
 
     def restored(self, features: np.ndarray, rows: Rows) -> None:
         """Invert `normalised`."""
         assert rows.profiles is not None
-        for place, feature in enumerate(self.features):
-            mean, scale = _habits(rows, place)
+        for place, (mean, scale) in enumerate(self._habits(rows)):
+            feature = self.features[place]
             scores, edge = features[:, feature] * scale + mean, self.edges[place]
             reference = np.array(self.references[place])
             knot = (np.searchsorted(reference, scores) - 1).clip(0, QUANTILES - 2)
@@ -96,7 +102,7 @@ class Profiles:
     def estimated(self, features: np.ndarray, timeline: np.ndarray) -> np.ndarray:
         """The profile of one series' rows; NaN for a feature with too few values. A short record
         is drawn towards the usual profile, as far as the known series resemble each other."""
-        design = np.c_[np.ones(len(timeline)), timeline[:, :-1]]
+        design = habit_terms(timeline, self.detailed)
         profile = np.full((len(self.features), QUANTILES + design.shape[1] + 1), np.nan)
         for place, feature in enumerate(self.features):
             seen = features[:, feature] > self.edges[place]
@@ -110,7 +116,9 @@ class Profiles:
                 scores = self._scores(place, profile[place, :QUANTILES], values, ties)
                 penalty = np.diag([1e-6] + [self.window] * (terms.shape[1] - 1))
                 excess = terms.T @ (scores - terms @ usual[:-1])
-                habits = usual[:-1] + np.linalg.solve(terms.T @ terms + penalty, excess)
+                habits = usual[:-1] + np.linalg.solve(
+                    (terms.T @ terms).astype(float) + penalty, excess
+                )
                 squares = np.square(scores - terms @ habits).sum() + self.window * usual[-1] ** 2
                 profile[place, QUANTILES:] = *habits, np.sqrt(squares / (len(values) + self.window))
         return profile
@@ -135,36 +143,34 @@ class Profiles:
     def drawn(self, static: np.ndarray, keys: np.ndarray, timeline: np.ndarray) -> np.ndarray:
         """A new profile for each row of conditions and key, from a Gaussian copula. Its mean is
         kriged from the conditions, and its covariance is that of the known series' errors."""
-        sites, weights, errors, ordered = self._copula
-        draws = keyed_normals(subkeys(torch.tensor(keys), seed_of("profile")), len(errors))
-        scores = draws.double().numpy() @ errors / np.sqrt(len(errors))
-        if self.effects:
-            scores += np.c_[np.ones(len(keys)), static][:, : len(weights)] @ weights
-        elif sites.size:
-            scores += np.tensordot(kernels(static[:, : sites.shape[1]], sites), weights, 2)
-        place = (ndtr(scores) * len(ordered) - 0.5).clip(0, len(ordered) - 1 - 1e-9)
-        low, high = (np.take_along_axis(ordered, place.astype(int) + up, 0) for up in (0, 1))
-        profiles = (low + place % 1 * (high - low)).reshape(len(keys), *self.known.shape[1:])
+        entries, scores = self._ranked
+        if self.factors:
+            found = draw_factors(self.factors, static, keys)
+            ranked = _are_ranked(self.known.shape[1:])
+            found[:, ranked] = _at_scores(entries[:, ranked], found[:, ranked] / _RANKED_WEIGHT)
+        else:
+            sites, weights, errors = self._copula
+            draws = keyed_normals(subkeys(torch.tensor(keys), seed_of("profile")), len(errors))
+            scores = draws.double().numpy() @ errors / np.sqrt(len(errors))
+            if sites.size:
+                scores += np.tensordot(kernels(static[:, : sites.shape[1]], sites), weights, 2)
+            found = _at_scores(entries, scores)
+        profiles = found.reshape(len(keys), *self.known.shape[1:])
         profiles[..., :QUANTILES].sort()
         return profiles
 
     def in_crowds(self) -> "Profiles":
         """Without any one series' profile or conditions: only each entry's distribution, in means
-        of crowds, and the moments of the copula."""
-        entries, scores = self._ranked()
-        design = np.c_[np.ones(len(entries)), np.reshape(self.static, (len(entries), -1))]
-        effects = np.linalg.solve(
-            design.T @ design + CROWD * np.eye(design.shape[1]), design.T @ scores
-        )
-        _, sizes, directions = np.linalg.svd(scores - design @ effects, full_matrices=False)
-        spread = sizes[:, None] * directions * np.sqrt(len(sizes) / len(entries))
+        of crowds, and a factor model. That takes habits as they are, and the rest by rank."""
+        entries, scores = self._ranked
+        mixed = np.where(_are_ranked(self.known.shape[1:]), _RANKED_WEIGHT * scores, entries)
+        factors = fit_factors(mixed, np.reshape(self.static, (len(entries), -1)), protected=True)
         ordered = np.sort(entries, 0)
         ordered = crowd_means(ordered.clip(ordered[:CROWD][-1], ordered[-CROWD:][0]))
         table = ordered.reshape(-1, *self.known.shape[1:]).tolist()
-        return replace(
-            self, table=table, static=[], effects=effects.tolist(), spread=spread.tolist()
-        )
+        return replace(self, table=table, static=[], factors=factors)
 
+    @cached_property
     def _ranked(self) -> tuple[np.ndarray, np.ndarray]:
         """(series, entry) of those that new profiles are drawn from, and their normal scores."""
         entries = self.known[sampled(len(self.table))].reshape(-1, self.known[0].size)
@@ -172,12 +178,34 @@ class Profiles:
 
     @cached_property
     def _copula(self) -> tuple[np.ndarray, ...]:
-        entries, scores = self._ranked()
-        if self.effects:
-            return np.empty(0), np.array(self.effects), np.array(self.spread), entries
-        sites = np.array(self.static).reshape(len(entries), -1)
-        weights, errors = interpolate(sites, scores) if sites.size else (sites, scores)
-        return sites, weights, errors, np.sort(entries, 0)
+        scores = self._ranked[1]
+        sites = np.array(self.static).reshape(len(scores), -1)
+        return sites, *(interpolate(sites, scores) if sites.size else (sites, scores))
+
+    def _habits(self, rows: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each feature, the rows' means and scales."""
+        assert rows.profiles is not None
+        own = rows.profiles[..., QUANTILES:].astype(np.float32)
+        means = np.empty((len(rows.profile), len(self.features)), np.float32)
+        for begin in range(0, len(means), _ROWS):
+            part = slice(begin, begin + _ROWS)
+            terms = habit_terms(rows.timeline[part], self.detailed)
+            means[part] = np.einsum("rfw,rw->rf", own[rows.profile[part], :, :-1], terms)
+        return zip(means.T, own[rows.profile, :, -1].T, strict=True)
+
+
+def _are_ranked(shape: tuple[int, ...]) -> np.ndarray:
+    """(feature * entry,): the quantiles and the scale."""
+    entry = np.arange(shape[1])
+    return np.tile((entry < QUANTILES) | (entry == entry[-1]), shape[0])
+
+
+def _at_scores(entries: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each entry's quantile at these normal scores."""
+    ordered = np.sort(entries, 0)
+    place = (ndtr(scores) * len(ordered) - 0.5).clip(0, len(ordered) - 1 - 1e-9)
+    low, high = (np.take_along_axis(ordered, place.astype(int) + up, 0) for up in (0, 1))
+    return low + place % 1 * (high - low)
 
 
 def sampled(count: int) -> slice:
@@ -200,9 +228,3 @@ def level_and_log_scale(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     weights = np.exp(-(NORMAL_SCORES**2) / 2) / np.exp(-(NORMAL_SCORES**2) / 2).sum()
     level = quantiles @ weights
     return level, np.log((quantiles - level[..., None]) ** 2 @ weights + 1e-12) / 2
-
-
-def _habits(rows: Rows, place: int) -> tuple[np.ndarray, np.ndarray]:
-    assert rows.profiles is not None
-    own = rows.profiles[:, place, QUANTILES:].astype(np.float32)[rows.profile]
-    return own[:, 0] + np.einsum("rw,rw->r", own[:, 1:-1], rows.timeline[:, :-1]), own[:, -1]

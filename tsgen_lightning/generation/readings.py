@@ -35,7 +35,7 @@ def autoregression_for(spec: SeriesSpec) -> Autoregression:
     return Autoregression(count, marginals[:-1], ordered, waits_of(spec), width)
 
 
-class Reading(Plan):
+class ReadingPlan(Plan):
     """Each series has a row at the first and at the last step of its segment."""
 
     def _check_model(self) -> None:

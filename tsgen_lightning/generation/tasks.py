@@ -13,7 +13,7 @@ from tsgen_lightning.generation.filling import Filling
 from tsgen_lightning.generation.incomplete import Incomplete, read_incomplete
 from tsgen_lightning.generation.newcomers import Newcomers, Wanted
 from tsgen_lightning.generation.plan import Drawer, Plan, Sampling
-from tsgen_lightning.generation.readings import Reading
+from tsgen_lightning.generation.readings import ReadingPlan
 from tsgen_lightning.generation.request import Moment, Request, at_least, read_request, with_lives
 from tsgen_lightning.generation.rollout import Rollout
 from tsgen_lightning.io.sources import Source
@@ -64,7 +64,7 @@ def plan_request(
         if targets is not None:
             return Aiming(model, _all_blank(spec, request), sampling, targets)
         if model.autoregression is not None and sampling.blanks:
-            return Reading(model, request, sampling)
+            return ReadingPlan(model, request, sampling)
         return Rollout(model, request, sampling)
 
     lacks = np.isnan(given_static(spec, request.series)).any()

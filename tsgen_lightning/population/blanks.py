@@ -142,7 +142,13 @@ def _gaps(track: int, blank: np.ndarray, setting: Setting, crowd: int) -> Iterat
             onset = _logistic(terms[0][filled], kind[filled])
             ending = _logistic(terms[1][during], ~kind[during])
             variety = _variety(owner[filled], kind[filled], expit(_odds(onset, terms[0][filled])))
-            yield Gaps(track, onset, ending, float(kind[heads & free].mean()), variety)
+            yield Gaps(
+                track,
+                onset,
+                ending,
+                float(kind[heads].sum() / max((heads & free).sum(), 1)),
+                variety,
+            )
         free = free & ~kind
 
 

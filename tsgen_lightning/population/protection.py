@@ -40,7 +40,8 @@ def common_range(values: np.ndarray, series: np.ndarray) -> tuple[float, float]:
     low, high = np.sort(extremes["min"])[CROWD - 1], np.sort(extremes["max"])[-CROWD]
     if low >= high:
         return float(np.round(middle := (low + high) / 2, 12)), float(np.round(middle, 12))
-    digits, ends = 2 - int(np.log10(high - low) // 1), []
+    spread = min(np.ptp(np.nanquantile(values, [0.05, 0.95])) or np.inf, high - low)
+    digits, ends = 2 - int(np.log10(spread) // 1), []
     for end, inwards in ((low, np.ceil), (high, np.floor)):
         shared = len(np.unique(series[values == end])) >= CROWD
         ends.append(end if shared else np.round(inwards(end * 10.0**digits) / 10.0**digits, 12))

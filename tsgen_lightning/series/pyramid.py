@@ -25,7 +25,7 @@ Source = Callable[[int, Tensor], Tensor]
 """Standard normal (path, knot, feature) for a level, and the numbers (path, knot) of its knots."""
 
 
-def synthesize(variances: np.ndarray, white: Source, first: Tensor, length: int) -> Tensor:
+def superpose(variances: np.ndarray, white: Source, first: Tensor, length: int) -> Tensor:
     """(path, length, feature) from the steps `first`, for `variances` (level, feature)."""
     spans = [(first, length)]
     for _ in range(top_level(variances)):

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tsgen_lightning.seeding import keyed_normals, subkeys
 from tsgen_lightning.series.levels import BAND_OF_LEVEL, SlowLevels
-from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, level_correlation, synthesize
+from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, level_correlation, superpose
 from tsgen_lightning.series.sharing import Sharing
 
 _LEAST = 0.05
@@ -75,7 +75,7 @@ class Sketcher:
                 noise = self.sharing.white(noise, BAND_OF_LEVEL[level], series, keys, group)
             return noise @ self._blends[level].T if level in self._blends else noise
 
-        return synthesize(self.variances, white, torch.from_numpy(first), length).numpy()
+        return superpose(self.variances, white, torch.from_numpy(first), length).numpy()
 
     def noise(self, sketch: np.ndarray, known: np.ndarray, keys: Tensor) -> Tensor:
         """White noise for the cells of windows (window, time, feature) that are not `known`: what
