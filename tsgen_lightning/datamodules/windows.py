@@ -13,7 +13,7 @@ from tsgen_lightning.encoding.anchors import level_by_lines
 from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers, width
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import encode_covariates
-from tsgen_lightning.encoding.paths import calmed, profiles_of, restored, with_profiles
+from tsgen_lightning.encoding.paths import calmed, profiles_of, restored, told, with_profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.encoding.spec import SeriesSpec
@@ -55,7 +55,10 @@ class Windows:
             covariates = np.c_[covariates, spec.life.conditions(steps, lives)]
         self.named = spec.find_named(panel.keys, static)
         self._profiles = profiles_of(spec, self.named, self.segments)
-        features = self._encode(static, np.repeat(self.segments.series, lengths), steps, covariates)
+        own = profiles_of(spec, self.named, self.segments, self.numbers, covariates, static)
+        features = self._encode(
+            static, own, self.segments.series.repeat(lengths), steps, covariates
+        )
         values = calmed(spec, features, self.segments)
         observed = ~np.isnan(values)
         impute(self.segments, values)
@@ -67,6 +70,7 @@ class Windows:
             "observed": observed,
             "covariates": covariates,
             "static": static,
+            "told": told(spec, own, len(static)),
             "calendar": spec.ticks(distinct)[:, : spec.shape.dynamic - covariates.shape[1]],
             "ticks": ticks.astype(np.int32),
             "starts": self.starts,
@@ -212,18 +216,23 @@ class Windows:
 
     def _static(self, chosen: Tensor) -> Tensor:
         data = self.tensors
-        static = data["static"][data["series"][self._segment(data["starts"][chosen])]]
+        series = data["series"][self._segment(data["starts"][chosen])]
+        static = data["static"][series]
         if not self.spec.summaries:
-            return static
+            return torch.cat([static, data["told"][series]], 1)
         summaries = encode(self.spec.summaries, self.summaries(chosen.cpu().numpy()))
         return torch.cat([static, torch.from_numpy(summaries).to(static).nan_to_num()], 1)
 
     def _encode(
-        self, static: np.ndarray, series: np.ndarray, steps: np.ndarray, covariates: np.ndarray
+        self,
+        static: np.ndarray,
+        own: np.ndarray | None,
+        series: np.ndarray,
+        steps: np.ndarray,
+        covariates: np.ndarray,
     ) -> np.ndarray:
         shape = self.spec.shape
         values = np.empty((len(steps), width(self.spec.columns)), np.float32)
-        own = profiles_of(self.spec, self.named, self.segments, self.numbers, covariates, static)
         block = _BLOCK_CELLS // (shape.features + shape.dynamic + 1)
         for begin in range(0, len(steps), block):
             part = slice(begin, begin + block)

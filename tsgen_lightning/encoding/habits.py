@@ -1,9 +1,10 @@
-"""The terms in which a series' habits are linear."""
+"""The terms in which a series' habits are linear, and the dynamics of what they leave."""
 
 import numpy as np
 
 from tsgen_lightning.timeaxis.calendar import WIDTHS, harmonics
 
+DYNAMICS = 3
 DETAILED_ROWS = 2500
 """A series needs so many, about 20 for each term, to show a routine of its own."""
 
@@ -24,6 +25,16 @@ def habit_terms(timeline: np.ndarray, detailed: list[str]) -> np.ndarray:
             year = _turns(cycles["day_of_year"])
             terms += [_crossed(harmonics(year, 2), harmonics(day, 16)), harmonics(year, 8, 3)]
     return np.concatenate(terms, 1, dtype=np.float32)
+
+
+def dynamics_of(rest: np.ndarray, window: int) -> np.ndarray:
+    """The autocorrelation at one step, and its mean over lags up to a half and up to 4 windows."""
+    sums, found = np.r_[0, rest.cumsum()], []
+    for span in (2, window // 2, 4 * window):
+        span = int(np.clip(span, 2, len(rest)))
+        variance = np.mean((sums[span:] - sums[:-span]) ** 2) / (np.mean(rest**2) + 1e-12)
+        found.append((variance - span) / (span * (span - 1)))
+    return np.array(found)
 
 
 def _turns(waves: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tsgen_lightning.encoding.profiles import Profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.timeaxis.segments import Segments
@@ -66,3 +67,10 @@ def with_profiles(spec: SeriesSpec, rows: Rows, own: np.ndarray | None) -> Rows:
         )
         profiles[lacking] = np.where(np.isnan(profiles[lacking]), drawn, profiles[lacking])
     return rows._replace(profiles=profiles, profile=begins.cumsum() - 1)
+
+
+def told(spec: SeriesSpec, profiles: np.ndarray | None, count: int) -> np.ndarray:
+    """(count, width): what the network is told of so many profiles."""
+    if isinstance(spec.profiles, Profiles) and profiles is not None:
+        return spec.profiles.told(profiles)
+    return np.empty((count, 0), np.float32)

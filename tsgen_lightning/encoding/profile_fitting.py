@@ -6,7 +6,7 @@ import numpy as np
 
 from tsgen_lightning.encoding.codecs import QuantileTransform
 from tsgen_lightning.encoding.column import Column, slices
-from tsgen_lightning.encoding.habits import DETAILED_ROWS
+from tsgen_lightning.encoding.habits import DETAILED_ROWS, DYNAMICS
 from tsgen_lightning.encoding.profiles import (
     ENOUGH_WINDOWS,
     NORMAL_SCORES,
@@ -70,7 +70,7 @@ def fit_profiles(
     if len(sites) >= FEWEST_SITES and len(named):
         kept = logs.std(0) > _DIFFERENT_SITES
     else:
-        habits = table[..., QUANTILES + 1 : -1].var(0) @ timeline[:, :-1].var(0)
+        habits = table[..., QUANTILES + 1 : -1 - DYNAMICS].var(0) @ timeline[:, :-1].var(0)
         kept = levels.var(0) / np.exp(2 * logs.mean(0)) + 4 * logs.var(0) + habits > _DIFFERENT
     if not kept.any():
         return None

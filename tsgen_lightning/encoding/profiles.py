@@ -2,7 +2,8 @@
 
     normal score of the feature, by the series' quantiles = timeline @ habits + scale * residual
 
-A profile is (feature, entry): the quantiles, then the habits with a constant first, then the scale.
+A profile is (feature, entry): the quantiles, then the habits with a constant first, the scale, and
+last the residual's dynamics, which the network is told.
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ import torch
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
-from tsgen_lightning.encoding.habits import habit_terms
+from tsgen_lightning.encoding.habits import DYNAMICS, dynamics_of, habit_terms
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.sites import MOST_SITES, interpolate, kernels
 from tsgen_lightning.population.factors import Factors, draw_factors, fit_factors
@@ -28,6 +29,8 @@ QUANTILES = len(NORMAL_SCORES)
 ENOUGH_WINDOWS = 10
 """A shorter record is mostly its passing weather."""
 _FEWEST_VALUES, _ROWS = 4, 2048
+_BY_CHANCE = 0.03
+"""About the error of a measure of dynamics."""
 _RANKED_WEIGHT = 0.1
 """In a factor model, so that all the quantiles weigh about as much as all the habits."""
 
@@ -103,25 +106,48 @@ class Profiles:
         """The profile of one series' rows; NaN for a feature with too few values. A short record
         is drawn towards the usual profile, as far as the known series resemble each other."""
         design = habit_terms(timeline, self.detailed)
-        profile = np.full((len(self.features), QUANTILES + design.shape[1] + 1), np.nan)
+        profile = np.full((len(self.features), QUANTILES + design.shape[1] + 1 + DYNAMICS), np.nan)
         for place, feature in enumerate(self.features):
             seen = features[:, feature] > self.edges[place]
             values, terms = features[seen, feature].astype(float), design[seen]
             if len(values) < _FEWEST_VALUES:
                 continue
-            profile[place] = np.r_[self._quantiles(place, values), np.zeros(terms.shape[1]), 1]
+            profile[place] = np.r_[
+                self._quantiles(place, values), np.zeros(terms.shape[1]), 1, np.zeros(DYNAMICS)
+            ]
             if np.isinf(self.edges[place]):
-                usual = (self.known[:, place].mean(0) if self.table else profile[place])[QUANTILES:]
-                ties = np.random.default_rng(0).random(len(values))
-                scores = self._scores(place, profile[place, :QUANTILES], values, ties)
-                penalty = np.diag([1e-6] + [self.window] * (terms.shape[1] - 1))
-                excess = terms.T @ (scores - terms @ usual[:-1])
-                habits = usual[:-1] + np.linalg.solve(
-                    (terms.T @ terms).astype(float) + penalty, excess
+                usual = self.known[:, place].mean(0) if self.table else profile[place]
+                profile[place, QUANTILES:] = self._own(
+                    place, profile[place, :QUANTILES], values, terms, usual[QUANTILES:]
                 )
-                squares = np.square(scores - terms @ habits).sum() + self.window * usual[-1] ** 2
-                profile[place, QUANTILES:] = *habits, np.sqrt(squares / (len(values) + self.window))
         return profile
+
+    def _own(
+        self,
+        place: int,
+        quantiles: np.ndarray,
+        values: np.ndarray,
+        terms: np.ndarray,
+        usual: np.ndarray,
+    ) -> np.ndarray:
+        """Habits, scale and dynamics, each drawn towards the `usual` ones by a window's weight."""
+        habits, (scale,), dynamics = np.split(usual, [-1 - DYNAMICS, -DYNAMICS])
+        scores = self._scores(
+            place, quantiles, values, np.random.default_rng(0).random(len(values))
+        )
+        penalty = np.diag([1e-6] + [self.window] * (terms.shape[1] - 1))
+        excess = terms.T @ (scores - terms @ habits)
+        habits = habits + np.linalg.solve(terms.T @ terms + penalty, excess)
+        rest = scores - terms @ habits
+        scale = np.sqrt((rest @ rest + self.window * scale**2) / (len(rest) + self.window))
+        trust = len(rest) / (len(rest) + ENOUGH_WINDOWS * self.window * bool(self.table))
+        return np.r_[habits, scale, dynamics + trust * (dynamics_of(rest, self.window) - dynamics)]
+
+    def told(self, profiles: np.ndarray) -> np.ndarray:
+        """(profile, feature * DYNAMICS), as static conditions of the network."""
+        known = self.known[..., -DYNAMICS:]
+        found = (profiles[..., -DYNAMICS:] - known.mean(0)) / (known.std(0) + _BY_CHANCE)
+        return np.nan_to_num(found).reshape(len(profiles), -1).astype(np.float32)
 
     def _quantiles(self, place: int, values: np.ndarray) -> np.ndarray:
         quantiles = quantiles_of(values)
@@ -163,8 +189,13 @@ class Profiles:
         """Without any one series' profile or conditions: only each entry's distribution, in means
         of crowds, and a factor model. That takes habits as they are, and the rest by rank."""
         entries, scores = self._ranked
-        mixed = np.where(_are_ranked(self.known.shape[1:]), _RANKED_WEIGHT * scores, entries)
-        factors = fit_factors(mixed, np.reshape(self.static, (len(entries), -1)), protected=True)
+        ranked, static = (
+            _are_ranked(self.known.shape[1:]),
+            np.reshape(self.static, (len(entries), -1)),
+        )
+        factors = fit_factors(
+            np.where(ranked, _RANKED_WEIGHT * scores, entries), static, True, ~ranked
+        )
         ordered = np.sort(entries, 0)
         ordered = crowd_means(ordered.clip(ordered[:CROWD][-1], ordered[-CROWD:][0]))
         table = ordered.reshape(-1, *self.known.shape[1:]).tolist()
@@ -185,7 +216,7 @@ class Profiles:
     def _habits(self, rows: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each feature, the rows' means and scales."""
         assert rows.profiles is not None
-        own = rows.profiles[..., QUANTILES:].astype(np.float32)
+        own = rows.profiles[..., QUANTILES:-DYNAMICS].astype(np.float32)
         means = np.empty((len(rows.profile), len(self.features)), np.float32)
         for begin in range(0, len(means), _ROWS):
             part = slice(begin, begin + _ROWS)
@@ -195,9 +226,9 @@ class Profiles:
 
 
 def _are_ranked(shape: tuple[int, ...]) -> np.ndarray:
-    """(feature * entry,): the quantiles and the scale."""
+    """(feature * entry,): all but the habits."""
     entry = np.arange(shape[1])
-    return np.tile((entry < QUANTILES) | (entry == entry[-1]), shape[0])
+    return np.tile((entry < QUANTILES) | (entry >= entry[-1 - DYNAMICS]), shape[0])
 
 
 def _at_scores(entries: np.ndarray, scores: np.ndarray) -> np.ndarray:

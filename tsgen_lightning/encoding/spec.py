@@ -12,6 +12,7 @@ from tsgen_lightning.encoding.codecs import Angle, Continuous, Fixed
 from tsgen_lightning.encoding.column import Column, encode, features_of_kind, width
 from tsgen_lightning.encoding.episodes import Episodes
 from tsgen_lightning.encoding.extremes import are_extreme
+from tsgen_lightning.encoding.habits import DYNAMICS
 from tsgen_lightning.encoding.life_profiles import LifeProfiles
 from tsgen_lightning.encoding.linear import LinearMean
 from tsgen_lightning.encoding.profiles import Profiles
@@ -103,12 +104,19 @@ class SeriesSpec:
     @property
     def shape(self) -> Shape:
         dynamic = self.covariates_from + width(self.covariates) + LIFE_WIDTH * bool(self.life)
-        widths = width(self.columns) + len(self.volatility), width(self.static_conditions), dynamic
+        static = width(self.static_conditions) + len(self.told)
+        widths = width(self.columns) + len(self.volatility), static, dynamic
         return Shape(self.window, *widths, self.overlap)
 
     @property
     def static_conditions(self) -> list[Column]:
         return self.static + self.summaries
+
+    @property
+    def told(self) -> list[tuple[int, int]]:
+        """The features' dynamics, which follow the static conditions into the network."""
+        features = self.profiles.features if isinstance(self.profiles, Profiles) else []
+        return [(feature, i) for feature in features for i in range(DYNAMICS)]
 
     @property
     def conditional(self) -> bool:
@@ -170,7 +178,7 @@ class SeriesSpec:
         calendar = [("calendar", name, i) for name in self.calendar for i in range(WIDTHS[name])]
         return (
             (own := of(self.columns)) + [("size", own[v.group[0]]) for v in self.volatility],
-            of(self.static_conditions),
+            of(self.static_conditions) + [(own[feature], i) for feature, i in self.told],
             calendar
             + self.marks
             + of(self.covariates)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tsgen_lightning.encoding.column import encode, usable_numbers
+from tsgen_lightning.encoding.column import encode, usable_numbers, width
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.generation.attributes import given_static, with_static
@@ -81,7 +81,7 @@ def _request(
     """Each series over its life, with the covariates of the real rows that it is the `owner` of."""
     spec, panel, order = model.spec, given.panel, output_order(series, id_name)
     segments = Segments.of_lengths(order, lives[order, 0], np.diff(lives[order])[:, 0] + 1)
-    static = np.zeros((len(series), spec.shape.static), np.float32)
+    static = np.zeros((len(series), width(spec.static)), np.float32)
     request = Request(series, id_name, static, segments)
     if not spec.covariates:
         return request

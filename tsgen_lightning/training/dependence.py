@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tsgen_lightning.datamodules.windows import Windows
+from tsgen_lightning.encoding.column import width
 from tsgen_lightning.generation.plan import Sampling
 from tsgen_lightning.generation.request import Request
 from tsgen_lightning.generation.rollout import Rollout
@@ -110,7 +111,7 @@ def _drawn_like(model: Any, record: Record, seed: int) -> np.ndarray:
     """(row, feature), for the conditions of the record's rows."""
     windows, segments, panel = record.windows, record.segments, record.windows.roles.panel
     static = windows.tensors["static"].cpu().numpy()
-    static = np.pad(static, [(0, 0), (0, windows.spec.shape.static - static.shape[1])])
+    static = np.pad(static, [(0, 0), (0, width(windows.spec.summaries))])
     request = Request(panel.keys, panel.id_name, static, segments, record.covariates)
     plan, segment = Rollout(model, request, Sampling(seed=seed)), np.arange(len(segments))
     drawn = np.empty_like(record.values)
