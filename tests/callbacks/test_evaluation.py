@@ -103,6 +103,38 @@ def test_tiny_data_gets_the_scores_that_it_can_and_no_verdict(tested, table, wea
     assert summary["verdict"]["grade"] in ("unknown", "copies")
 
 
+def test_anonymous_series_are_drawn_anew_and_tested_against_those_held_out(tested):
+    from made_up import stays
+
+    data = Table(stays(0, 150), "time", "id", window=8, test_windows=50)
+    summary = tested(data, metrics=["mdd", "lengths", "membership", "real_ids"], label="died")
+    assert summary["data"]["series"] == {"real": 127, "generated": 150, "holdout": 23}
+    assert summary["real_ids"] == 0
+    assert summary["lengths"] < 1
+    assert summary["reference"]["usefulness"] > 0.8
+    with pytest.raises(InputError, match="label is 'pulse'"):
+        tested(data, label="pulse")
+
+
+def test_events_are_validated_and_tested_without_windows(quiet_trainer, tmp_path):
+    from made_up import orders
+
+    data, evaluation = Table(orders(0), "time", "id", events=True), Evaluation(tmp_path, quiet=True)
+    trainer = quiet_trainer(callbacks=[Monitor(), evaluation], max_steps=2, val_check_interval=2)
+    trainer.fit(model := Diffusion(data.spec), data)
+    trainer.test(model, data, verbose=False)
+    assert {"waits", "lengths", "membership"} <= set(evaluation.summary["details"])
+    assert evaluation.summary["data"]["windows"] == 0
+    assert 'id="lives"' in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_only_some_windows_get_an_ensemble_when_whole_series_are_drawn(tested, table, monkeypatch):
+    monkeypatch.setattr("tsgen_lightning.callbacks.evaluation._ENSEMBLES", 60)
+    summary = tested(table(), metrics=["mdd", "spread", "blanks"], draws=None)
+    assert summary["data"]["draws"] == 8
+    assert summary["spread"] > 0.7  # windows that repeat their one draw would pull it to 0.2
+
+
 def test_wrong_options_are_refused_at_once():
     with pytest.raises(InputError, match="draws is 0"):
         Evaluation(draws=0)

@@ -201,7 +201,11 @@ class _Suite:
     def persistence(self) -> Score | None:
         if self.evidence.long is None:
             raise NotScorable(self.evidence.absent["long"])
-        return self.by_column(metrics.PersistenceGap(self.evidence.source.time), self.evidence.long)
+        long = self.evidence.long
+        # In a column that is mostly blank, a window's mean is a reading or two.
+        blank = np.isnan(long.real.values).mean((0, 1))
+        dense = [name for name, share in zip(long.real.names, blank, strict=True) if share < 0.75]
+        return self.by_column(metrics.PersistenceGap(self.evidence.source.time), long, dense)
 
     @cached_property
     def neighbours(self) -> tuple[Neighbours, Neighbours]:

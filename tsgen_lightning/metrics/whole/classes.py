@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tsgen_lightning.metrics.collector import Collector, Comparison, NotScorable
 from tsgen_lightning.metrics.whole import broken, disclosure, habits, lives, peaks, together, totals
-from tsgen_lightning.metrics.whole.jackknife import Contrast
+from tsgen_lightning.metrics.whole.jackknife import Contrast, among
 from tsgen_lightning.metrics.whole.learners import judge_series, label_skill
 from tsgen_lightning.metrics.whole.prices import pooled_changes
 from tsgen_lightning.metrics.whole.records import Records, records_of
@@ -61,6 +61,7 @@ def contrasts_of(study: Study, metrics: list[type[WholeGap]]) -> list[list[Contr
             changing += [name] * (signals.kind == "change")
             for contrasts, metric in zip(found, metrics, strict=True):
                 contrasts += metric.of_column(signals) if metric.of_column else []
+    found = [among(len(study.real.records.columns), contrasts) for contrasts in found]
     for signals in pooled_changes(study, changing):
         for contrasts, metric in zip(found, metrics, strict=True):
             contrasts += metric.of_column(signals) if metric.pools and metric.of_column else []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import rankdata
 
-from tsgen_lightning.metrics.whole.jackknife import Contrast, Estimate, jackknife, worst
+from tsgen_lightning.metrics.whole.jackknife import Contrast, Estimate, itemised, jackknife, worst
 from tsgen_lightning.metrics.whole.records import mean_by
 from tsgen_lightning.metrics.whole.signals import Signal, Signals
 from tsgen_lightning.metrics.whole.study import FEWEST_COMPARED
@@ -46,28 +46,24 @@ def _own_levels(signals: Signals) -> Iterator[Contrast]:
     count = int(study.real.records.owner.max()) + 1
     real, generated = (
         jackknife(
-            [s.side.time_groups[s.rows]],
+            {"time": s.side.time_groups[s.rows]},
             [s.less_cycles_of(signals.real)],
             item=s.side.records.owner[s.series],
             items=count,
         )
         for s in signals.both
     )
-    gaps, chance = abs(generated.value - real.value), np.hypot(real.margin, generated.margin)
-    known = np.flatnonzero(np.isfinite(gaps + chance))
-    if not len(known):
+    size = np.maximum(real.value, signals.unit / 2) if signals.is_amount else signals.unit
+    names = study.ids or range(count)
+    whats = [f"The mean of {signals.label} in series {name}" for name in names]
+    practical = np.full(count, _OWN_WORST) * size
+    if not (found := itemised(signals.column, whats, (real, generated), practical)):
         return
     # Series may share their weather, so their errors need not average out.
-    usual, margin = float(gaps[known].mean()), float(chance[known].mean())
+    usual, margin = np.mean([(part.gap, part.chance) for part in found], 0)
     what = f"The usual gap between a series' mean {signals.label} and its real one"
     yield Contrast(signals.column, what, 0, usual, usual, margin, _OWN * signals.unit)
     if not study.protected:
-        found = []
-        for at in known.tolist():
-            own = max(real.value[at], signals.unit / 2) if signals.is_amount else signals.unit
-            what = f"The mean of {signals.label} in series {study.ids[at] if study.ids else at}"
-            numbers = real.value[at], generated.value[at], gaps[at], chance[at], _OWN_WORST * own
-            found.append(Contrast(signals.column, what, *numbers))
         yield from worst(found)
 
 
@@ -101,7 +97,7 @@ def _ends(signal: Signal, values: np.ndarray, slot: np.ndarray | int, slots: int
 def _correlated(signal: Signal, runs: np.ndarray, one: np.ndarray, other: np.ndarray) -> Estimate:
     """Of (run, slot) deviations."""
     if len(runs) < FEWEST_COMPARED:
-        return Estimate(np.full(1, np.nan), np.full(1, np.nan), len(runs))
+        runs, one, other = runs[:0], one[:0], other[:0]
     terms = [(one * other).sum(1), (one**2 + other**2).sum(1) / 2]
     rows = signal.side.run_head[runs]
     return signal.side.estimate(rows, terms, lambda a, b, _: a / b, of_series=True)

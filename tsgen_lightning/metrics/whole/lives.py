@@ -6,7 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tsgen_lightning.metrics.whole.jackknife import Contrast, Estimate, Form, contrasted, worst
+from tsgen_lightning.metrics.whole.jackknife import (
+    Contrast,
+    Estimate,
+    Form,
+    contrasted,
+    itemised,
+    worst,
+)
 from tsgen_lightning.metrics.whole.study import FEWEST_COMPARED, Sampled, Study
 from tsgen_lightning.population.protection import common_range
 from tsgen_lightning.timeaxis.calendar import DAY_SECONDS
@@ -121,15 +128,12 @@ def wait_gaps(study: Study) -> Iterator[Contrast]:
         found += contrasted("", what, real, generated, _SHARE, "share")
     yield from worst(found)
     for groups, labels in moments_of_events(study).values():
-        real, generated = (
-            _shares(side, part, len(labels)) for side, part in zip(study.sides, groups, strict=True)
+        shares = [_shares(*pair, len(labels)) for pair in zip(study.sides, groups, strict=True)]
+        whats = [f"The share of rows {label}" for label in labels.values()]
+        practical = np.maximum(shares[0].value, 1 / len(labels)) / 2
+        yield from (
+            c._replace(is_share=True) for c in worst(itemised("", whats, shares, practical))
         )
-        found = []
-        for at, label in enumerate(labels.values()):
-            practical = max(real.value[at], 1 / len(labels)) / 2
-            what = f"The share of rows {label}"
-            found += contrasted("", what, real.item(at), generated.item(at), practical, "share")
-        yield from worst(found)
 
 
 def _shares(side: Sampled, groups: np.ndarray, count: int) -> Estimate:

@@ -122,7 +122,7 @@ def _records(signals: Signals, sign: int, word: str) -> Iterator[Contrast]:
 def _tops(signal: Signal, sign: int) -> np.ndarray:
     """(group,): what 1, 2, ... groups reach, in whichever partition has the lower."""
     ranked = []
-    for groups in signal.side.partitions:
+    for groups in signal.side.partitions.values():
         tops = np.full(GROUPS, -np.inf)
         np.maximum.at(tops, groups[signal.rows], sign * signal.values)
         if np.isfinite(tops).sum() > 1:

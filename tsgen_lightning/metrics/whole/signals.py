@@ -140,6 +140,18 @@ class Signals:
         enough = min(len(signal.values) for signal in self.both) >= FEWEST_READINGS
         return enough and self.deviation > 1e-9 * abs(self.mean)
 
+    def levelled(self) -> list[Signal]:
+        """An amount with every series scaled to about the real mean, so that all count alike."""
+        if not self.is_amount:
+            return self.both
+        found = []
+        for signal in self.both:
+            cells = np.full(len(signal.side.run), np.nan)
+            level = abs(mean_by(signal.series, signal.values)) + 0.1 * self.mean
+            cells[signal.rows] = signal.values * (1.1 * self.mean / level)[signal.series]
+            found.append(Signal(signal.side, cells, signal.cycles))
+        return found
+
     def contrast(
         self,
         what: str,

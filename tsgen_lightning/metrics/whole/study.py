@@ -88,13 +88,13 @@ class Sampled:
         """(row,): equal shares of the steps that occur."""
         used = np.bincount(self.moment) > 0
         block = ((used.cumsum() - 1) * GROUPS // used.sum())[self.moment]
-        return ((block + self.records.sample[self.records.series]) % GROUPS).astype(np.uint8)
+        return block.astype(np.uint8)
 
     @property
-    def partitions(self) -> list[np.ndarray]:
+    def partitions(self) -> dict[str, np.ndarray]:
         """The ways in which another real sample would differ: other series, other times."""
-        by_series = [self.series_groups] if self._by_series else []
-        return by_series + ([self.time_groups] if self._by_time else [])
+        by_series = {"series": self.series_groups} if self._by_series else {}
+        return by_series | ({"time": self.time_groups} if self._by_time else {})
 
     def estimate(
         self,
@@ -107,8 +107,9 @@ class Sampled:
     ) -> Estimate:
         """`jackknife` of observations that lie at `rows`, or that describe those rows' series.
         Under protection, what rests on too few series is NaN."""
-        partitions = [self.series_groups] if of_series else self.partitions
-        found = jackknife([groups[rows] for groups in partitions], terms, formula, item, items)
+        partitions = {"series": self.series_groups} if of_series else self.partitions
+        partitions = {unit: groups[rows] for unit, groups in partitions.items()}
+        found = jackknife(partitions, terms, formula, item, items)
         if self.protected:
             groups = np.zeros(len(rows), int) if item is None else item
             found.value[owners(groups, self.records.series[rows], items) < CROWD] = np.nan

@@ -55,7 +55,7 @@ def shared_swing(signals: Signals, signal: Signal) -> Estimate:
     terms = [values * others, values**2 * count]
     found = signal.side.estimate(rows, terms, lambda a, b, _: a / b)
     # A series also stands in the others' terms, so leaving it out would move it twice as far.
-    return found if signals.study.paired else found._replace(margin=2 * found.margin)
+    return found if signals.study.paired else found._replace(moves=2 * found.moves)
 
 
 def dependence_gaps(signals: Signals) -> Iterator[Contrast]:

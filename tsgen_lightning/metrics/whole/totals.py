@@ -5,7 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsgen_lightning.metrics.whole.jackknife import Contrast, Estimate, worst
+from tsgen_lightning.metrics.whole.jackknife import (
+    Contrast,
+    Estimate,
+    Formula,
+    itemised,
+    ratio,
+    worst,
+)
 from tsgen_lightning.metrics.whole.records import mean_by
 from tsgen_lightning.metrics.whole.signals import Periods, Signal, Signals
 from tsgen_lightning.timeaxis.calendar import DAY_SECONDS
@@ -56,25 +63,20 @@ def _months(signals: Signals) -> Iterator[Contrast]:
 
     months = [s.side.calendar("month")[s.rows] - 1 for s in signals.both]
     covered = np.minimum(*map(_days_by_month, signals.both)) >= _FEWEST_DAYS
-    ways = {"": np.divide}
+    ways: dict[str, Formula] = {"": ratio}
     if not signals.study.paired:
-        ways[", with the year's mean set right,"] = against_year  # type: ignore[assignment]
+        ways[", with the year's mean set right,"] = against_year
     for remark, formula in ways.items():
-        found = []
-        for signal, month in zip(signals.both, months, strict=True):
-            value, margin, size = signal.estimate(
-                signal.values, formula=formula, item=month, items=12
-            )
-            # One month's margin comes from a few stretches only, so the others back it up.
-            known = margin[np.isfinite(margin)]
-            usual = np.sqrt(np.square(known).mean()) if len(known) else np.nan
-            found.append(Estimate(value, np.fmax(margin, usual), size))
-        for at, name in enumerate(calendar.month_name[1:]):
-            own = min(found[0].value[at], signals.deviation) if signals.is_amount else 0
-            practical = _MONTH * max(signals.unit, own)
-            what = f"The mean of {{}} in {name}{remark}"
-            if covered[at]:
-                yield from signals.contrast(what, [part.item(at) for part in found], practical)
+        found = [
+            signal.estimate(signal.values, formula=formula, item=month, items=12)
+            for signal, month in zip(signals.both, months, strict=True)
+        ]
+        own = np.minimum(found[0].value, signals.deviation) * signals.is_amount
+        whats = [
+            f"The mean of {signals.label} in {name}{remark}" for name in calendar.month_name[1:]
+        ]
+        practical = _MONTH * np.maximum(signals.unit, own) * covered
+        yield from itemised(signals.column, whats, found, practical)
 
 
 def _days_by_month(signal: Signal) -> np.ndarray:
@@ -109,8 +111,9 @@ def drift_gaps(signals: Signals) -> Iterator[Contrast]:
     study, found = signals.study, []
     if study.events:
         return
-    for signal in signals.both:
-        side, rest = signal.side, signal.less_cycles_of(signals.real)
+    both = signals.levelled()
+    for signal in both:
+        side, rest = signal.side, signal.less_cycles_of(both[0])
         progress, within = side.progress[signal.rows], signal.run
         if side is study.generated:  # a long run must hold its level to the end
             progress = side.records.ages[signal.rows] / side.records.spans[signal.series]
