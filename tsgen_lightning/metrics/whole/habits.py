@@ -53,6 +53,7 @@ def _own_levels(signals: Signals) -> Iterator[Contrast]:
         )
         for s in signals.both
     )
+    real = real._replace(aligned=study.real.aligned)
     size = np.maximum(real.value, signals.unit / 2) if signals.is_amount else signals.unit
     names = study.ids or range(count)
     whats = [f"The mean of {signals.label} in series {name}" for name in names]

@@ -34,6 +34,8 @@ class Estimate(NamedTuple):
     """(partition,): what it groups, "series" or "time"."""
     size: int
     """The observations that it rests on."""
+    aligned: bool = True
+    """Whether its stretches of time lie as the other table's do."""
 
     @property
     def margin(self) -> np.ndarray:
@@ -109,7 +111,7 @@ def chance_between(
     margin, fewer = real.margin, max((real.size / max(generated.size, 1)) ** 0.5, 1 / _WILDEST)
     granted = np.fmin(generated.margin, fewer * _WILDEST * np.maximum(margin, practical))
     chance = np.hypot(margin, granted)
-    if np.array_equal(real.used, generated.used):
+    if real.aligned and np.array_equal(real.used, generated.used):
         with np.errstate(invalid="ignore"):
             gap = real._replace(moves=generated.moves - real.moves)
         return np.minimum(chance, np.nan_to_num(gap.margin, nan=np.inf))

@@ -46,6 +46,7 @@ class Sampled:
     ) -> None:
         self.records, self.protected = records, protected
         self._by_series, self._by_time = units
+        self.aligned = True
         self.distinct, self.moment = distinct_steps(records.steps)
         pieces = np.maximum(records.spans // (piece or records.spans), 1)
         place = (records.ages + 0.5) * (pieces / records.spans)[records.series]
@@ -113,7 +114,7 @@ class Sampled:
         if self.protected:
             groups = np.zeros(len(rows), int) if item is None else item
             found.value[owners(groups, self.records.series[rows], items) < CROWD] = np.nan
-        return found
+        return found._replace(aligned=self.aligned or "time" not in partitions)
 
 
 class Study:
@@ -158,6 +159,8 @@ class Study:
         self.real = Sampled(real, self.span if cut[0] else None, units, protected)
         self.generated = Sampled(generated, self.span if cut[1] else None, units, False)
         self.sides = self.real, self.generated
+        one, other = (pd.unique(table.steps - table.steps.min()) for table in (real, generated))
+        self.real.aligned = len(np.intersect1d(one, other)) >= 0.9 * max(len(one), len(other))
 
     @cached_property
     def cycles(self) -> list[str]:
