@@ -13,7 +13,14 @@ from tsgen_lightning.encoding.anchors import level_by_lines
 from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers, width
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import encode_covariates
-from tsgen_lightning.encoding.paths import calmed, profiles_of, restored, told, with_profiles
+from tsgen_lightning.encoding.paths import (
+    calmed,
+    habitual,
+    profiles_of,
+    restored,
+    told,
+    with_profiles,
+)
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.encoding.spec import SeriesSpec
@@ -56,7 +63,7 @@ class Windows:
         self.named = spec.find_named(panel.keys, static)
         self._profiles = profiles_of(spec, self.named, self.segments)
         own = profiles_of(spec, self.named, self.segments, self.numbers, covariates, static)
-        features = self._encode(
+        features, habits = self._encode(
             static, own, self.segments.series.repeat(lengths), steps, covariates
         )
         values = calmed(spec, features, self.segments)
@@ -70,6 +77,7 @@ class Windows:
             "observed": observed,
             "covariates": covariates,
             "static": static,
+            "habits": habits,
             "told": told(spec, own, len(static)),
             "calendar": spec.ticks(distinct)[:, : spec.shape.dynamic - covariates.shape[1]],
             "ticks": ticks.astype(np.int32),
@@ -114,7 +122,7 @@ class Windows:
             values=self._at_level(cut(data["values"]), starts),
             observed=cut(data["observed"]),
             static=self._static(chosen),
-            dynamic=torch.cat([calendar, cut(data["covariates"])], -1),
+            dynamic=torch.cat([calendar, cut(data["covariates"]), cut(data["habits"])], -1),
             key=chosen if key is None else key,
         )
 
@@ -230,10 +238,10 @@ class Windows:
         series: np.ndarray,
         steps: np.ndarray,
         covariates: np.ndarray,
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, np.ndarray]:
         shape = self.spec.shape
         values = np.empty((len(steps), width(self.spec.columns)), np.float32)
-        block = _BLOCK_CELLS // (shape.features + shape.dynamic + 1)
+        block, habits = _BLOCK_CELLS // (shape.features + shape.dynamic + 1), []
         for begin in range(0, len(steps), block):
             part = slice(begin, begin + block)
             timeline = self.spec.timeline(steps[part], covariates[part])
@@ -242,10 +250,12 @@ class Windows:
                 np.diff(series[part], prepend=-1) != 0
             )
             rows = Rows(steps[part], ~begins, series[part], static, timeline, series[part])
-            values[part] = self.spec.encode(self.numbers[part], with_profiles(self.spec, rows, own))
+            rows = with_profiles(self.spec, rows, own)
+            values[part] = self.spec.encode(self.numbers[part], rows)
+            habits.append(habitual(self.spec, rows))
         for feature in self.spec.shifted:
             values[:, feature] -= own_levels(values[:, feature], series)
-        return values
+        return values, np.concatenate(habits)
 
     def _mirror_short_segments(self, values: np.ndarray, observed: np.ndarray) -> None:
         """Pad a segment that is shorter than the window with its reflection. A level line there

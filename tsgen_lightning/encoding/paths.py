@@ -74,3 +74,10 @@ def told(spec: SeriesSpec, profiles: np.ndarray | None, count: int) -> np.ndarra
     if isinstance(spec.profiles, Profiles) and profiles is not None:
         return spec.profiles.told(profiles)
     return np.empty((count, 0), np.float32)
+
+
+def habitual(spec: SeriesSpec, rows: Rows) -> np.ndarray:
+    """(row, width): what the network is told of the rows' habits, beside the timeline."""
+    if isinstance(spec.profiles, Profiles):
+        return np.nan_to_num(spec.profiles.means(rows))
+    return np.empty((len(rows.step), 0), np.float32)

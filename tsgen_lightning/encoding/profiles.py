@@ -216,13 +216,20 @@ class Profiles:
     def _habits(self, rows: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each feature, the rows' means and scales."""
         assert rows.profiles is not None
-        own = rows.profiles[..., QUANTILES:-DYNAMICS].astype(np.float32)
+        return zip(
+            self.means(rows).T, rows.profiles[..., -1 - DYNAMICS][rows.profile].T, strict=True
+        )
+
+    def means(self, rows: Rows) -> np.ndarray:
+        """(row, feature): the normal scores that the habits predict."""
+        assert rows.profiles is not None
+        own = rows.profiles[..., QUANTILES : -1 - DYNAMICS].astype(np.float32)
         means = np.empty((len(rows.profile), len(self.features)), np.float32)
         for begin in range(0, len(means), _ROWS):
             part = slice(begin, begin + _ROWS)
             terms = habit_terms(rows.timeline[part], self.detailed)
-            means[part] = np.einsum("rfw,rw->rf", own[rows.profile[part], :, :-1], terms)
-        return zip(means.T, own[rows.profile, :, -1].T, strict=True)
+            means[part] = np.einsum("rfw,rw->rf", own[rows.profile[part]], terms)
+        return means
 
 
 def _are_ranked(shape: tuple[int, ...]) -> np.ndarray:

@@ -182,7 +182,8 @@ class SeriesSpec:
             calendar
             + self.marks
             + of(self.covariates)
-            + [("life", i) for i in range(LIFE_WIDTH) if self.life],
+            + [("life", i) for i in range(LIFE_WIDTH) if self.life]
+            + [("habit", own[feature]) for feature, i in self.told if not i],
         )
 
     def timeline(self, steps: np.ndarray, covariates: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
-from tsgen_lightning.encoding.paths import profiles_of, told, with_profiles
+from tsgen_lightning.encoding.paths import habitual, profiles_of, told, with_profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
@@ -242,10 +242,16 @@ class Plan:
         timeline = self.timeline(segment[:, None], position, sample[:, None])
         blank = np.isnan(known)
         static = self.request.static[self.request.segments.series[segment]]
-        if self.spec.told:
-            rows = self._rows(sample, segment, 0 * segment)
-            static = np.c_[static, told(self.spec, rows.profiles, 0)[rows.profile]]
         dynamic = timeline[..., : self.spec.shape.dynamic]
+        if self.spec.told:
+            paths = self._rows(sample, segment, 0 * segment)
+            static = np.c_[static, told(self.spec, paths.profiles, 0)[paths.profile]]
+            rows = paths._replace(
+                timeline=np.concatenate(timeline), profile=paths.profile.repeat(self.spec.window)
+            )
+            dynamic = np.concatenate(
+                [dynamic, habitual(self.spec, rows).reshape(*position.shape, -1)], -1
+            )
         conditions = (part.clip(-_FARTHEST, _FARTHEST) for part in (static, dynamic))
         arrays = (np.where(blank, 0, known), ~blank, *conditions)
         keys = subkeys(self.path_keys(sample, segment), torch.from_numpy(start))

@@ -107,7 +107,7 @@ class Diffusion(SeriesModel):
         self.slow_levels = SlowLevels(spec.shape.features, spec.shape.dynamic, named)
         shape = spec.shape._replace(
             static=spec.shape.static + self.augmentation.width,
-            dynamic=spec.shape.dynamic + self.noise.mask_channels * spec.shape.features,
+            dynamic=len(spec.channels[2]) + self.noise.mask_channels * spec.shape.features,
         )
         self.network.build(shape, self.noise.inputs * shape.features)
         self._graphs = CudaGraphs()
