@@ -62,7 +62,8 @@ def _series(study: Study, names: list[str], traces: bool) -> Figure:
     places = [table.ages if by_age else table.steps for table in tables]
     if study.protected:
         first, last = common_range(places[0].astype(float), tables[0].series)
-        ends = [(first, last), (first, last) if by_age else (places[1].min(), places[1].max())]
+        shift = 0 if by_age or places[1].min() <= last else places[1].min() - first
+        ends = [(first, last), (first + shift, last + shift)]
     else:
         ends = [(place.min(), place.max()) for place in places]
     width = int(max(last - first for first, last in ends) // _POINTS) + 1

@@ -190,6 +190,11 @@ class Study:
             scales = [Scale(f"stretch of {8**power:,} steps", 8**power) for power in range(1, 8)]
         return [scale for scale in scales if 0.95 * periods * scale.length <= self.duration][-3:]
 
+    def scales_of_anomalies(self, periods: float) -> list[Scale]:
+        """Without the months of a single year, which its normal season is fitted to."""
+        one_year = "day_of_year" in self.cycles and self.duration < 1.9 * YEAR_SECONDS
+        return [scale for scale in self.scales(periods) if not (one_year and scale.name == "month")]
+
     @property
     def step_name(self) -> str:
         """What a number of steps is counted in."""

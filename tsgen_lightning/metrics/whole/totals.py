@@ -96,7 +96,7 @@ def swing_gaps(signals: Signals) -> Iterator[Contrast]:
     if signals.kind == "change":
         found = [s.estimate(abs(s.anomalies), formula=size) for s in signals.both]
         yield from signals.contrast("The usual size of {} in one step", found, _SWING, "log", floor)
-    for scale in signals.study.scales(4):
+    for scale in signals.study.scales_of_anomalies(4):
         found = []
         for signal in signals.both:
             periods = signal.periods(scale)
@@ -132,7 +132,7 @@ def memory_gaps(signals: Signals) -> Iterator[Contrast]:
     """How much a period is like the next, in its mean and in the size of its changes."""
     sizes = [_sizes(signal, signals.kind) for signal in signals.both]
     floor = 0.1 * sizes[0].mean() + 1e-9 * signals.deviation
-    for scale in signals.study.scales(8):
+    for scale in signals.study.scales_of_anomalies(8):
         means, volatilities, ranges = [], [], []
         for signal, size in zip(signals.both, sizes, strict=True):
             periods = signal.periods(scale)
