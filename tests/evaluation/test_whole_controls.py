@@ -34,6 +34,12 @@ def test_a_fresh_sample_is_good(made_up, kind):
     assert verdict["answers"]["realistic"]["answer"] == "yes"
 
 
+def test_a_fresh_sample_without_its_times_is_compared_by_steps(made_up):
+    summary = judged(made_up.homes(0, 25), made_up.homes(1, 25).drop(columns="time"))
+    assert summary["verdict"]["grade"] == "good"
+    assert "stretch of 64 steps" in str(summary["details"]["extremes"])
+
+
 def test_series_swapped_every_fortnight_keep_no_habits(made_up):
     table, random = made_up.homes(1), np.random.default_rng(0)
     days = table["kwh"].to_numpy().reshape(-1, 365)

@@ -52,6 +52,7 @@ class WholeGap(Comparison):
         return strains.max()
 
 
+@np.errstate(all="ignore")  # what overflows or is empty gives no contrast
 def contrasts_of(study: Study, metrics: list[type[WholeGap]]) -> list[list[Contrast]]:
     """For each metric. They share one pass, which holds one column in memory at a time."""
     found = [[*metric.of_table(study)] if metric.of_table else [] for metric in metrics]

@@ -1,6 +1,7 @@
 """Two tables made ready for comparison: like periods, like lengths, and what chance can vary."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import pandas as pd
 from tsgen_lightning.metrics.whole.jackknife import GROUPS, Estimate, Formula, jackknife, ratio
 from tsgen_lightning.metrics.whole.records import Records
 from tsgen_lightning.population.protection import CROWD, owners
+from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.calendar import (
     DAY_SECONDS,
     YEAR_SECONDS,
@@ -138,6 +140,8 @@ class Study:
         self.named, self.protected, self.ids = named, protected, ids
         self.paired = bool((generated.owner >= 0).all())
         self.dated = real.axis.dated and generated.axis.dated
+        if not self.dated:
+            real, generated = (replace(table, axis=TimeAxis()) for table in (real, generated))
         self.events = real.events
         self.has_lives = real.events or (
             real.count >= FEWEST_COMPARED and not (self.dated and (named or _are_alike(real)))

@@ -56,7 +56,7 @@ def _months(signals: Signals) -> Iterator[Contrast]:
     """Other series have other levels, so their months are also compared with their own year."""
 
     def against_year(total: np.ndarray, count: np.ndarray) -> np.ndarray:
-        year = np.nanmean(total / count, -1, keepdims=True)
+        year = np.nansum(total / count, -1, keepdims=True) / (count > 0).sum(-1, keepdims=True)
         if signals.is_amount:
             return total / count / year * signals.mean
         return total / count - year + signals.mean
