@@ -19,7 +19,7 @@ from tsgen_lightning.population.protection import CROWD
 _TERMS = LIFE_WIDTH - 1
 """The conditions of life that change along it. The last is its length."""
 _MOST_SERIES = 2000
-_DIFFERENT = 0.05
+_DIFFERENT = 0.01
 """The variance between series' courses, in that around them, beyond what chance gives."""
 
 
@@ -44,10 +44,10 @@ class LifeProfiles:
         return np.array(self.table)
 
     def normalised(self, features: np.ndarray, rows: Rows) -> None:
-        features[:, self.features] -= self._course(rows)
+        features[:, self.features] -= self.means(rows)
 
     def restored(self, features: np.ndarray, rows: Rows) -> None:
-        features[:, self.features] += self._course(rows)
+        features[:, self.features] += self.means(rows)
 
     def estimated(self, features: np.ndarray, timeline: np.ndarray) -> np.ndarray:
         """The posterior mean for one series' rows; NaN for a feature that it lacks."""
@@ -67,9 +67,10 @@ class LifeProfiles:
         conditions = timeline[:, self.first : self.first + _TERMS]
         return np.c_[np.ones(len(timeline)), conditions] @ np.array(self.basis)
 
-    def _course(self, rows: Rows) -> np.ndarray:
+    def means(self, rows: Rows) -> np.ndarray:
+        """(row, feature): how far each one's course departs from the mean curve."""
         assert rows.profiles is not None
-        course = np.zeros((len(rows.step), len(self.features)))
+        course = np.zeros((len(rows.profile), len(self.features)))
         for term, own in zip(self._terms(rows.timeline).T, rows.profiles.T, strict=True):
             course += term[:, None] * own.T[rows.profile]
         return course * self.noise

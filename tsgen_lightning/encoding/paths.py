@@ -78,6 +78,6 @@ def told(spec: SeriesSpec, profiles: np.ndarray | None, count: int) -> np.ndarra
 
 def habitual(spec: SeriesSpec, rows: Rows) -> np.ndarray:
     """(row, width): what the network is told of the rows' habits, beside the timeline."""
-    if isinstance(spec.profiles, Profiles):
-        return np.nan_to_num(spec.profiles.means(rows))
+    if spec.profiles is not None:
+        return np.nan_to_num(spec.profiles.means(rows)).astype(np.float32)
     return np.empty((len(rows.step), 0), np.float32)

@@ -183,7 +183,10 @@ class SeriesSpec:
             + self.marks
             + of(self.covariates)
             + [("life", i) for i in range(LIFE_WIDTH) if self.life]
-            + [("habit", own[feature]) for feature, i in self.told if not i],
+            + [
+                ("habit", own[feature])
+                for feature in (self.profiles.features if self.profiles else ())
+            ],
         )
 
     def timeline(self, steps: np.ndarray, covariates: np.ndarray) -> np.ndarray:

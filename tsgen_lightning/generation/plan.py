@@ -243,9 +243,9 @@ class Plan:
         blank = np.isnan(known)
         static = self.request.static[self.request.segments.series[segment]]
         dynamic = timeline[..., : self.spec.shape.dynamic]
-        if self.spec.told:
+        if self.spec.profiles is not None:
             paths = self._rows(sample, segment, 0 * segment)
-            static = np.c_[static, told(self.spec, paths.profiles, 0)[paths.profile]]
+            static = np.c_[static, told(self.spec, paths.profiles, len(segment))[paths.profile]]
             rows = paths._replace(
                 timeline=np.concatenate(timeline), profile=paths.profile.repeat(self.spec.window)
             )
