@@ -93,6 +93,8 @@ def both_in_units(real: float, generated: float, are_shares: bool = False) -> tu
     """To three digits of the larger, or to the unit; shares to two digits."""
     size = max(abs(real), abs(generated))
     decimals = 2 - math.floor(math.log10(size)) if size else 0
+    if gap := abs(real - generated):  # enough to tell them apart, within reason
+        decimals = min(max(decimals, -math.floor(math.log10(gap))), decimals + 2)
     if are_shares:
         form = f".{max(decimals - 3, 0)}%"
     else:
