@@ -18,7 +18,7 @@ demo: $(INSTALLED)
 	$(BIN)/python docs/demo/plot.py $(DEMO)/weather.csv $(DEMO)/weather.png
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -27,6 +27,7 @@ QUICK = {
     "test": "--evaluation.judge_steps 2 --evaluation.report false",
     "score": "--judge_steps 2",
 }
+QUICK["synthesize"] = f"{QUICK['fit']} {QUICK['test']}"
 
 
 def listed(language, *pages):
@@ -81,14 +82,13 @@ def test_the_examples_of_stand_ins_run(tsgen):
     stays.sample(300, replace=True, random_state=0).to_csv("orders.csv", index=False)
     page = "docs/stand-ins.md"
     Path("wards.csv").write_text(blocks("csv", page))
-    quick = {"synthesize": f"{QUICK['fit']} {QUICK['test']}"}
     for verb, options in re.findall(r"^tsgen (\w+) (.*)", blocks("bash", page), re.MULTILINE):
-        tsgen(verb, options, quick.get(verb, ""))
+        tsgen(verb, options, QUICK.get(verb, ""))
     assert pd.read_csv("examples.csv").patient.nunique() == 100
     assert pd.read_csv("new_orders.csv").patient.nunique() == stays.patient.nunique()
 
     names = {"stays": stays}
-    exec(blocks("python", page).replace("run=", "max_steps=2, run="), names)
+    exec(blocks("python", page).replace("run=", "max_steps=2, metrics=['mdd'], run="), names)
     assert list(names["stand_in"]) == list(stays)
 
 

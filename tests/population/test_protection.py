@@ -87,3 +87,10 @@ def test_no_real_profile_or_level_is_stored():
 def test_protection_that_cannot_work_is_refused(patients, count, options, words):
     with pytest.raises(package.InputError, match=words):
         package.Table(patients(count), time="time", id="patient", protect=True, **options).summary()
+
+
+def test_a_column_of_names_comes_back_blank(fitted, patients):
+    table = patients(40)
+    model = fitted(table.assign(name="Name " + table.patient), time="time", id="patient", window=8)
+    assert model.generate(series=5)["name"].isna().all()
+    assert "Name P" not in json.dumps(model.spec.to_dict())

@@ -74,6 +74,8 @@ class Column:
 
     def numbers(self, cells: pd.Series, source: str) -> np.ndarray:
         """The cells as float64, NaN where blank; a label becomes its number."""
+        if self.codec == Fixed() and not self.stamps and cells.dtype == "category":
+            return np.full(len(cells), np.nan)  # protection has left it no label
         if not self.is_text:
             return cells.to_numpy(dtype=float, na_value=np.nan)
         given = as_labels(cells).cat.remove_unused_categories().cat

@@ -134,11 +134,14 @@ def _in_crowds(episodes: Episodes, series: np.ndarray) -> Episodes | None:
             ]
             mean = np.mean(rows, 0)
             if np.isfinite(mean).any():
-                values.append(np.where(np.isnan(mean), None, mean.round(10)).tolist())  # type: ignore[call-overload]
+                cells = mean.round(10).tolist()
+                values.append([[None if np.isnan(x) else x for x in row] for row in cells])
                 rates.append(np.take(episodes.rates, alike.index).sum() * len(crowd) / len(chosen))
                 phases.append(int(np.median(np.take(episodes.phases, crowd))))
-    crowds = values, list(map(float, rates)), [[]] * len(values), phases
-    return Episodes(episodes.columns, *crowds, episodes.cycle) if values else None
+    if not values:
+        return None
+    labels: list[list[float]] = [[] for _ in values]
+    return Episodes(episodes.columns, values, [*map(float, rates)], labels, phases, episodes.cycle)
 
 
 def continued(given: np.ndarray, extreme: np.ndarray, rows: Rows, window: int) -> np.ndarray:

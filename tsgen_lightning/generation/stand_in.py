@@ -34,7 +34,9 @@ def _as_given(given: Roles, frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.iloc[:, 1:]  # without the sample
     extra = [name for name in given.static if name in frame and name not in panel.headers]
     own = [name for name in panel.headers if name in frame]
-    made = [name for name in frame if name not in own and name not in extra]
+    numbered = not (panel.layout.time or panel.axis.dated)  # its rows were its steps
+    known = [*own, *extra, *[panel.axis.name] * numbered]
+    made = [name for name in frame if name not in known]
     for name in frame.columns.intersection(panel.keys.columns) if given.named else ():
         if not fresh_ids(panel.keys[name]).prefix:
             frame[name] = frame[name].astype(str).astype(np.int64)

@@ -44,7 +44,7 @@ def fit_factors(
         values = (found.values - kept.mean()) * min(own.std() / (kept.std() + 1e-12), 1.5)
         quantiles.append([found.shares, values.tolist()])
     return {
-        "means": np.where(sized, means, None).tolist(),  # type: ignore[call-overload]
+        "means": [float(mean) if own else None for mean, own in zip(means, sized, strict=True)],
         "effects": effects.tolist(),
         "loadings": loadings.tolist(),
         "quantiles": quantiles,

@@ -13,6 +13,7 @@ from tsgen_lightning import checkpoint
 from tsgen_lightning.datamodules.dataset import fingerprint
 from tsgen_lightning.datamodules.table import Table
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.evaluation.catalogue import choose
 from tsgen_lightning.generation.plan import Sampling
 from tsgen_lightning.generation.stand_in import plan_stand_in, shared_covariates
 from tsgen_lightning.io.raw import find_column
@@ -35,6 +36,7 @@ def synthesize(
     max_steps: int = -1,
     seed: int = 0,
     label: str | None = None,
+    metrics: list[str] | None = None,
     quiet: bool = False,
     **options: Any,
 ) -> pd.DataFrame:
@@ -47,12 +49,14 @@ def synthesize(
         max_steps: The training budget. Default: by the size of the table.
         seed: Decides the training and the draw.
         label: An attribute to predict, as a test of usefulness.
+        metrics: The scores to compute, by name. Default: all.
         quiet: Print nothing.
         options: Those of `Table`, such as `time`, `id` and `events`.
     """
     if isinstance(table, Table) and options:
         raise InputError(f"Give {', '.join(options)} to the Table, which reads the data.")
     data = table if isinstance(table, Table) else Table(table, **options)
+    choose(metrics, label=label)
     _check(data, label)
     folder = None if run is None else check_folder(run)
     now = _record(data, max_steps, seed)
@@ -68,8 +72,10 @@ def synthesize(
                 trainer.save_checkpoint(own.model, weights_only=True)
         model = checkpoint.load(own.model)
     frame = plan_stand_in(model, data.dataset_for(model.spec).given, Sampling(seed=seed)).table()
-    metrics = score_stand_in(data, model.spec, frame, folder, seed=seed, quiet=quiet, label=label)
-    frame.attrs["metrics"] = metrics
+    summary = score_stand_in(
+        data, model.spec, frame, folder, metrics, seed=seed, quiet=quiet, label=label
+    )
+    frame.attrs["metrics"] = dict(summary)
     return frame
 
 
