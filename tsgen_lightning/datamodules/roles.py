@@ -149,12 +149,18 @@ def _is_protected(wanted: bool | None, named: bool, by_id: bool, count: int) -> 
     return not named if wanted is None else wanted
 
 
+def usual_position(table: pd.DataFrame) -> list[str]:
+    """Longitude and latitude, if it has both under their usual names."""
+    numeric = list(table.select_dtypes("number"))
+    usual = ([match_column(name, numeric) for name in names] for names in _POSITION)
+    found = [next(filter(None, names), "") for names in usual]
+    return found if all(found) else []
+
+
 def _position(given: Sequence[str] | None, static: pd.DataFrame, source: str) -> list[str]:
     numeric = list(static.select_dtypes("number"))
     if given is None:
-        usual = ([match_column(name, numeric) for name in names] for names in _POSITION)
-        found = [next(filter(None, names), "") for names in usual]
-        return found if all(found) else []
+        return usual_position(static)
     if len(given) not in (0, 2):
         raise InputError("position is [longitude, latitude]: two numeric static conditions.")
     return [

@@ -40,7 +40,9 @@ def fit_profiles(
     """The profiles of the `steady` features that need one, and the profile of each series.
     `named` are the series of the roster, in its order."""
     present, counts = np.unique(series, return_counts=True)
-    long = counts >= ENOUGH_WINDOWS * spec.window * len(series) / spec.rows
+    # The rows may be a sample, which thins out long series and leaves out short ones.
+    share = min(1, len(series) / spec.rows * len(static) / len(present))
+    long = counts >= ENOUGH_WINDOWS * spec.window * share
     if long.sum() < max(2, CROWD * spec.protected, len(present) / 2):
         return None
     found = {

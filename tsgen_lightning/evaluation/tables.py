@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.datamodules.excerpt import Excerpt
+from tsgen_lightning.datamodules.roles import usual_position
 from tsgen_lightning.encoding.column import as_timestamps
 from tsgen_lightning.encoding.conditions import find_attributes
 from tsgen_lightning.encoding.error_codes import find_error_codes
 from tsgen_lightning.encoding.roster import FEWEST_ANONYMOUS
-from tsgen_lightning.io.raw import match_column
 from tsgen_lightning.metrics.whole.records import Records, changes_within, mean_by
 from tsgen_lightning.population.protection import CROWD, owners
 from tsgen_lightning.timeaxis.calendar import YEAR_SECONDS
@@ -18,7 +18,6 @@ from tsgen_lightning.timeaxis.panel import SAMPLE, Panel
 
 RARE = "(rare)"
 """It stands for the labels that protection hides."""
-_POSITION = (("longitude", "lon", "long", "lng"), ("latitude", "lat"))
 _ALIKE = 4
 """Standard errors of a rank correlation, from which series resemble their namesakes."""
 
@@ -41,15 +40,6 @@ class Tables:
     """Longitude and latitude of the real series."""
     without_holdout: str = "give --holdout, real series that the generator never saw"
     """Why there is none, or what would mend that."""
-
-
-def _placed_by(panel: Panel) -> list[str]:
-    """Longitude and latitude, if it has both under their usual names."""
-    numeric = list(panel.frame.select_dtypes("number"))
-    found = [
-        next(filter(None, (match_column(n, numeric) for n in names)), "") for names in _POSITION
-    ]
-    return found if all(found) else []
 
 
 def are_named(real: Panel, synthetic: Panel) -> bool:
@@ -166,7 +156,7 @@ def _resemble_namesakes(real: Records, generated: Records) -> bool:
 def _position(real: Panel, synthetic: Panel, owner: np.ndarray) -> pd.DataFrame | None:
     """From whichever table has it."""
     for panel, numbers in ((real, np.arange(len(real.keys))), (synthetic, owner)):
-        if names := _placed_by(panel):
+        if names := usual_position(panel.frame):
             position = panel.frame[names].groupby(numbers[panel.series]).first().astype(float)
             return position.reindex(range(len(real.keys)))
     return None

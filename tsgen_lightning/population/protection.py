@@ -18,8 +18,8 @@ def common_labels(cells: pd.Series, series: np.ndarray) -> list[str]:
 
 def owners(codes: np.ndarray, series: np.ndarray, count: int) -> np.ndarray:
     """How many series have each of `count` codes."""
-    pairs = pd.unique(series.astype(np.int64) * count + codes)
-    return np.bincount(pairs % max(count, 1), minlength=count)
+    pairs = np.sort(series.astype(np.int64) * count + codes)
+    return np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] % max(count, 1), minlength=count)
 
 
 def with_labels(cells: pd.Series, kept: list[str]) -> pd.Series:
