@@ -44,7 +44,7 @@ class Tables:
 
 def are_named(real: Panel, synthetic: Panel) -> bool:
     """Series with a position are places, and a few are too few to hide in."""
-    placed = any(map(_placed_by, (real, synthetic)))
+    placed = any(usual_position(panel.frame) for panel in (real, synthetic))
     return placed or len(real.keys) < FEWEST_ANONYMOUS
 
 
