@@ -11,7 +11,7 @@ DEMO = runs/demo
 
 demo: $(INSTALLED)
 	rm -rf $(DEMO)
-	$(BIN)/tsgen fit --config configs/weather.yaml --trainer.max_time 00:00:01:00 --run $(DEMO)
+	$(BIN)/tsgen fit --config configs/weather.yaml --trainer.max_time 00:00:00:40 --run $(DEMO)
 	$(BIN)/tsgen test --ckpt_path $(DEMO)/model.ckpt
 	$(BIN)/tsgen generate --ckpt_path $(DEMO)/model.ckpt --conditions docs/demo/sites.csv \
 		--start 2030-01-01 --end 2030-12-31 --samples 3 --output $(DEMO)/weather.csv
