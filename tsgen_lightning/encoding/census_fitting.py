@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers
+from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers, width
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
@@ -44,7 +44,7 @@ def reading_numbers(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarra
 def fit_census(spec: SeriesSpec, given: Roles, seen: Roles, training: np.ndarray) -> Census:
     """`seen` is the `given` table without its traces."""
     panel = given.panel
-    trained = np.bincount(panel.series[training], minlength=len(panel.keys)) > 0
+    trained = given.series_in(training)
     rows = np.flatnonzero(trained[panel.series])
     ids = panel.keys[panel.id_name] if panel.id_name else pd.Series(dtype="str")
     parts = [panel.keys[part] for part in spec.layout.id_columns if part in panel.keys]
@@ -148,7 +148,7 @@ def setting_of(
     """What the gaps in some rows may depend on. `static` has a row for each series."""
     features = np.nan_to_num(encode(spec.columns, spec.modelled(numbers, steps, begins.cumsum())))
     owner = np.arange(len(spec.columns)).repeat([c.codec.width for c in spec.columns]) + 1
-    static = static[:, : sum(column.codec.width for column in spec.static)]
+    static = static[:, : width(spec.static)]
     static, features = (x[:, : MOST_TERMS * (x.shape[1] <= MOST_TERMS)] for x in (static, features))
     timeline = timeline[:, : spec.shape.dynamic]
     return Setting(begins, static[series], timeline, features, owner[: features.shape[1]])

@@ -74,7 +74,7 @@ def _fit(
         raise InputError(f"{panel.source}: every column is constant or empty in the training rows.")
     check_constraints(columns, roles.order)
     _check_order(roles, fitter.notes)
-    trained = np.bincount(panel.series[training], minlength=len(panel.keys)) > 0
+    trained = roles.series_in(training)
     first, last = period_of(roles, trained)
     cycles = choose_calendar(calendar, panel.axis, panel.steps)
     spec = SeriesSpec(

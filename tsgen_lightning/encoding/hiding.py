@@ -18,7 +18,7 @@ def without_traces(roles: Roles, training: np.ndarray, known: list[Column]) -> R
     if not roles.protected:
         return roles
     panel, labels = roles.panel, {c.name: c.labels for c in known if not c.stamps}
-    trained = np.bincount(panel.series[training], minlength=len(panel.keys)) > 0
+    trained = roles.series_in(training)
 
     def hidden(cells: pd.Series, series: np.ndarray, used: np.ndarray, clip: bool) -> pd.Series:
         if cells.dtype != "category":

@@ -169,7 +169,7 @@ class Profiles:
     def drawn(self, static: np.ndarray, keys: np.ndarray, timeline: np.ndarray) -> np.ndarray:
         """A new profile for each row of conditions and key, from a Gaussian copula. Its mean is
         kriged from the conditions, and its covariance is that of the known series' errors."""
-        entries, scores = self._ranked
+        entries = self._ranked[0]
         if self.factors:
             found = draw_factors(self.factors, static, keys)
             ranked = _are_ranked(self.known.shape[1:])

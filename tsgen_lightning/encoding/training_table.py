@@ -34,6 +34,10 @@ class Roles:
     """Whether the user wants the series back as themselves."""
     protected: bool
 
+    def series_in(self, rows: np.ndarray) -> np.ndarray:
+        """(series,): whether it has any of these rows."""
+        return np.bincount(self.panel.series[rows], minlength=len(self.panel.keys)) > 0
+
     @property
     def lives(self) -> np.ndarray:
         """(series, 2): the first and the last step of each."""

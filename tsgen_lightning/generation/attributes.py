@@ -22,6 +22,12 @@ def given_static(spec: SeriesSpec, series: pd.DataFrame) -> np.ndarray:
     return static
 
 
+def member_keys(seed: int, ids: pd.Series | None, count: int) -> Tensor:
+    """By id, so that a series is the same whichever others are drawn with it."""
+    names = [""] * count if ids is None else ids.astype(str)
+    return torch.tensor([seed_of(int(seed), "attributes", name) for name in names])
+
+
 def drawn_members(
     spec: SeriesSpec, given: Members, keys: Tensor, ids: pd.Series | None, blanks: bool
 ) -> Members:
@@ -65,8 +71,7 @@ def with_attributes(spec: SeriesSpec, request: Request, seed: int) -> Request:
     if not np.isnan(static := given_static(spec, request.series)).any():
         return request
     ids = None if request.id_name is None else request.series[request.id_name]
-    names = [""] * len(static) if ids is None else ids.astype(str)
-    keys = torch.tensor([seed_of(int(seed), "attributes", name) for name in names])
+    keys = member_keys(seed, ids, len(static))
     unknown = np.full(len(static), np.nan)
     members = drawn_members(spec, Members(unknown, unknown, static), keys, ids, blanks=False)
     return with_static(spec, request, members.static)

@@ -8,13 +8,18 @@ import pandas as pd
 import torch
 
 from tsgen_lightning import limits
-from tsgen_lightning.generation.attributes import drawn_members, given_static, with_static
+from tsgen_lightning.generation.attributes import (
+    drawn_members,
+    given_static,
+    member_keys,
+    with_static,
+)
 from tsgen_lightning.generation.conditions import id_name_of
 from tsgen_lightning.generation.plan import Advance, Drawer, Plan, Sampling
 from tsgen_lightning.generation.request import Request, output_order, with_lives
 from tsgen_lightning.population.census import FreshIds
 from tsgen_lightning.population.cohort import Members
-from tsgen_lightning.seeding import seed_of, subkeys
+from tsgen_lightning.seeding import subkeys
 from tsgen_lightning.timeaxis.segments import Segments
 
 _ROWS, _SERIES = 2**21, (32, 4096)
@@ -84,10 +89,7 @@ class Newcomers(Plan):
         if wanted.count is not None:
             series, id_name = self._renamed(series, number), id_name_of(spec)
         ids = None if id_name is None else series[id_name]
-        names = [""] * len(units) if ids is None else ids.astype(str)
-        keys = torch.tensor(
-            [seed_of(int(self.sampling.seed), "attributes", name) for name in names]
-        )
+        keys = member_keys(self.sampling.seed, ids, len(units))
         keys, given = subkeys(keys, torch.from_numpy(sample)), self._given.take(template)
 
         first, last, _ = given
