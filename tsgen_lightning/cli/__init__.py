@@ -1,7 +1,9 @@
 """The `tsgen` command."""
 
+import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from tsgen_lightning.cli import messages
 from tsgen_lightning.cli.overview import require_command
@@ -15,7 +17,20 @@ def main(args: Sequence[str] | None = None) -> None:
     with messages.brief(), signals.stopping():
         require_command(arguments[0] if arguments else "")
         # Imported here, so that Ctrl-C is already handled during the seconds that this takes.
-        from tsgen_lightning.cli.commands import CommandLine
+        with _uncollected() if args is None else nullcontext():
+            from tsgen_lightning.cli.commands import CommandLine
 
         messages.quieten_lightning()
         CommandLine(arguments)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What is made here lives as long as the process. Searching the libraries' millions of objects
+    for garbage, while they load and again at the exit, would take a quarter of a short command."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
