@@ -26,10 +26,11 @@ def choose_calendar(wanted: list[str] | None, axis: TimeAxis, steps: np.ndarray)
     times = pd.DatetimeIndex(axis.times(pd.unique(steps)))
     first, last = axis.times(np.array([steps.min(), steps.max()]))
     span = (last - first).total_seconds()
-    a_year = span + axis.seconds >= 0.95 * YEAR_SECONDS
+    covered = span + axis.seconds
+    a_year = covered >= 0.95 * YEAR_SECONDS
     supported = {
         "hour": axis.seconds < DAY_SECONDS and span >= 2 * DAY_SECONDS,
-        "weekday": axis.seconds < 7 * DAY_SECONDS and span >= 28 * DAY_SECONDS,
+        "weekday": axis.seconds < 7 * DAY_SECONDS and covered >= 28 * DAY_SECONDS,
         "day_of_year": axis.seconds < YEAR_SECONDS / 2 and a_year and times.month.nunique() >= 3,
     }
     return [name for name in WIDTHS if supported[name]]
