@@ -240,3 +240,13 @@ def test_a_model_of_another_period_sees_the_true_times_whatever_was_asked_before
         excerpt = dataset.excerpt("train")
         assert excerpt.axis.times(excerpt.start)[0] == pd.Timestamp("2022-03-01 12:00")
     assert data.spec == table(later, split="none").spec
+
+
+def test_the_summary_names_the_typo_that_keeps_a_column_from_being_an_attribute():
+    stays = pd.DataFrame({"patient": np.arange(30).repeat(10), "pulse": np.arange(300) % 7})
+    stays["ward"] = np.where(stays.patient % 2, "surgical", "medical")
+    stays["alarm"] = stays.index == 55  # rare, but alike in all other series
+    assert "no attribute" not in summary(Table(stays, id="patient"))
+    stays.loc[[11, 12], "ward"] = None, "Surgical"
+    note = "ward is no attribute, because it changes in 1 series: from surgical to Surgical at"
+    assert f"{note} the DataFrame, row 12." in summary(Table(stays, id="patient"))

@@ -13,12 +13,15 @@ from tsgen_lightning.encoding.column import Column, slices
 from tsgen_lightning.encoding.rules.clock import FromTime
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.io.raw import counted
 from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.timeaxis.segments import Segments
 
 _FEW_WINDOWS = 60
 """That do not overlap. Below this, early stopping soon ends the training."""
+_SLIPS = 0.05
+"""A column that changes in at most this share of the series may be an attribute with typos."""
 
 
 def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
@@ -71,7 +74,7 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
             table.add_row(*map(Text, (column.name, shown, kind, extent, missing)))
     rules = [f"Rule {rule.kind}:{rule.column}: {rule.describe()}" for rule in spec.rules]
     rules += ["To turn a rule off, name it in --data.ignore_rules."] * bool(rules)
-    notes = [f"Note: {note}" for note in [*_episodes(spec), *notes]]
+    notes = [f"Note: {note}" for note in [*_episodes(spec), *_near_attributes(roles), *notes]]
     return Group(*map(Text, lines), table, *map(Text, rules + notes))
 
 
@@ -110,6 +113,22 @@ def _kind(spec: SeriesSpec, place: int) -> str:
     }
     found = [name for name, features in levels.items() if column.is_numeric and feature in features]
     return text + ", ".join([_traits(column), *found])
+
+
+def _near_attributes(roles: Roles) -> Iterator[str]:
+    panel, most = roles.panel, _SLIPS * len(roles.panel.keys)
+    for name in roles.values if most >= 1 else ():
+        cells = panel.frame[name].dropna()
+        series, values = panel.series[cells.index], cells.array
+        changes, within = np.asarray(values[1:] != values[:-1], bool), np.diff(series) == 0
+        changed = np.bincount(series[1:][changes & within]).nonzero()[0]
+        if 0 < len(changed) <= most and len(set(values[~np.isin(series, changed)])) > 1:
+            row = (changes & within).argmax()
+            yield (
+                f"{name} is no attribute, because it changes in {len(changed)} series: from "
+                f"{values[row]} to {values[row + 1]} at {panel.where(cells.index[row + 1])}. "
+                "If that is a typo, correct it."
+            )
 
 
 def _episodes(spec: SeriesSpec) -> Iterator[str]:
