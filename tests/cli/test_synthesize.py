@@ -70,3 +70,46 @@ def test_two_processes_synthesize_and_draw_the_same_new_series_as_one(tsgen, pyt
     assert result.status == 0, result.err
     tsgen(generate, "--output one.csv")
     assert Path("two.csv").read_text() == Path("one.csv").read_text()
+
+
+@pytest.fixture
+def sales():
+    """One row for each of 6 items in 4 stores, and one column per day, the latest first."""
+    days = pd.date_range("2030-01-13", periods=30).strftime("%d.%m.%Y")[::-1]
+    keys = pd.MultiIndex.from_product([list("ABCD"), list("uvwxyz")], names=["store", "item"])
+    table = pd.DataFrame(np.random.default_rng(0).poisson(20, (24, 30)), keys, days).reset_index()
+    return table.assign(size=["small", "large"] * 12)
+
+
+def test_a_table_with_one_column_per_date_keeps_its_layout_and_the_parts_of_its_id(tsgen, sales):
+    sales.to_csv("sales.csv", index=False)
+    tsgen("synthesize --data.path sales.csv --data.id [store,item] --output new.csv", QUICK)
+    drawn = pd.read_csv("new.csv")
+    pd.testing.assert_series_equal(drawn.dtypes, sales.dtypes)
+    assert drawn.groupby(["store", "item"]).size().unstack().to_numpy().tolist() == [[1] * 6] * 4
+    assert not {*drawn.store, *drawn.item} & {*sales.store, *sales.item}
+    assert drawn.iloc[:, 2:-1].mean(axis=None) == pytest.approx(20, abs=2)
+
+
+@pytest.mark.parametrize(("ids", "month"), [(["item"], ""), ([], "-01")])
+def test_named_rows_of_years_come_back_in_place(ids, month):
+    levels = np.random.default_rng(0).normal(size=(3, 40)) + np.c_[[500, 100, 300]]
+    table = pd.DataFrame(levels.round(1), columns=[f"{year}{month}" for year in range(1980, 2020)])
+    table = pd.concat([pd.DataFrame({"item": ["a", "b", "c"]})[ids], table], axis=1)
+    drawn = package.synthesize(table, max_steps=2, metrics=["mdd"], quiet=True, window=8)
+    assert list(drawn) == list(table)
+    assert drawn[ids].equals(table[ids])
+    assert drawn[table.columns[-40:]].median(axis=1).tolist() == pytest.approx(
+        [500, 100, 300], abs=50
+    )
+    assert "mdd" in drawn.attrs["metrics"]
+
+
+def test_quiet_prints_nothing(python):
+    Path("quiet.py").write_text(
+        "import pandas, tsgen_lightning\n"
+        "table = pandas.DataFrame({'level': [1.5, 4, 2, 8, 3] * 20})\n"
+        "tsgen_lightning.synthesize(table, max_steps=1, metrics=['mdd'], quiet=True)"
+    )
+    result = python("quiet.py")
+    assert (result.status, result.out, result.err) == (0, "", "")

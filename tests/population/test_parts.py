@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tsgen_lightning.population.blanks import _chain
+from tsgen_lightning.population.census import FreshIds
 from tsgen_lightning.population.marginal import fit_marginal
 from tsgen_lightning.population.rhythm import Rhythm, fit_rhythm
 from tsgen_lightning.population.waits import NEVER, Waits
@@ -64,3 +66,16 @@ def test_every_wait_that_is_allowed_ends_within_the_life(seen, left):
     assert drawn.max() <= left
     assert (drawn < 0).any() == (left == 0)
     assert (waits.choices(drawn, lefts) == choices).all()
+
+
+@pytest.mark.parametrize("prefix", ["", "new-"])
+@pytest.mark.parametrize("seed", range(5))
+def test_fresh_ids_in_parts_are_distinct_and_as_many_as_the_real_ones(prefix, seed):
+    cells = np.random.default_rng(seed).integers([3, 20, 4], size=(70, 3))
+    real = pd.DataFrame(cells, columns=["town", "home", "person"]).drop_duplicates()
+    ids = FreshIds(100, prefix)
+    fresh = pd.Series(ids.numbered(np.arange(len(real)), len(real)))
+    grouped = ids.grouped(fresh, real)
+    assert not grouped.duplicated().any()
+    assert grouped.nunique().to_dict() == real.nunique().to_dict()
+    assert ids.grouped(fresh[5:9], real).equals(grouped[5:9])

@@ -53,6 +53,8 @@ class RawTable:
     window: int | None = None
     empty_lines: np.ndarray | None = None
     """The lines of the empty rows that were dropped from a single file."""
+    wide_header: list[str] = field(default_factory=list)
+    """The source's names, if it had one column per date."""
 
     def __len__(self) -> int:
         return len(self.places.lines)

@@ -25,6 +25,19 @@ class FreshIds:
             return self.start + numbers + 1
         return np.array([f"{self.prefix}{n + 1:0{len(str(total))}}" for n in numbers], object)
 
+    def grouped(self, fresh: pd.Series, real: pd.DataFrame) -> pd.DataFrame:
+        """Ids in parts, for a `fresh` id of each `real` one. Each part has as many values as the
+        real one, shared out evenly: only those counts come from the real ids."""
+        total, parts = len(real), {}
+        group = pd.Index(self.numbered(np.arange(total), total)).get_indexer(fresh)
+        groups = total
+        for place in reversed(range(real.shape[1])):
+            wanted = len(real.iloc[:, : place + 1].drop_duplicates())
+            group, groups = group * wanted // groups, wanted
+            count = real.iloc[:, place].nunique()
+            parts[real.columns[place]] = self.numbered(np.arange(count), count)[group % count]
+        return pd.DataFrame(parts, fresh.index)
+
 
 def fresh_ids(real: pd.Series) -> FreshIds:
     if real.str.fullmatch(r"0|[1-9]\d{0,16}").all():

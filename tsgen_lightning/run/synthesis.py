@@ -1,7 +1,10 @@
 """From a table to its stand-in and the report on it, in one call."""
 
 import inspect
+import logging
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +15,22 @@ import torch
 from tsgen_lightning import checkpoint
 from tsgen_lightning.datamodules.dataset import fingerprint
 from tsgen_lightning.datamodules.table import Table
+from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.evaluation.catalogue import choose
-from tsgen_lightning.generation.plan import Sampling
+from tsgen_lightning.generation.plan import Plan, Sampling
 from tsgen_lightning.generation.stand_in import plan_stand_in, shared_covariates
-from tsgen_lightning.io.raw import find_column
+from tsgen_lightning.io.raw import counted, find_column
 from tsgen_lightning.io.sources import Source
+from tsgen_lightning.io.writing import is_netcdf, write_table
+from tsgen_lightning.models.base import SeriesModel
 from tsgen_lightning.models.diffusion import Diffusion
 from tsgen_lightning.report.evaluate import check_folder
 from tsgen_lightning.report.score import score_stand_in
 from tsgen_lightning.run import output as outputs
 from tsgen_lightning.run import record
 from tsgen_lightning.run import trainer as trainers
+from tsgen_lightning.run.console import say
 from tsgen_lightning.run.fit import fit
 from tsgen_lightning.run.folder import Run, earlier_fit
 from tsgen_lightning.run.saving import CheckpointFiles
@@ -60,7 +67,7 @@ def synthesize(
     _check(data, label)
     folder = None if run is None else check_folder(run)
     now = _record(data, max_steps, seed)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, _without_notes() if quiet else nullcontext():
         own = Run(str(folder or scratch))
         with own.locked():
             if own.model.exists():
@@ -71,12 +78,25 @@ def synthesize(
                 trainer.fit(Diffusion(data.spec, seed=seed), datamodule=data)
                 trainer.save_checkpoint(own.model, weights_only=True)
         model = checkpoint.load(own.model)
-    frame = plan_stand_in(model, data.dataset_for(model.spec).given, Sampling(seed=seed)).table()
+    given = data.dataset_for(model.spec).given
+    frame = _plan(model, given, seed).table()
     summary = score_stand_in(
         data, model.spec, frame, folder, metrics, seed=seed, quiet=quiet, label=label
     )
+    frame = _by_date(frame, given)
     frame.attrs["metrics"] = dict(summary)
     return frame
+
+
+@contextmanager
+def _without_notes() -> Iterator[None]:
+    """Lightning's, on the hardware and on why it stopped. Warnings still show."""
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.INFO))
+    try:
+        yield
+    finally:
+        logging.disable(before)
 
 
 def _record(data: Table, max_steps: int, seed: int) -> record.Options:
@@ -97,13 +117,39 @@ def write_stand_in(config: record.Options, built: Any) -> None:
     if not _carries_on(trainer) or not run.model.exists():
         return
     model = checkpoint.load(run.model).to(trainer.strategy.root_device)
-    given, sampling = data.dataset_for(model.spec).given, Sampling(seed=config["seed_everything"])
-    outputs.write_alone(trainer, plan_stand_in(model, given, sampling), target)
+    given, drawn = data.dataset_for(model.spec).given, target
+    plan = _plan(model, given, config["seed_everything"])
+    if given.panel.wide and not is_netcdf(Path(target)):
+        drawn = plan.table()
+        rows = write_table([_by_date(drawn, given)], target)
+        say(f"Wrote {counted(rows, 'row')} to {target}.")
+    else:
+        outputs.write_alone(trainer, plan, target)
     del scoring["draws"]
     scoring |= {"output": scoring["output"] or run.folder}
     score_stand_in(
-        data, model.spec, target, **scoring | {"own_metrics": built["evaluation"].scoring.own}
+        data, model.spec, drawn, **scoring | {"own_metrics": built["evaluation"].scoring.own}
     )
+
+
+def _plan(model: SeriesModel, given: Roles, seed: int) -> Plan:
+    """New series whose id has parts are grouped as the real ones: so many stores, so many items."""
+    plan, census = plan_stand_in(model, given, Sampling(seed=seed)), model.spec.census
+    parts, as_given = given.panel.layout.id_columns, plan.arranged
+    if given.named or len(parts) < 2 or given.static.columns.isin(parts).any():
+        return plan
+    if census and as_given:
+        real = given.panel.keys[parts]
+        plan.arranged = lambda frame: as_given(frame).assign(
+            **census.ids.grouped(frame[parts[0]], real)
+        )
+    return plan
+
+
+def _by_date(frame: pd.DataFrame, given: Roles) -> pd.DataFrame:
+    """With one column per date, if the real table has."""
+    panel = given.panel
+    return panel.wide.restore(frame, panel.layout.id_columns) if panel.wide else frame
 
 
 def _check(data: Table, label: str | None) -> None:

@@ -18,7 +18,7 @@ from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.placing import SortedRows, place, place_events
 from tsgen_lightning.timeaxis.resampling import merge_rows
 from tsgen_lightning.timeaxis.stamps import looks_dated, read_stamps
-from tsgen_lightning.timeaxis.wide import lengthen
+from tsgen_lightning.timeaxis.wide import Wide, lengthen
 
 SAMPLE = "sample"
 
@@ -48,6 +48,8 @@ class Panel:
     """Each row's position in the source, unless it is the same."""
     headers: list[str] = field(default_factory=list)
     """The source's columns, in its order."""
+    wide: Wide | None = None
+    """If the source has one column per date."""
 
     def where(self, row: int) -> str:
         """The file and line that a row came from."""
@@ -116,6 +118,7 @@ def read_panel(
     frame = parse_columns(
         raw, layout, chosen, text=text, numeric=numeric, training=axis is None, lenient=request
     )
+    wide = None
     if time:
         _release(raw, chosen)
         stamps = read_stamps(raw, time, layout, series, axis)
@@ -129,6 +132,11 @@ def read_panel(
             axis, steps = place_events(in_order, stamps, name, axis)
         else:
             axis, steps = place(rows, stamps, name, layout.resample, axis)
+        if raw.wide_header:
+            distinct, firsts = np.unique(steps, return_index=True)
+            dates = raw.columns[name].take(firsts if order is None else order[firsts])
+            by_time = pd.Series(dates.to_pylist(), axis.times(distinct))
+            wide = Wide(raw.wide_header, by_time, name, headers[headers.index(name) + 1])
     else:
         if axis is None:
             _refuse_dates(raw, frame, text)
@@ -162,6 +170,7 @@ def read_panel(
         raw.places,
         order,
         headers,
+        wide,
     )
 
 

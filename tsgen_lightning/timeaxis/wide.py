@@ -1,8 +1,10 @@
-"""A table with one row per series and one column per date, turned into a long one."""
+"""A table with one row per series and one column per date, turned into a long one and back."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from tsgen_lightning.errors import InputError
@@ -63,7 +65,30 @@ def lengthen(raw: RawTable, layout: Layout) -> RawTable:
         f"{raw.source} has one column per date: read {counted(count, 'row')} as series of "
         f"{length:,} steps, in the columns {id_name!r}, {time!r} and {value!r}."
     )
-    return RawTable(cells, places, raw.source, [*raw.notes, note], raw.delimiter, id_name, time)
+    long = RawTable(cells, places, raw.source, [*raw.notes, note], raw.delimiter, id_name, time)
+    long.wide_header = [*raw.columns]
+    return long
+
+
+@dataclass(frozen=True)
+class Wide:
+    """What it takes to undo `lengthen`."""
+
+    header: list[str]
+    names: pd.Series
+    """Those that are dates, by their time."""
+    time: str
+    value: str
+
+    def restore(self, long: pd.DataFrame, ids: list[str]) -> pd.DataFrame:
+        """One row per series. Columns that the header lacks come last, but for an added id."""
+        series = long.groupby(ids, sort=False).ngroup()
+        cells = long.set_index([series, self.time])[self.value].unstack()
+        cells = cells.reindex(columns=self.names.index).set_axis(self.names.tolist(), axis=1)
+        rest = long.drop(columns=[self.time, self.value]).groupby(series).first()
+        table, known = rest.join(cells), {*self.header, *ids}
+        own = [name for name in self.header if name in table]
+        return table[own + [name for name in rest if name not in known]].reset_index(drop=True)
 
 
 def _dated_names(names: list[str], layout: Layout, source: str) -> list[str]:
