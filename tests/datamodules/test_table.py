@@ -250,3 +250,19 @@ def test_the_summary_names_the_typo_that_keeps_a_column_from_being_an_attribute(
     stays.loc[[11, 12], "ward"] = None, "Surgical"
     note = "ward is no attribute, because it changes in 1 series: from surgical to Surgical at"
     assert f"{note} the DataFrame, row 12." in summary(Table(stays, id="patient"))
+
+
+@pytest.mark.parametrize(
+    ("lengths", "window"),
+    [([10] * 20 + [30] * 5, 10), ([3] * 20 + [300], 24), ([3] * 50 + [30], 8), ([5] * 30, 5)],
+)
+def test_the_default_window_fits_the_series_that_hold_most_rows(lengths, window):
+    ids = np.arange(len(lengths)).repeat(lengths)
+    frame = pd.DataFrame({"id": ids, "x": np.random.default_rng(0).normal(size=len(ids))})
+    assert Table(frame, id="id").spec.window == window
+
+
+def test_a_stored_model_keeps_the_split_of_its_own_window():
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=900)})
+    fitted = Table(frame, window=10)
+    assert (Table(frame).dataset_for(fitted.spec).subsets == fitted.dataset.subsets).all()

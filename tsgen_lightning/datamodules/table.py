@@ -40,7 +40,8 @@ class Table(L.LightningDataModule):
         calendar: Any of hour, weekday, day_of_year. Default: those that the data shows.
         trend: Fit a linear drift over time, and continue it beyond the data.
         statistics: Statistics of each window as conditions: mean, std, min, max, median.
-        window: The steps that the model sees at once. Default: 48 below daily steps, else 24.
+        window: The steps that the model sees at once. Default: 48 below daily steps, else 24, or
+            fewer for short series.
         categorical: Columns that look numeric but are categories.
         circular: Angles and their full turn, such as {wind_direction: 360}.
         bounds: Ranges that output keeps to, such as {humidity: [0, 100], volume: [0, null]}.
@@ -141,7 +142,8 @@ class Table(L.LightningDataModule):
         if self._dataset is None or self._dataset.spec is not spec:
             alike = "roles" in vars(self) and is_read_as(self.roles, spec)
             roles = self.roles if alike else self._read(spec)
-            self._dataset = Dataset(spec, roles, self._split(roles)[1], self.test_windows)
+            subsets = self._split(roles, spec.window)[1]
+            self._dataset = Dataset(spec, roles, subsets, self.test_windows)
         return self._dataset
 
     def serve(self, spec: SeriesSpec, seed: int) -> None:
@@ -223,8 +225,8 @@ class Table(L.LightningDataModule):
         )
         return read_roles(source, metadata, self._layout, options, spec)
 
-    def _split(self, roles: Roles) -> tuple[int, np.ndarray]:
-        window = 2 if self.events else choose_window(roles.panel, self.window)
+    def _split(self, roles: Roles, stored: int | None = None) -> tuple[int, np.ndarray]:
+        window = 2 if self.events else choose_window(roles.panel, self.window, stored)
         return window, assign(roles, self.split, window)
 
     @cached_property

@@ -32,6 +32,7 @@ from tsgen_lightning.timeaxis.panel import Panel
 from tsgen_lightning.timeaxis.segments import Segments
 
 _BLOCK_CELLS = 4_000_000
+_PADDED_ROWS, _SHORTEST_WINDOW = 0.25, 8
 
 
 class Windows:
@@ -278,10 +279,14 @@ class Windows:
         return starts[filled >= np.ceil(0.75 * usual).clip(1).astype(np.int32)[series]]
 
 
-def choose_window(panel: Panel, wanted: int | None) -> int:
-    """By default two days of hours or two years of months, so that half of it holds a cycle."""
-    longest = int(Segments.covering(panel.series, panel.steps, np.inf)[0].lengths.max())
+def choose_window(panel: Panel, wanted: int | None, stored: int | None = None) -> int:
+    """By default a model's `stored` one, or two days of hours or two years of months, so that half
+    of it holds a cycle. Short series shorten it, since much padding biases the network."""
+    lengths = Segments.covering(panel.series, panel.steps, np.inf)[0].lengths
+    longest = int(lengths.max())
+    common = int(np.quantile(lengths, _PADDED_ROWS, weights=lengths, method="inverted_cdf"))
     usual = 48 if (panel.axis.seconds or DAY_SECONDS) < DAY_SECONDS else 24
+    usual = stored or min(usual, max(common, _SHORTEST_WINDOW))
     window = wanted or min(panel.window or min(usual, longest), limits.WINDOW)
     if longest < max(window, 2):
         raise InputError(
