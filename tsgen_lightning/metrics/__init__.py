@@ -1,74 +1,19 @@
-"""Scores for generated windows and series. Each is a function and a `torchmetrics.Metric`."""
+"""Scores for generated windows and series. Each is a function and a `torchmetrics.Metric`.
 
-from tsgen_lightning.metrics.adherence import Adherence
-from tsgen_lightning.metrics.copies import Copies, Diversity
-from tsgen_lightning.metrics.discriminative import DiscriminativeScore, TreeScore
-from tsgen_lightning.metrics.dynamics import AutocorrelationDifference, PersistenceGap, TextureGap
-from tsgen_lightning.metrics.ensemble import CRPS, Coverage, MeanAbsoluteError, Spread
-from tsgen_lightning.metrics.predictive import ConditionalPredictiveScore, PredictiveScore
-from tsgen_lightning.metrics.statistics import StatisticError
-from tsgen_lightning.metrics.values import CorrelationGap, MarginalDifference, TailGap, ZeroGap
-from tsgen_lightning.metrics.whole.classes import (
-    AttributeGap,
-    BlankGap,
-    CloserToTraining,
-    DependenceGap,
-    DifferenceGap,
-    DriftGap,
-    ExtremeGap,
-    HabitGap,
-    JointPeakGap,
-    LengthGap,
-    Membership,
-    MemoryGap,
-    RuleGap,
-    SeriesCopies,
-    SeriesDiscriminator,
-    SpellGap,
-    SwingGap,
-    TotalGap,
-    Usefulness,
-    WaitGap,
-)
+The classes are imported on first use, so that a model which needs one score does not load them all.
+"""
 
-__all__ = [
-    "CRPS",
-    "Adherence",
-    "AttributeGap",
-    "AutocorrelationDifference",
-    "BlankGap",
-    "CloserToTraining",
-    "ConditionalPredictiveScore",
-    "Copies",
-    "CorrelationGap",
-    "Coverage",
-    "DependenceGap",
-    "DifferenceGap",
-    "DiscriminativeScore",
-    "Diversity",
-    "DriftGap",
-    "ExtremeGap",
-    "HabitGap",
-    "JointPeakGap",
-    "LengthGap",
-    "MarginalDifference",
-    "MeanAbsoluteError",
-    "Membership",
-    "MemoryGap",
-    "PersistenceGap",
-    "PredictiveScore",
-    "RuleGap",
-    "SeriesCopies",
-    "SeriesDiscriminator",
-    "SpellGap",
-    "Spread",
-    "StatisticError",
-    "SwingGap",
-    "TailGap",
-    "TextureGap",
-    "TotalGap",
-    "TreeScore",
-    "Usefulness",
-    "WaitGap",
-    "ZeroGap",
-]
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tsgen_lightning.metrics.public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name == "__all__" or name[:1].isupper():
+            return getattr(import_module(f"{__name__}.public"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")
