@@ -8,7 +8,7 @@ from tsgen_lightning.metrics.discriminative import (
     literature_score,
     tree_score,
 )
-from tsgen_lightning.metrics.grus import blocked_splits
+from tsgen_lightning.metrics.grus import answers, blocked_splits, in_turns
 from tsgen_lightning.metrics.places import as_places, share_rows, touches
 from tsgen_lightning.metrics.predictive import condition_errors, predictive_score
 from tsgen_lightning.networks.scoring import ScoringGRUs
@@ -40,6 +40,32 @@ def test_a_judge_catches_shifted_and_shuffled_windows_but_not_a_fresh_sample(
     assert runs.mean() < 0.06
     assert judge(real, fresh + 3).mean() > 0.4
     assert judge(real, shuffled(fresh)).mean() > 0.15
+
+
+@pytest.mark.parametrize("stride", [1, 3, 4])
+def test_a_gru_that_reads_in_turns_sees_every_step_so_far_and_none_ahead(stride, process):
+    grus = ScoringGRUs(1, 2 * stride, 1, 5, 2, torch.Generator().manual_seed(0))
+    windows = process(3, time=10).float()[None]
+    before = answers(grus.requires_grad_(False), windows, stride)
+    for step in range(10):
+        moved = windows.clone()
+        moved[:, :, step] += 1
+        changed = (answers(grus, moved, stride) != before).any(1).flatten()
+        assert changed.tolist() == [later >= step for later in range(10)]
+
+
+def test_a_turn_holds_its_last_value_and_the_changes_that_led_to_it():
+    squares = torch.arange(7.0)[:, None].square()
+    assert in_turns(squares, 3, 1, gain=2).tolist() == [[1, 0, 2], [16, 10, 14]]
+    assert in_turns(squares, 1, 0).equal(squares)
+
+
+def test_a_gru_catches_a_little_jitter_and_a_seam_in_long_windows(process):
+    real, fresh = (process(600, 48, 1, seed, memory=0.99) for seed in (0, 1))
+    jitter = torch.randn(fresh.shape, generator=torch.Generator().manual_seed(2))
+    seamed = torch.cat([fresh[:, :24], fresh[:, 24:].roll(1, 0)], 1)
+    assert discriminative_score(real, fresh + 0.1 * jitter, steps=80).mean() > 0.2
+    assert discriminative_score(real, seamed, steps=80).mean() > 0.2
 
 
 def test_gaps_in_the_real_windows_do_not_give_them_away(process, with_gaps):

@@ -1,11 +1,12 @@
 """Discriminative scores: can a GRU (DS), or can boosted trees, tell generated from real?"""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.utils.rnn import pad_sequence
 
 from tsgen_lightning.metrics.collector import Comparison
 from tsgen_lightning.metrics.dynamics import textures
@@ -16,17 +17,33 @@ from tsgen_lightning.metrics.grus import (
     answers,
     blocked_splits,
     cropped,
+    in_turns,
     pick,
     require_windows,
+    stride_for,
     trained,
 )
 from tsgen_lightning.metrics.missing import carried, extent, share_gaps, standardise, thinned
 from tsgen_lightning.networks.scoring import ScoringGRUs
 from tsgen_lightning.seeding import generator
 
-_STEPS = 600
+_STEPS = 300
 _GAIN = 3
 """On standardised inputs. At 1, most runs never find jitter that is small beside the range."""
+_CHANGE_GAIN = 2
+"""A further one on the changes within a turn, for the same reason."""
+
+
+class _Protocol(NamedTuple):
+    width: int
+    layers: int
+    stride: int
+    voting: slice
+    """The turns whose answers are averaged."""
+    half: int
+    """Windows of each kind in a batch."""
+    rate: float
+    decay: bool
 
 
 def discriminative_score(
@@ -39,7 +56,8 @@ def discriminative_score(
     """|balanced accuracy - 0.5| of a 2-layer GRU on windows it has not seen, for each of 4 runs."""
     splits = blocked_splits(real, generated, places, seed)
     sets = [_GAIN * cropped(carried(part)) for part in share_gaps(*standardise(real, generated))]
-    return _discriminate(sets, splits, steps, seed, width=WIDTH, layers=2, half=32, rate=1e-2)
+    protocol = _Protocol(WIDTH, 2, stride_for(sets[0]), slice(None), 32, 1.5e-2, decay=True)
+    return _discriminate(sets, splits, steps, seed, protocol)
 
 
 def literature_score(real: Tensor, generated: Tensor, steps: int = 2000, seed: int = 0) -> Tensor:
@@ -59,41 +77,36 @@ def literature_score(real: Tensor, generated: Tensor, steps: int = 2000, seed: i
 
     splits = [(split(real), split(generated)) for _ in range(RUNS)]
     width = max(real.shape[2] // 2, 1)
-    return _discriminate(
-        sets, splits, steps, seed, width, layers=1, half=128, rate=1e-3, decay=False
-    )
+    protocol = _Protocol(width, 1, 1, slice(-1, None), 128, 1e-3, decay=False)
+    return _discriminate(sets, splits, steps, seed, protocol)
 
 
 def _discriminate(
-    sets: list[Tensor],
-    splits: list[tuple[Fold, Fold]],
-    steps: int,
-    seed: int,
-    width: int,
-    layers: int,
-    half: int,
-    rate: float,
-    decay: bool = True,
+    sets: list[Tensor], splits: list[tuple[Fold, Fold]], steps: int, seed: int, protocol: _Protocol
 ) -> Tensor:
+    width, layers, stride, voting, half, rate, decay = protocol
     random = generator(seed, "discriminative")
     pools = [[pair[side].train for pair in splits] for side in (0, 1)]
 
-    def loss(grus: ScoringGRUs) -> Tensor:
-        batch = [sets[side][pick(pools[side], half, random)] for side in (0, 1)]
-        logits = grus(torch.cat(batch, 1))[:, :, -1, 0]
+    def loss(grus: ScoringGRUs, step: int) -> Tensor:
+        batch = torch.cat([sets[side][pick(pools[side], half, random)] for side in (0, 1)], 1)
+        turns = in_turns(batch, stride, step % stride, _CHANGE_GAIN)
+        logits = grus(turns)[:, :, voting, 0].mean(2)
         is_generated = (torch.arange(2 * half) >= half).float().expand_as(logits)
         return binary_cross_entropy_with_logits(logits, is_generated)
 
-    features = sets[0].shape[2]
+    inputs = stride * sets[0].shape[2]
     grus = trained(
-        lambda: ScoringGRUs(RUNS, features, 1, width, layers, random), loss, steps, rate, decay
+        lambda: ScoringGRUs(RUNS, inputs, 1, width, layers, random), loss, steps, rate, decay
     )
-    accused = [(answers(grus, windows)[:, :, -1, 0] > 0).double() for windows in sets]
-    edges = [
-        accused[1][run, generated.test].mean() - accused[0][run, real.test].mean()
-        for run, (real, generated) in enumerate(splits)
-    ]
-    return torch.stack(edges).abs() / 2
+
+    def accused(side: int) -> Tensor:
+        """For each run, the share of its test windows that it takes for generated."""
+        tested = pad_sequence([pair[side].test for pair in splits], True, -1)
+        logits = answers(grus, sets[side][tested], stride, _CHANGE_GAIN)[:, :, voting, 0].mean(2)
+        return (logits > 0).double().where(tested >= 0, torch.nan).nanmean(1)
+
+    return (accused(1) - accused(0)).abs() / 2
 
 
 class DiscriminativeScore(Comparison):

@@ -17,6 +17,7 @@ WIDTH = 32
 BATCH = 32
 REACH = 48
 """A GRU reads at most this many steps of a window, so that long windows cost no more."""
+_TURNS, _LONGEST_STRIDE = 8, 4
 FEWEST = 8
 """Separate windows below which a trained score is only noise."""
 
@@ -72,14 +73,30 @@ def cropped(windows: Tensor) -> Tensor:
     return windows[order, order * 7919 % (spare + 1) + torch.arange(REACH)]
 
 
+def stride_for(windows: Tensor) -> int:
+    """How many steps a GRU reads in one turn. Its cost lies mostly in the number of turns."""
+    return min(max(-(-windows.shape[1] // _TURNS), 1), _LONGEST_STRIDE)
+
+
+def in_turns(windows: Tensor, stride: int, phase: int, gain: float = 1) -> Tensor:
+    """(..., time, feature) as (..., turn, stride * feature): the values at `phase::stride`, each
+    with `gain` times the changes that led to it within its turn, and nothing that comes later."""
+    time = windows.shape[-2]
+    ends = torch.arange(phase, time, stride)
+    steps = (ends[:, None] + torch.arange(1 - stride, 1)).clamp(min=0)
+    spans = windows.index_select(-2, steps.flatten()).unflatten(-2, steps.shape)
+    return torch.cat([spans[..., -1:, :], gain * spans.diff(dim=-2)], -2).flatten(-2)
+
+
 def trained(
     build: Callable[[], ScoringGRUs],
-    loss: Callable[[ScoringGRUs], Tensor],
+    loss: Callable[[ScoringGRUs, int], Tensor],
     steps: int,
     rate: float = 1e-2,
     decay: bool = True,
 ) -> ScoringGRUs:
-    """Train with Adam, even inside Lightning's test loop, where gradients are off."""
+    """Train with Adam, even inside Lightning's test loop, where gradients are off.
+    `loss` also gets the number of the step."""
     if steps < 1:
         raise InputError(f"A GRU needs at least one training step, not {steps}.")
     keep_freed_memory()
@@ -90,11 +107,15 @@ def trained(
             if decay:
                 optimizer.param_groups[0]["lr"] = rate * min(1, 2 * (1 - step / steps))
             optimizer.zero_grad()
-            loss(grus).backward()
+            loss(grus, step).backward()
             optimizer.step()
     return grus.requires_grad_(False)
 
 
-def answers(grus: ScoringGRUs, windows: Tensor) -> Tensor:
-    """Every run's output for every window: (run, window, time, output)."""
-    return torch.cat([grus(part.expand(RUNS, *part.shape)) for part in windows.split(512)], 1)
+def answers(grus: ScoringGRUs, windows: Tensor, stride: int, gain: float = 1) -> Tensor:
+    """(run, window, time, feature) to (run, window, time, output), by reading in every phase."""
+    found = windows.new_empty(*windows.shape[:3], grus.head.bias.shape[1])
+    for part, answer in zip(windows.split(256, 1), found.split(256, 1), strict=True):
+        for phase in range(stride):
+            answer[:, :, phase::stride] = grus(in_turns(part, stride, phase, gain))
+    return found

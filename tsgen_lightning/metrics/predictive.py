@@ -1,18 +1,21 @@
 """Predictive scores: does a GRU trained on generated windows work on real ones? It forecasts the
 next step (PS), or reads the conditions back (CPS)."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from tsgen_lightning.metrics.collector import Collector, Comparison
 from tsgen_lightning.metrics.grus import (
     BATCH,
-    RUNS,
     WIDTH,
     answers,
     cropped,
+    in_turns,
     pick,
     require_windows,
+    stride_for,
     trained,
 )
 from tsgen_lightning.metrics.missing import carried, moments, share_gaps, standardise
@@ -20,10 +23,12 @@ from tsgen_lightning.networks.scoring import ScoringGRUs
 from tsgen_lightning.seeding import generator
 
 _STEPS = 300
+_RUNS = 2
+"""Runs differ by about 1% here, far less than those of a discriminator."""
 
 
 def predictive_score(real: Tensor, generated: Tensor, steps: int = _STEPS, seed: int = 0) -> Tensor:
-    """Mean absolute next-step error on `real`, in its standard deviations, for each of 4 runs.
+    """Mean absolute next-step error on `real`, in its standard deviations, for each of 2 runs.
 
     The 2-layer GRU predicts the change, so that it starts level with "same as before".
     """
@@ -31,19 +36,29 @@ def predictive_score(real: Tensor, generated: Tensor, steps: int = _STEPS, seed:
     real, generated = (cropped(part) for part in standardise(real, generated))
     unit = moments(generated.diff(dim=1))[1].float()
     inputs, changes = carried(generated)[:, :-1], generated.diff(dim=1).float()
-    random = generator(seed, "predictive")
-    pools = [torch.arange(len(generated))] * RUNS
+    random, stride = generator(seed, "predictive"), stride_for(inputs)
+    pools = [torch.arange(len(generated))] * _RUNS
 
-    def loss(grus: ScoringGRUs) -> Tensor:
-        batch = pick(pools, BATCH, random)
-        wanted = changes[batch]
-        error = grus(inputs[batch]) * unit.clone() - wanted.nan_to_num()
+    def loss(grus: ScoringGRUs, step: int) -> Tensor:
+        batch, phase = pick(pools, BATCH, random), step % stride
+        wanted = changes[:, phase::stride][batch]
+        error = grus(in_turns(inputs[batch], stride, phase)) * unit.clone() - wanted.nan_to_num()
         return (error.abs() * ~wanted.isnan()).mean()
 
-    features = real.shape[2]
-    grus = trained(lambda: ScoringGRUs(RUNS, features, features, WIDTH, 2, random), loss, steps)
-    predicted = answers(grus, carried(real)[:, :-1]) * unit
+    grus = _fitted(loss, inputs, real.shape[2], steps, random)
+    predicted = answers(grus, carried(real)[:, :-1].expand(_RUNS, -1, -1, -1), stride) * unit
     return (predicted - real.diff(dim=1)).abs().flatten(1).nanmean(1)
+
+
+def _fitted(
+    loss: Callable[[ScoringGRUs, int], Tensor],
+    inputs: Tensor,
+    outputs: int,
+    steps: int,
+    random: torch.Generator,
+) -> ScoringGRUs:
+    size = stride_for(inputs) * inputs.shape[2]
+    return trained(lambda: ScoringGRUs(_RUNS, size, outputs, WIDTH, 2, random), loss, steps)
 
 
 class PredictiveScore(Comparison):
@@ -74,19 +89,17 @@ def condition_errors(
     tested, inputs = (cropped(carried(part)) for part in share_gaps(*standardise(real, generated)))
     mean, unit = moments(generated_conditions)
     targets = ((generated_conditions - mean) / unit.where(unit > 0, 1)).float()
-    random = generator(seed, "cps")
-    pools = [torch.arange(len(generated))] * RUNS
+    random, stride = generator(seed, "cps"), stride_for(inputs)
+    pools = [torch.arange(len(generated))] * _RUNS
 
-    def loss(grus: ScoringGRUs) -> Tensor:
+    def loss(grus: ScoringGRUs, step: int) -> Tensor:
         batch = pick(pools, BATCH, random)
         wanted = targets[batch]
-        error = grus(inputs[batch])[:, :, -1] - wanted.nan_to_num()
+        error = grus(in_turns(inputs[batch], stride, step % stride)).mean(2) - wanted.nan_to_num()
         return (error.square() * ~wanted.isnan()).mean()
 
-    grus = trained(
-        lambda: ScoringGRUs(RUNS, real.shape[2], len(mean), WIDTH, 2, random), loss, steps
-    )
-    told = [answers(grus, part)[:, :, -1].clone() for part in tested.split(512)]
+    grus = _fitted(loss, inputs, len(mean), steps, random)
+    told = [answers(grus, p.expand(_RUNS, *p.shape), stride).mean(2) for p in tested.split(512)]
     return torch.cat(told, 1) * unit + mean - real_conditions
 
 
