@@ -24,10 +24,12 @@ class Collecting(L.Callback):
     def collect(self, trainer: L.Trainer, outputs: Any, batch: Batch) -> None:
         if outputs is None:  # a model of events draws no windows
             return
-        data, drawn = dataset_of(trainer), outputs["draws"].float().cpu().numpy()
-        chosen = data.chosen(self._subset)[batch.key.cpu().numpy()]
-        decoded = data.windows(self._subset).decode(chosen, drawn)
-        self._draws.update(batch.key, torch.from_numpy(decoded).contiguous())
+        self._draws.update(batch.key, self.decoded(trainer, outputs["draws"], batch.key))
+
+    def decoded(self, trainer: L.Trainer, draws: torch.Tensor, keys: torch.Tensor) -> torch.Tensor:
+        data, drawn = dataset_of(trainer), draws.float().cpu().numpy()
+        chosen = data.chosen(self._subset)[keys.cpu().numpy()]
+        return torch.from_numpy(data.windows(self._subset).decode(chosen, drawn)).contiguous()
 
     def collected(self, trainer: L.Trainer) -> tuple[Excerpt, np.ndarray, torch.Tensor] | None:
         """The real windows that were drawn for, their draws and keys. Call it on every rank."""

@@ -76,13 +76,16 @@ class Evaluation(Collecting):
 
     def on_test_batch_end(self, trainer: L.Trainer, pl_module: Any, *results: Any) -> None:
         outputs, batch = results[:2]
-        if outputs is not None and self._share < 1 < self._many:
-            chosen = self._have_ensembles(batch.key.cpu()).to(batch.key.device)
-            draws = outputs["draws"].repeat(1, self._many, 1, 1)
-            some = type(batch)(*(part[chosen] for part in batch))
-            draws[chosen] = pl_module.draw_afresh(some, self._many).to(draws)
-            outputs = {"draws": draws}
-        self.collect(trainer, outputs, batch)
+        if outputs is None or not self._share < 1 < self._many:
+            self.collect(trainer, outputs, batch)
+            return
+        draws = self.decoded(trainer, outputs["draws"], batch.key).repeat(1, self._many, 1, 1)
+        chosen = self._have_ensembles(batch.key.cpu())
+        some = type(batch)(*(part[chosen.to(part.device)] for part in batch))
+        draws[chosen] = self.decoded(trainer, pl_module.draw_afresh(some, self._many), some.key).to(
+            draws
+        )
+        self._draws.update(batch.key, draws)
 
     def _have_ensembles(self, keys: Tensor) -> Tensor:
         """By key, so that any number of ranks choose alike, and in step with no cycle."""

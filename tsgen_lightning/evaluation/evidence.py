@@ -100,15 +100,16 @@ def against_halves(
     real, generated = take(real, kept), take(generated, kept)
     wanted = phases(places_of(real), real.axis)
 
-    def reference(seed: int) -> tuple[Excerpt, Excerpt]:
-        dealt = _halves(pool, time, unit, seed)
+    def reference(seed: int, dealt: list[Tensor] | None = None) -> tuple[Excerpt, Excerpt]:
+        dealt = dealt or _halves(pool, time, unit, seed)
         one, other = (
             cut(half[in_phase(phases(pool[half], real.axis), wanted, seed, "half", at)].sort()[0])
             for at, half in enumerate(dealt if all(map(len, dealt)) else halves)
         )
         return one, other
 
-    return Trial(real, generated, reference(seed), lambda turn: reference(seed_of(seed, turn)))
+    first = reference(seed, halves)
+    return Trial(real, generated, first, lambda turn: reference(seed_of(seed, turn)))
 
 
 def _halves(pool: Tensor, time: int, unit: Unit, seed: int) -> list[Tensor]:
@@ -122,6 +123,8 @@ def _halves(pool: Tensor, time: int, unit: Unit, seed: int) -> list[Tensor]:
         first = (
             torch.randperm(int(which.max()) + 1, generator=generator(seed, unit))[which] % 2 == 0
         )
+    if unit == "series":
+        return [half.nonzero()[:, 0] for half in (first, ~first)]
     return [
         (half & ~touches(pool, pool[~half], time, ahead=True)).nonzero()[:, 0]
         for half in (first, ~first)

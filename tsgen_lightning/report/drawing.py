@@ -74,6 +74,9 @@ def grid(
         panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         panel.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         panel.yaxis.set_major_formatter(_tick)
+        # Otherwise every tick is laid out once more, to place an axis label that is empty.
+        panel.xaxis.set_label_coords(0.5, -0.2)
+        panel.yaxis.set_label_coords(-0.2, 0.5)
         panels.append(panel)
     return figure, panels
 

@@ -131,7 +131,7 @@ def _projections(one: Excerpt, other: Excerpt, protected: bool, seed: int) -> di
         return {}
     axes = PCA(min(30, *real.shape), random_state=0).fit(real)
     points = axes.transform(np.concatenate([real, generated]))
-    tsne = TSNE(perplexity=min(30, len(points) / 4), max_iter=500, random_state=0)
+    tsne = TSNE(perplexity=min(30, len(points) / 4), max_iter=400, angle=0.8, random_state=0)
     drawn = {}
     order = np.random.default_rng(0).permutation(len(points))
     order = order[order >= len(real)] if protected else order

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 
 from tsgen_lightning.metrics.collector import NotScorable
 from tsgen_lightning.metrics.copies import CLOSER, MOVES
@@ -12,6 +13,7 @@ from tsgen_lightning.population.protection import CROWD
 
 _QUERIES = 3000
 """The most series that are looked up. They are looked up among all of the others."""
+_PRODUCTS, _SPARE = 2**20, 4
 
 
 Spaces = dict[str, list[np.ndarray]]
@@ -38,11 +40,18 @@ def _some(count: int, seed: int) -> np.ndarray:
 
 def _nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """(query, count): distances and positions."""
-    from sklearn.neighbors import NearestNeighbors
-
-    search = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points)
-    distances, positions = search.kneighbors(queries)
-    return distances.round(4), positions
+    known, wanted = (torch.tensor(part, dtype=torch.float32) for part in (points, queries))
+    centre = known.mean(0)
+    known, wanted = known - centre, wanted - centre
+    sizes, found = known.square().sum(1), []
+    for some in wanted.split(max(_PRODUCTS // len(known), 16)):
+        # A product in 32 bits is good enough to shortlist, but not to tell a tiny distance from 0.
+        rough = torch.addmm(sizes, some, known.T, alpha=-2)
+        near = rough.topk(min(count + _SPARE, len(known)), largest=False).indices
+        distances, order = (known[near] - some[:, None]).norm(dim=2).topk(count, largest=False)
+        found.append((distances, near.gather(1, order)))
+    distances, positions = (torch.cat(parts) for parts in zip(*found, strict=True))
+    return distances.double().numpy().round(4), positions.numpy()
 
 
 def series_copy_share(real: np.ndarray, generated: np.ndarray, seed: int = 0) -> Share:
