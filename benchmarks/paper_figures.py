@@ -1,14 +1,19 @@
-"""The figures of docs/paper.md. Each function saves its picture and returns the page's text."""
+"""The figures of docs/paper.md. Each function saves its picture and returns the page's text.
 
+A picture that exists stays as it is until every run in it has a folder.
+"""
+
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import imread
-from paper_runs import DATASETS, DIFFUSIONS, MODELS, NOT_RUN, Run, table
+from paper_runs import DATASETS, DIFFUSIONS, MODELS, NOT_RUN, Run, Runs, table
 
 from tsgen_lightning import checkpoint
 from tsgen_lightning.datamodules import MeteoSwiss
@@ -21,18 +26,27 @@ SAMPLES = 20
 TYPICAL_DAYS = np.ceil((np.arange(24) + 0.5) * 365 / 24)
 RECORDS = {"future_basel": "Basel", "future_fresno": "Fresno"}
 GREY = "#8a94a0"
+_MEANS = ("recent real", "recent generated", "distant generated")
 
 
-def _saved(figure: Figure, docs: Path, name: str, caption: str) -> str:
-    (docs / "paper").mkdir(exist_ok=True)
-    figure.savefig(docs / "paper" / name, dpi=120)
-    return f"![{caption}](paper/{name})"
+def _picture(
+    path: Path, caption: str, runs: list[Run], needs: str, draw: Callable[[list[Run]], Figure]
+) -> str:
+    """`draw` gets the runs whose folders have the file that it `needs`."""
+    done = [run for run in runs if (run.folder / needs).exists()]
+    if done and (len(done) == len(runs) or not path.exists()):
+        path.parent.mkdir(exist_ok=True)
+        draw(done).savefig(path, dpi=120)
+    return f"![{caption}](paper/{path.name})" if path.exists() else f"Figure: {NOT_RUN}."
 
 
-def tsne(root: Path, docs: Path) -> str:
-    runs = [Run(root, model, dataset) for model in MODELS for dataset in DATASETS]
-    if not any((run.folder / "tsne.png").exists() for run in runs):
-        return f"Figure: {NOT_RUN}."
+def tsne(every: Runs, docs: Path) -> str:
+    runs = [every[model, dataset] for model in MODELS for dataset in DATASETS]
+    caption = "t-SNE of real and generated windows"
+    return _picture(docs / "paper/tsne.png", caption, runs, "tsne.png", lambda _: _collage(runs))
+
+
+def _collage(runs: list[Run]) -> Figure:
     figure = Figure((12, 7.4), layout="constrained")
     panels = figure.subplots(len(MODELS), len(DATASETS)).flat
     for run, panel in zip(runs, panels, strict=True):
@@ -42,13 +56,16 @@ def tsne(root: Path, docs: Path) -> str:
             panel.imshow(imread(picture))
         else:
             panel.text(0.5, 0.5, NOT_RUN, ha="center", color=GREY)
-    return _saved(figure, docs, "tsne.png", "t-SNE of real and generated windows")
+    return figure
 
 
-def statistics(root: Path, docs: Path, column: str = "temperature") -> str:
-    runs = [run for model in DIFFUSIONS if (run := Run(root, model, "statistics")).ckpt.exists()]
-    if not runs:
-        return f"Figure: {NOT_RUN}."
+def statistics(every: Runs, docs: Path) -> str:
+    runs = [every[model, "statistics"] for model in DIFFUSIONS]
+    caption = "Days drawn from five statistics"
+    return _picture(docs / "paper/statistics.png", caption, runs, "model.ckpt", _days)
+
+
+def _days(runs: list[Run], column: str = "temperature") -> Figure:
     real = runs[0].data().dataset.excerpt("test")
     values = real.values[..., real.names.index(column)]
     whole = np.flatnonzero(~np.isnan(values).any(1))
@@ -70,20 +87,19 @@ def statistics(root: Path, docs: Path, column: str = "temperature") -> str:
     figure.supxlabel("Hour, UTC", size="medium")
     labels = ["real day", "drawn from its statistics", "its minimum and maximum"]
     figure.legend(lines, labels, loc="outside upper right", ncols=3, frameon=False)
-    return _saved(figure, docs, "statistics.png", "Days drawn from five statistics")
+    return figure
 
 
-def future(root: Path, docs: Path) -> str:
-    runs = [Run(root, "default", experiment) for experiment in RECORDS]
+def future(every: Runs, docs: Path) -> str:
+    runs = [every["default", experiment] for experiment in RECORDS]
     done = [run for run in runs if run.ckpt.exists()]
-    rows = {run.experiment: [NOT_RUN] * 5 for run in runs}
-    picture = f"Figure: {NOT_RUN}."
+    figure = Figure((11, 3.2 * len(done)), layout="constrained")
     if done:
-        figure = Figure((11, 3.2 * len(done)), layout="constrained")
         grid = figure.subplots(len(done), 2, width_ratios=(3, 2), squeeze=False)
         for run, (by_year, typical) in zip(done, grid, strict=True):
-            rows[run.experiment] = _scenario(run, by_year, typical)
-        picture = _saved(figure, docs, "future.png", f"Temperature to {LAST_YEAR}")
+            run.record["figures"] |= _scenario(run, by_year, typical)
+    caption = f"Temperature to {LAST_YEAR}"
+    picture = _picture(docs / "paper/future.png", caption, runs, "model.ckpt", lambda _: figure)
     header = [
         "Trained on",
         "Last real decade",
@@ -91,7 +107,12 @@ def future(root: Path, docs: Path) -> str:
         "Generated",
         f"{LAST_YEAR - 9} to {LAST_YEAR}",
     ]
-    lines = [[RECORDS[run.experiment], run.steps, *rows[run.experiment]] for run in runs]
+    lines = []
+    for run in runs:
+        cells = [run.figure("years", name) or NOT_RUN for name in ("trained", "recent")]
+        means = [run.figure("means", name) for name in _MEANS]
+        cells += [NOT_RUN if mean is None else f"{mean:.2f} °C" for mean in means]
+        lines.append([RECORDS[run.experiment], run.steps, *cells])
     return f"{picture}\n\n{table(['Station', 'Steps', *header], lines)}"
 
 
@@ -109,7 +130,7 @@ def _record(run: Run) -> tuple[pd.Series, range]:
     return real[real.index.year.isin(whole[whole >= first])], range(first, last + 1)
 
 
-def _scenario(run: Run, by_year: Axes, typical: Axes) -> list[str]:
+def _scenario(run: Run, by_year: Axes, typical: Axes) -> dict[str, Any]:
     real, trained = _record(run)
     model = checkpoint.load(run.ckpt)
     axis, name = model.spec.axis, model.spec.names[0]
@@ -153,11 +174,12 @@ def _scenario(run: Run, by_year: Axes, typical: Axes) -> list[str]:
         part = series[series.index.year.isin(years)]
         profile = part.groupby(part.index.hour if hourly else part.index.month).mean()
         typical.plot(profile, dash, color=colour, label=f"{label}, {_span(years)}")
-        means.append(f"{part.mean():.2f} °C")
+        means.append(float(part.mean()))
     typical.set(title="Typical day" if hourly else "Typical year")
     typical.set_xlabel("Hour, UTC" if hourly else "Month")
     typical.legend(frameon=False)
-    return [_span(trained), _span(recent), *means[1:]]
+    spans = {"years/trained": _span(trained), "years/recent": _span(recent)}
+    return spans | {f"means/{name}": mean for name, mean in zip(_MEANS, means[1:], strict=True)}
 
 
 def _span(years: range) -> str:

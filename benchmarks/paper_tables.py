@@ -1,9 +1,6 @@
 """The tables of docs/paper.md: the runs' scores beside the figures that the paper prints."""
 
-from pathlib import Path
-from statistics import fmean
-
-from paper_runs import DATASETS, DIFFUSIONS, MODELS, NOT_RUN, Run, table
+from paper_runs import DATASETS, DIFFUSIONS, MODELS, NOT_RUN, Run, Runs, table
 
 from tsgen_lightning.encoding.summaries import STATISTICS
 
@@ -46,33 +43,48 @@ def _scores(run: Run) -> list[str]:
     return [run.steps, *trained, *(run.cell(name) for name in ("mdd", "acd", "copies"))]
 
 
-def _tested(runs: list[Run]) -> Run:
-    """A run to take the real data's reference from, which no model changes."""
-    return next((run for run in reversed(runs) if run.scores), runs[0])
+def _reference(runs: list[Run], *score: str) -> str:
+    """What real data scores, which no model changes."""
+    cells = (run.cell(*score, key="reference") for run in reversed(runs))
+    return next((cell for cell in cells if cell != NOT_RUN), NOT_RUN)
 
 
-def unconditional(root: Path) -> str:
+def sources(every: Runs) -> str:
+    """Where the figures are from. The commonest source names no runs."""
+    names: dict[str, list[str]] = {}
+    found = [*every.results.glob("*.json"), *every.folders.glob("*_*/")]
+    for name in sorted({path.stem for path in found}):
+        model, _, experiment = name.partition("_")
+        if model in MODELS and (source := every[model, experiment].record["source"]):
+            names.setdefault(source, []).append(f"`{name}`")
+    if not names:
+        return f"Every experiment: {NOT_RUN}."
+    *rarer, usual = sorted(names, key=lambda source: len(names[source]))
+    rows = [[", ".join(names[source]), source] for source in rarer]
+    return table(["Runs", "Their figures"], [*rows, ["The others" if rarer else "All", usual]])
+
+
+def unconditional(every: Runs) -> str:
     rows = []
     for dataset, title in DATASETS.items():
-        runs = [Run(root, model, dataset) for model in MODELS]
+        runs = [every[model, dataset] for model in MODELS]
         for run in runs:
             printed = TABLE_1.get((dataset, run.model), ("", ""))
             rows.append([title, MODELS[run.model], *_scores(run), *printed])
         names = ("discriminative", "predictive", "mdd", "acd", "copies")
-        real = [_tested(runs).cell(name, key="reference") for name in names]
+        real = [_reference(runs, name) for name in names]
         rows.append([title, "*Real rows*", "", *real, "", ""])
     return table(["Dataset", "Model", *SCORES, "Paper's DS", "Paper's PS"], rows)
 
 
-def ranking(root: Path) -> str:
+def ranking(every: Runs) -> str:
     """Whether TSDiff beats TimeGAN here, as it does everywhere in the paper."""
     lines = []
     for name, short in (("discriminative", "DS"), ("predictive", "PS")):
         outcomes: dict[str, list[str]] = {}
         for dataset, title in DATASETS.items():
             tsdiff, timegan = (
-                Run(root, model, dataset).score(name).get("value")
-                for model in ("tsdiff", "timegan")
+                every[model, dataset].figure(name, "value") for model in ("tsdiff", "timegan")
             )
             if tsdiff is None or timegan is None:
                 outcome = f"{NOT_RUN} on"
@@ -84,45 +96,40 @@ def ranking(root: Path) -> str:
     return "\n".join(lines)
 
 
-def literature(root: Path) -> str:
-    runs = [Run(root, model, "stocks") for model in MODELS]
+def literature(every: Runs) -> str:
+    runs = [every[model, "stocks"] for model in MODELS]
     cells = [run.cell("discriminative_literature", plus="std") for run in runs]
     return table(["Stocks", *MODELS.values()], [["DS, the literature's discriminator", *cells]])
 
 
-def statistics(root: Path) -> str:
+def statistics(every: Runs) -> str:
     rows = []
-    for run in (Run(root, model, "statistics") for model in DIFFUSIONS):
-        parts = run.score("statistics").get("parts", {})
+    for run in (every[model, "statistics"] for model in DIFFUSIONS):
         cells = []
         for statistic in STATISTICS:
-            errors = [
-                part["relative"]
-                for name, part in parts.items()
-                if name.endswith(f"_{statistic}") and part["relative"] is not None
-            ]
-            cells.append(f"{fmean(errors):.1%} ({max(errors):.1%})" if errors else NOT_RUN)
+            mean, worst = (run.figure("misses", statistic, key) for key in ("mean", "worst"))
+            cells.append(NOT_RUN if mean is None else f"{mean:.1%} ({worst:.1%})")
         rows.append([MODELS[run.model], run.steps, *cells])
     return table(["Model", "Steps", *STATISTICS], rows)
 
 
-def cps(root: Path) -> str:
-    runs = [Run(root, model, "days") for model in DIFFUSIONS]
+def cps(every: Runs) -> str:
+    runs = [every[model, "days"] for model in DIFFUSIONS]
     rows = [
         [
             name,
             printed,
             *(run.cell("cps", name, plus="window_std") for run in runs),
-            _tested(runs).cell("cps", name, key="reference"),
+            _reference(runs, "cps", name),
         ]
         for name, printed in TABLE_2.items()
     ]
     return table(["Condition", "Paper", *(MODELS[m] for m in DIFFUSIONS), "Real rows"], rows)
 
 
-def _errors(root: Path, experiment: str, printed: dict[str, str]) -> str:
+def _errors(every: Runs, experiment: str, printed: dict[str, str]) -> str:
     """MAE of one draw, with CRPS and spread. The paper's column is left out if it is empty."""
-    runs = [Run(root, model, experiment) for model in DIFFUSIONS]
+    runs = [every[model, experiment] for model in DIFFUSIONS]
     header = ["Column", "Paper's MAE"]
     rows = [[name, text] for name, text in printed.items()]
     for run in runs:
@@ -138,21 +145,21 @@ def _errors(root: Path, experiment: str, printed: dict[str, str]) -> str:
     return f"{table(header, rows)}\n\nTraining steps: {budgets}."
 
 
-def days(root: Path) -> str:
-    return _errors(root, "days", {name: pair[0] for name, pair in TABLE_3.items()})
+def days(every: Runs) -> str:
+    return _errors(every, "days", {name: pair[0] for name, pair in TABLE_3.items()})
 
 
-def stations_swiss(root: Path) -> str:
-    return _errors(root, "stations_swiss", {"temperature": TABLE_3["temperature"][1]})
+def stations_swiss(every: Runs) -> str:
+    return _errors(every, "stations_swiss", {"temperature": TABLE_3["temperature"][1]})
 
 
-def stations_brazil(root: Path) -> str:
-    return _errors(root, "stations_brazil", dict.fromkeys(BRAZIL, ""))
+def stations_brazil(every: Runs) -> str:
+    return _errors(every, "stations_brazil", dict.fromkeys(BRAZIL, ""))
 
 
-def conditioning(root: Path) -> str:
-    without, given = Run(root, "default", "weather"), Run(root, "default", "conditioned")
+def conditioning(every: Runs) -> str:
+    without, given = every["default", "weather"], every["default", "conditioned"]
     rows = [["None", *_scores(without)], ["Position, hour, day of year", *_scores(given)]]
-    before, after = (run.score("discriminative").get("value") for run in (without, given))
+    before, after = (run.figure("discriminative", "value") for run in (without, given))
     change = NOT_RUN if before is None or after is None else f"{after - before:+.3f}"
     return f"{table(['Conditions', *SCORES], rows)}\n\nChange in DS from conditioning: {change}."

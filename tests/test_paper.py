@@ -12,7 +12,6 @@ import pytest
 
 from tsgen_lightning import checkpoint
 from tsgen_lightning.cli import main
-from tsgen_lightning.errors import InputError
 
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "configs" / "paper"
@@ -80,6 +79,15 @@ def page(tmp_path):
     return Path(shutil.copy(ROOT / "docs" / "paper.md", tmp_path))
 
 
+@pytest.fixture
+def empty(tmp_path_factory):
+    return tmp_path_factory.mktemp("empty")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
 def regions(page):
     found = re.findall(r"<!-- begin (\w+) -->(.*?)<!-- end", page.read_text("utf-8"), re.DOTALL)
     return dict(found)
@@ -99,10 +107,12 @@ def test_each_config_gives_the_conditions_of_its_experiment(runs):
     assert conditions("timegan_sine") == ([], [], [], False)
 
 
-def test_the_page_shows_the_scores_budgets_and_figures_of_the_runs(runs, paper, page, monkeypatch):
+def test_the_page_shows_the_runs_and_is_rebuilt_from_what_is_kept_of_them(
+    runs, paper, page, empty, monkeypatch
+):
     monkeypatch.setattr(paper.figures, "SAMPLES", 2)
     monkeypatch.setattr(paper.figures, "LAST_YEAR", 2020)
-    paper.rewrite(page, runs)
+    paper.main(["--page", str(page), "--runs", str(runs), "--results", str(empty), "--keep"])
     shown = regions(page)
     score = json.loads((runs / "timegan_sine" / "metrics.json").read_text())["discriminative"]
     assert f"| Sine | TimeGAN | {STEPS} | {score:.3f} ± " in shown["unconditional"]
@@ -117,19 +127,43 @@ def test_the_page_shows_the_scores_budgets_and_figures_of_the_runs(runs, paper, 
     assert len(pictures) == 3
     assert all((page.parent / picture).read_bytes().startswith(b"\x89PNG") for picture in pictures)
 
+    page.write_text(paper.REGION.sub(r"\1\3", text := page.read_text("utf-8")), "utf-8")
+    paper.rewrite(page, paper.Runs(empty / "absent", empty))
+    assert page.read_text("utf-8") == text
 
-def test_without_runs_every_region_says_so_and_the_prose_stays(paper, page, tmp_path):
+
+def test_without_run_folders_the_committed_results_give_the_committed_page(paper, page, empty):
+    pictures = shutil.copytree(ROOT / "docs" / "paper", page.parent / "paper")
+    page.write_text(paper.REGION.sub(r"\1\3", page.read_text("utf-8")), "utf-8")
+    paper.main(["--page", str(page), "--runs", str(empty)])
+    assert page.read_text("utf-8") == (ROOT / "docs" / "paper.md").read_text("utf-8")
+    assert contents(pictures) == contents(ROOT / "docs" / "paper")
+
+
+def test_a_run_folder_replaces_its_own_figures_and_no_others(runs, paper, page, empty):
+    pictures = shutil.copytree(ROOT / "docs" / "paper", page.parent / "paper")
+    shutil.copytree(runs / "timegan_sine", empty / "timegan_sine")
+    before = set(page.read_text("utf-8").splitlines())
+    paper.main(["--page", str(page), "--runs", str(empty)])
+    new = [line for line in page.read_text("utf-8").splitlines() if line not in before]
+    assert new[0].startswith("| `timegan_sine` | Read from the run folder")
+    (row,) = (line for line in new if line.startswith(("| Sine", "| Stocks", "| Energy")))
+    assert re.match(rf"\| Sine \| TimeGAN \| {STEPS} \| [\d. ±]+ \| not run \|", row)
+    assert contents(pictures) == contents(ROOT / "docs" / "paper")
+
+
+def test_without_runs_or_results_every_region_says_so_and_the_prose_stays(paper, page, empty):
     prose = paper.REGION.sub("", page.read_text("utf-8"))
-    paper.rewrite(page, tmp_path)
+    paper.rewrite(page, paper.Runs(empty, empty))
     assert set(regions(page)) == {*paper.TABLES, *paper.FIGURES}
     assert all("not run" in text for text in regions(page).values())
     assert paper.REGION.sub("", page.read_text("utf-8")) == prose
 
 
-def test_a_missing_run_folder_leaves_the_page_alone(paper, page, tmp_path):
+def test_a_misspelt_folder_leaves_the_page_alone(paper, page, tmp_path):
     before = page.read_bytes()
-    with pytest.raises(InputError, match="does not exist"):
-        paper.rewrite(page, tmp_path / "absent")
+    with pytest.raises(SystemExit, match="does not exist"):
+        paper.main(["--page", str(page), "--runs", str(tmp_path / "absent")])
     assert page.read_bytes() == before
 
 
@@ -139,7 +173,7 @@ def test_the_page_says_where_tsdiff_does_not_beat_timegan(paper, tmp_path):
         (tmp_path / name).mkdir()
         details = {"details": {"discriminative": {"value": value}}}
         (tmp_path / name / "metrics.json").write_text(json.dumps(details))
-    assert paper.tables.ranking(tmp_path).splitlines()[0] == (
+    assert paper.tables.ranking(paper.Runs(tmp_path, tmp_path)).splitlines()[0] == (
         "- By DS: TSDiff **does not win** on Stocks; not run on Energy, MeteoSwiss; "
         "TSDiff wins on Sine."
     )
