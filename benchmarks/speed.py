@@ -5,51 +5,49 @@ Python, imports and writing the output; Python's is the call alone.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
-from speed_cases import CASES, Case, write_tables
+from speed_cases import CASES, Job, windows
 
 ROOT = Path(__file__).resolve().parents[1]
-OPERATIONS = ("fit", "generate", "fill", "test", "score")
-MODELS = {"default": None, "tsdiff": "tsdiff.yaml", "timegan": "timegan.yaml"}
+OPERATIONS = ("fit", "generate", "fill", "test", "score", "synthesize")
 STEPS = 100
-VALUES = 2_400_000
-"""Drawn by `generate`. TSDiff draws a fiftieth of them."""
+BASELINES = {"tsdiff": 333, "timegan": 16_666}
+"""The windows that each draws of the small table."""
 
 
-def samples(case: Case, model: str) -> int:
-    return max(1, VALUES // (case.window * case.columns) // (50 if model == "tsdiff" else 1))
+def flags(options: dict[str, Any], prefix: str = "") -> list[str]:
+    return [f"--{prefix}{name}={value}" for name, value in options.items()]
 
 
-def command(operation: str, case: Case, model: str) -> list[str]:
-    window, run = str(case.window), ["--run", model]
-    if operation == "fit":
-        config = ["--config", f"{ROOT}/configs/paper/{MODELS[model]}"] if MODELS[model] else []
-        data = ["--data.path", "real.csv", "--data.time", "time", "--data.id", "id"]
-        return [*config, *data, "--data.window", window, "--trainer.max_steps", str(STEPS), *run]
-    tables = ["--real", "real.csv", "--synthetic", "other.csv", "--time", "time", "--id", "id"]
-    return {
-        "generate": [*run, "--samples", str(samples(case, model)), "--output", "out.csv"],
-        "fill": [*run, "--input", "gaps.csv", "--samples", "10", "--output", "out.csv"],
-        "test": run,
-        "score": [*tables, "--window", window, "--output", "score"],
-    }[operation]
+def command(job: Job, model: str, data: dict[str, Any]) -> list[str]:
+    config = [f"--config={ROOT}/configs/paper/{model}.yaml"] if model in BASELINES else []
+    training = [*config, *flags(data, "data."), f"--trainer.max_steps={STEPS}"]
+    run, output = f"--run={model}", "--output=out.csv"
+    further = {
+        "fit": [*training, run],
+        "synthesize": [*training, output],
+        "test": [run],
+        "score": [],
+    }.get(job.operation, [run, output])
+    return ["-m", "tsgen_lightning", job.operation, *further, *flags(job.options)]
 
 
-def call(operation: str, case: Case, model: str) -> float:
+def call(job: Job, model: str, data: dict[str, Any], cpu: bool) -> float:
     """The seconds that the operation takes in this process."""
     import lightning as L
 
-    from tsgen_lightning import Diffusion, Table, load, score
+    from tsgen_lightning import Diffusion, Table, load, score, synthesize
     from tsgen_lightning.callbacks.evaluation import Evaluation
 
-    trained = load(f"{model}/model.ckpt")
-    data = Table("real.csv", time="time", id="id", window=case.window)
+    trained, table, options = load(f"{model}/model.ckpt"), Table(**data), dict(job.options)
     trainer = L.Trainer(
         max_steps=STEPS,
         logger=False,
@@ -57,27 +55,26 @@ def call(operation: str, case: Case, model: str) -> float:
         enable_progress_bar=False,
         callbacks=[Evaluation("test")],
     )
-    began = time.perf_counter()
-    if operation == "fit":
-        trainer.fit(Diffusion(data.spec), data)
-    elif operation == "generate":
-        trained.generate(samples=samples(case, model))
-    elif operation == "fill":
-        trained.fill("gaps.csv", samples=10)
-    elif operation == "test":
-        trainer.test(trained, data)
-    else:
-        score("real.csv", "other.csv", "time", "id", case.window, "score")
-    return time.perf_counter() - began
+    clock = time.process_time if cpu else time.perf_counter
+    began = clock()
+    {
+        "fit": lambda: trainer.fit(Diffusion(table.spec), table),
+        "generate": lambda: trained.generate(**options),
+        "fill": lambda: trained.fill(options.pop("input"), **options),
+        "test": lambda: trainer.test(trained, table),
+        "score": lambda: score(**options),
+        "synthesize": lambda: synthesize(table, run="stand_in", max_steps=STEPS),
+    }[job.operation]()
+    return clock() - began
 
 
-def measure(arguments: list[str], folder: Path) -> tuple[float, float, str]:
+def measure(arguments: list[str], folder: Path, cpu: bool = False) -> tuple[float, float, str]:
     """Seconds, peak gigabytes and the last line of output of a Python process."""
     with (folder / "log").open("w+") as log:
         began = time.perf_counter()
         process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
+        seconds = usage.ru_utime + usage.ru_stime if cpu else time.perf_counter() - began
         log.seek(0)
         output = log.read()
     if status:
@@ -86,19 +83,16 @@ def measure(arguments: list[str], folder: Path) -> tuple[float, float, str]:
     return seconds, usage.ru_maxrss * unit / 1e9, output.splitlines()[-1]
 
 
-def time_model(
-    name: str, model: str, operations: list[str], python: list[str], folder: Path
-) -> None:
-    case = CASES[name]
-    for operation in dict.fromkeys(["fit", *operations]):
-        if model != "default" and operation not in ("fit", "generate"):
-            continue
-        line = ["-m", "tsgen_lightning", operation, *command(operation, case, model)]
-        seconds, memory, _ = measure(line, folder)
-        size = f"{samples(case, model):,} windows" if operation == "generate" else ""
-        cells = [name, model, f"`{operation}` {size}".strip(), f"{seconds:.1f}", f"{memory:.2f}"]
-        if operation in python and (model == "default" or operation == "generate"):
-            _, memory, inner = measure([__file__, "--call", operation, name, model], folder)
+def time_model(name: str, model: str, options: argparse.Namespace, folder: Path) -> None:
+    data = {"path": "real.csv", "time": "time", "id": "id"} | CASES[name].data
+    jobs = [windows(BASELINES[model])] if model in BASELINES else CASES[name].jobs
+    for job in [Job("fit", {}), *(job for job in jobs if job.operation in options.operations)]:
+        seconds, memory, _ = measure(command(job, model, data), folder, options.cpu)
+        label = f"`{job.operation}` {job.label}".strip()
+        cells = [name, model, label, f"{seconds:.1f}", f"{memory:.2f}"]
+        if job.operation in options.python and (model == "default" or job.operation != "fit"):
+            wanted = json.dumps([job, model, data, options.cpu])
+            _, memory, inner = measure([__file__, "--call", wanted], folder)
             cells += [f"{float(inner):.2f}", f"{memory:.2f}"]
         print("|", " | ".join([*cells, "", ""][:7]), "|", flush=True)
 
@@ -110,18 +104,20 @@ def main() -> None:
     parser.add_argument(
         "--python", nargs="*", choices=OPERATIONS, default=OPERATIONS, help="Also from Python."
     )
-    parser.add_argument("--call", nargs=3, help=argparse.SUPPRESS)
+    parser.add_argument("--cpu", action="store_true", help="CPU seconds, for a busy machine.")
+    parser.add_argument("--call", type=json.loads, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.call:
-        operation, name, model = options.call
-        print(f"\n{call(operation, CASES[name], model)}")
+        job, *rest = options.call
+        print(f"\n{call(Job(*job), *rest)}")
         return
     print("| Table | Model | Operation | Command, s | GB | Python, s | GB |\n" + "|---" * 7 + "|")
     for name in options.cases:
         with tempfile.TemporaryDirectory() as folder:
-            write_tables(CASES[name], Path(folder))
-            for model in MODELS if name == "small" else ["default"]:
-                time_model(name, model, options.operations, options.python, Path(folder))
+            for file, table in CASES[name].tables().items():
+                table.to_csv(Path(folder) / file, index=False)
+            for model in ["default", *(BASELINES if name == "small" else ())]:
+                time_model(name, model, options, Path(folder))
 
 
 if __name__ == "__main__":
