@@ -82,7 +82,7 @@ def main() -> None:
 
     step = torch.tensor(clock.times, dtype=torch.float64)[STEPS // 2 :].diff().median().item()
     spare = Diffusion(data.spec).to(options.device)  # random gradients spoil its weights
-    core = seconds(network_and_optimiser(spare, usual_batch_size(data.spec.window)), 200)
+    core = seconds(network_and_optimiser(spare, usual_batch_size(data.spec.shape)), 200)
     print(f"Training step: {step * 1e3:.1f} ms, {core / step:.0%} of it network and optimiser")
 
     size = min(

@@ -59,11 +59,14 @@ class Shape(NamedTuple):
 
 
 LARGEST_BATCH = 128
+FEW_FEATURES = 6
+"""With more, a token of the default network holds one step instead of several."""
 
 
-def usual_batch_size(window: int) -> int:
+def usual_batch_size(shape: Shape) -> int:
     """Long windows come fewer at a time: more steps then teach more than larger ones would."""
-    return min(max(6144 // window, 16), LARGEST_BATCH)
+    rows = 6144 if shape.features <= FEW_FEATURES else 3072
+    return min(max(rows // shape.time, 16), LARGEST_BATCH)
 
 
 def bridge(window: int) -> slice:

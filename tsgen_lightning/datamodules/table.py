@@ -158,7 +158,7 @@ class Table(L.LightningDataModule):
             self.dataset_for(self._served or self.spec).windows("train"),
             self.trainer,
         )
-        size = self.batch_size or usual_batch_size(windows.spec.window)
+        size = self.batch_size or usual_batch_size(windows.spec.shape)
         cells = size * windows.spec.window * windows.spec.shape.features
         limits.check("A batch, in cells,", cells, limits.BATCH_CELLS, "Lower batch_size.")
         if trainer is None:

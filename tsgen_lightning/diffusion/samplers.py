@@ -55,6 +55,15 @@ class Multistep(Sampler):
         return state
 
 
+def leap(velocity: Velocity, angles: Sequence[Tensor], noise: Callable[[], Tensor]) -> Tensor:
+    """The steps of a distilled network. Each spans two intervals of `angles`, at the velocity that
+    its state would have between them, which is close even before the network is tuned to it."""
+    state = noise()
+    for index in range(1, len(angles), 2):
+        state = state.addcmul(angles[index + 1] - angles[index - 1], velocity(state, index))
+    return state
+
+
 class Ancestral(Sampler):
     """Algorithm 2 of Ho et al. (2020), with fresh noise of variance beta at each step."""
 

@@ -2,7 +2,8 @@
 
 import copy
 import math
-from itertools import product
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import lightning as L
@@ -13,36 +14,39 @@ from tsgen_lightning.batch import Batch
 from tsgen_lightning.diffusion.augmentation import ConditioningAugmentation
 from tsgen_lightning.diffusion.eigenbasis import Eigenbasis
 from tsgen_lightning.diffusion.fitted import Fitted
+from tsgen_lightning.diffusion.flow import Flow
 from tsgen_lightning.diffusion.kernels import Kernel
 from tsgen_lightning.diffusion.masks import shared_masks, training_mask
-from tsgen_lightning.diffusion.noise import Noise
-from tsgen_lightning.diffusion.samplers import Ancestral, Multistep, Sampler
+from tsgen_lightning.diffusion.noise import Coordinates, Noise
+from tsgen_lightning.diffusion.samplers import Ancestral, Multistep, Sampler, leap
 from tsgen_lightning.diffusion.schedules import Discrete, Schedule, Straight
-from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.encoding.scaling import Scaling, with_scaling
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.generation.readings import autoregression_for
 from tsgen_lightning.internals.torch_ops import training_dtype
 from tsgen_lightning.models.base import SeriesModel
+from tsgen_lightning.models.fine_tuning import take_over
 from tsgen_lightning.networks.backbone import Backbone
 from tsgen_lightning.networks.cuda_graphs import CudaGraphs
-from tsgen_lightning.networks.denoiser import Channels, Network
+from tsgen_lightning.networks.denoiser import Network
 from tsgen_lightning.networks.gru import GRU
 from tsgen_lightning.networks.mixer import Mixer
+from tsgen_lightning.networks.student import Student
 from tsgen_lightning.seeding import KeyedNoise, generator, seed_of
 from tsgen_lightning.series.levels import SlowLevels
 from tsgen_lightning.training.averaging import Averaging
 from tsgen_lightning.training.budget import LearningRate, default_budget
 from tsgen_lightning.training.closed_form import Corrections, NoiseFit
+from tsgen_lightning.training.distillation import Distillation
 from tsgen_lightning.training.early_stopping import EarlyStopping
 from tsgen_lightning.training.muon import Muon
 from tsgen_lightning.training.quantile_mapping import QuantileMapping
 from tsgen_lightning.training.reading_fit import ReadingFit
 from tsgen_lightning.training.wiring import callback_of
 
-_MANY_FEATURES = 12
-"""From so many, 5 sampler steps exaggerate what they have in common."""
+_ADAM_SHARE = 0.3
+"""Of Muon's rate. At the whole of it, a denoiser's last layer only follows the noise."""
 
 
 class Diffusion(SeriesModel):
@@ -54,7 +58,7 @@ class Diffusion(SeriesModel):
             Default: Mixer, sized by the data.
         noise: The noise process. Default: Fitted.
         schedule: Signal and noise at each level. Default: Straight.
-        sampler: Default: Multistep, in 5 steps for a few continuous columns, and otherwise 10.
+        sampler: Default: Multistep, in 10 steps.
         scaling: fitted uses the column codecs and the linear mean; standard only standardises.
         optimizer: muon, whose rate warms up and then falls to zero at the end of the budget;
             or adam, at a constant rate.
@@ -62,6 +66,8 @@ class Diffusion(SeriesModel):
         blur: Conditioning augmentation: noise on numeric static conditions and on the season.
         guard: Early stopping: keep averaged weights from before the model overfits or copies.
         seed: Fixes the weights, the batches and the noise of training.
+        distill: After training, tune a copy of the network to draw as the sampler does, in about
+            a quarter of its steps.
     """
 
     def __init__(
@@ -73,20 +79,21 @@ class Diffusion(SeriesModel):
         sampler: Sampler | None = None,
         scaling: Scaling = "fitted",
         optimizer: Literal["muon", "adam"] = "muon",
-        learning_rate: float = 2.5e-3,
+        learning_rate: float = 3e-3,
         blur: bool = True,
         guard: bool = True,
         seed: int = 0,
+        distill: bool = True,
     ) -> None:
         super().__init__(spec, seed)
         if not 0 < learning_rate < math.inf:
             raise InputError(f"learning_rate is {learning_rate}; it must be positive.")
         self.spec = spec = with_scaling(self.spec, scaling)
         self.scaling, self.optimizer, self.learning_rate = scaling, optimizer, learning_rate
-        self.blur, self.guard = blur, guard
-        simple = spec.features_of(Continuous).all() and spec.shape.features < _MANY_FEATURES
-        calls = 5 if simple else 10
-        self.schedule, self.sampler = schedule or Straight(), sampler or Multistep(calls)
+        self.blur, self.guard, self.distill = blur, guard, distill
+        self.student: Student | None = None
+        self.register_load_state_dict_pre_hook(Diffusion._expect_student)
+        self.schedule, self.sampler = schedule or Straight(), sampler or Multistep()
         self.noise = copy.deepcopy(noise or Fitted())
         if isinstance(self.noise, Kernel) and self.noise.predicts is None:
             parts = (type(network), type(self.schedule), type(self.sampler))
@@ -115,29 +122,7 @@ class Diffusion(SeriesModel):
     def start_from(self, other: SeriesModel) -> None:
         if not isinstance(other, Diffusion) or self.noise.inputs != other.noise.inputs:
             raise InputError("Only a Diffusion can be fine-tuned, and with the same kind of noise.")
-        if self.spec.layout.events or other.spec.layout.events:
-            raise InputError("A model of events cannot be fine-tuned. Leave out --init.")
-        if self.spec.window != other.spec.window:
-            raise InputError(
-                f"The first model has a window of {other.spec.window}. Give the same --data.window."
-            )
-        if self.network.describe() != other.network.describe():
-            raise InputError("Fine-tuning keeps the network as it is. Leave out --model.network.")
-        if not set(self.spec.names) & set(other.spec.names):
-            raise InputError(
-                f"The table has none of the first model's columns: {', '.join(other.spec.names)}."
-            )
-        self.network.adopt(other.network, self._channels(), other._channels())  # noqa: SLF001
-
-    def _channels(self) -> Channels:
-        features, static, dynamic = self.spec.channels
-        inputs, masks = (
-            list(product(range(n), features)) for n in (self.noise.inputs, self.noise.mask_channels)
-        )
-        augmented = ["amount", *(("site", *site) for site in self.spec.sites)][
-            : self.augmentation.width
-        ]
-        return Channels(inputs, static + augmented, dynamic + masks, features)
+        take_over(self, other)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor] | None:
         if self.spec.layout.events:
@@ -160,18 +145,31 @@ class Diffusion(SeriesModel):
             callbacks.append(ReadingFit(self.guard))
         if not self.spec.layout.events:
             averaging = Averaging(self.network, self.guard)
-            callbacks += [NoiseFit(), EarlyStopping(self.guard), averaging, Corrections()]
+            callbacks += [NoiseFit(), EarlyStopping(self.guard), averaging]
+            callbacks += [Distillation(), Corrections()]
         return callbacks
 
+    @property
+    def can_be_distilled(self) -> bool:
+        return isinstance(self.noise, Fitted) and isinstance(self.sampler, Multistep)
+
+    @property
+    def teacher(self) -> int:
+        """Identifies the sampler and the schedule. A student stands in only for its own."""
+        return seed_of(repr([self.sampler.describe(), self.schedule.describe()]))
+
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
-        network, masks = self.network, shared_masks(batch.observed.cpu())
+        student, masks = self.student, shared_masks(batch.observed.cpu())
+        if student is not None and not (self.distill and student.teacher == self.teacher):
+            student = None
+        network = (student or self).network
         recurs = self.device.type == "cuda" and network.replayable and len(masks) == 1
         with torch.autocast(self.device.type, enabled=False):
             if not recurs or (prepared := self.noise.prepared(masks[0])) is None:
-                return self._sample(masks, batch, noise)
+                return self._sample(student, masks, batch, noise)
             return self._graphs(
                 lambda keys, first, *parts: self._sample(
-                    masks, Batch(*parts), KeyedNoise(keys, first)
+                    student, masks, Batch(*parts), KeyedNoise(keys, first)
                 ),
                 inputs=(noise.keys, noise(*batch.values.shape[1:]), *batch),
                 reads=[*prepared, *network.parameters(), *self.buffers()],
@@ -179,27 +177,38 @@ class Diffusion(SeriesModel):
             )
 
     @torch.no_grad()
-    def _sample(self, masks: Tensor, batch: Batch, noise: KeyedNoise) -> Tensor:
+    def _sample(
+        self, student: Student | None, masks: Tensor, batch: Batch, noise: KeyedNoise
+    ) -> Tensor:
         space = self.noise.given(batch.values, masks)
-        static = self.augmentation.for_drawing(batch.static)
-        prepared = self.network.prepare(
-            static, torch.cat([batch.dynamic, space.mask_conditioning], -1)
-        )
-        with self.device:
-            levels = self.schedule.sampling_levels(self.sampler.steps)[:, None]
-        angles = [space.angle(*self.schedule.scales(level)) for level in levels]
-
-        def velocity(state: Tensor, index: int) -> Tensor:
-            output = self.network(space.inputs(state, angles[index]), levels[index], prepared)
-            return space.velocity(output, state, angles[index])
-
-        def white() -> Tensor:
-            return space.white(noise(*batch.values.shape[1:]))
-
-        values = space.values(self.sampler(velocity, angles, white))
+        conditions = self.augmentation.for_drawing(batch.static), batch.dynamic
+        draw = partial(noise, *batch.values.shape[1:])
+        values = space.values(self.landing(student, space, *conditions, draw))
         if self.quantile_mapping is None or not isinstance(space, Eigenbasis):
             return values
         return space.mapped(values, self.quantile_mapping)
+
+    def landing(
+        self,
+        student: Student | None,
+        space: Coordinates,
+        static: Tensor,
+        dynamic: Tensor,
+        draw: Callable[[], Tensor],
+    ) -> Tensor:
+        """The latent to which the student, or else the sampler, carries a standard normal draw."""
+        network = (student or self).network
+        prepared = network.prepare(static, torch.cat([dynamic, space.mask_conditioning], -1))
+        steps = self.sampler.steps if student is None else 2 * student.calls
+        with self.device:
+            levels = self.schedule.sampling_levels(steps)
+        flow = Flow(lambda *given: network(*given, prepared), space, self.schedule, levels)
+        sampler = self.sampler if student is None else leap
+        return sampler(flow.velocity, flow.angles, lambda: space.white(draw()))
+
+    def _expect_student(self, state: dict[str, Any], prefix: str, *_: Any) -> None:
+        stored = any(name.startswith(prefix + "student.") for name in state)
+        self.student = Student(self.network) if stored else None
 
     def loss(self, batch: Batch, turn: int, random: torch.Generator) -> Tensor:
         """The mean squared error over the observed cells, at one noise level for each window.
@@ -212,7 +221,7 @@ class Diffusion(SeriesModel):
         uniform = (offset + torch.arange(count, device=device) * (5**0.5 - 1) / 2) % 1
         level = self.schedule.training_levels(uniform)
         with torch.autocast(device.type, enabled=False):
-            space = self.noise.given(batch.values, self._mask(turn)[None])
+            space = self.noise.given(batch.values, self.training_mask(turn)[None])
             data, angle = space.latent(batch.values), space.angle(*self.schedule.scales(level))
             noise = torch.randn(data.shape, generator=random, device=device)
             inputs = space.inputs(angle.sin() * data + angle.cos() * noise, angle)
@@ -235,7 +244,7 @@ class Diffusion(SeriesModel):
                 losses.append(callback_of(self.trainer, ReadingFit).loss(self, random))
         return sum(losses[1:], losses[0])
 
-    def _mask(self, turn: int) -> Tensor:
+    def training_mask(self, turn: int) -> Tensor:
         """One for the whole batch, so that its windows share each matrix product."""
         widths = tuple(column.codec.width for column in self.spec.columns if column.codec.width)
         widths += (1,) * len(self.spec.volatility)
@@ -243,10 +252,10 @@ class Diffusion(SeriesModel):
         return known & bool(self.noise.mask_channels)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        weights: list[Tensor] = list(self.parameters())
+        weights = [weight for weight in self.parameters() if weight.requires_grad]
         if self.optimizer == "adam":
             return torch.optim.Adam(weights, self.learning_rate, fused=True)
         hidden = [] if self.spec.layout.events else self.network.hidden_matrices()
         hidden = [*hidden, *(self.autoregression.hidden_matrices() if self.autoregression else ())]
-        others = [weight for weight in weights if not any(weight is matrix for matrix in hidden)]
-        return Muon(hidden, others, self.learning_rate, training_dtype(self.device))
+        adam = _ADAM_SHARE if self.autoregression is None else 1.0
+        return Muon(hidden, weights, self.learning_rate, self.device, adam)

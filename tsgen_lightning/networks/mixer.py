@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tsgen_lightning.batch import Shape
+from tsgen_lightning.batch import FEW_FEATURES, Shape
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.networks.denoiser import Channels, Network, sinusoids
 from tsgen_lightning.networks.dense import Dense
@@ -24,7 +24,9 @@ class Mixer(Network):
         depth: The number of blocks. Default: 2 for a window of up to 144 values, otherwise 3.
         patch: Steps in a token. Default: by window and columns.
         outline: Width of an MLP on the level and slope of every column, or 0 for none.
-            Default: 192, from 12 columns on.
+            Default: 128, from 12 columns on.
+        ends: Whether noise level and static conditions also scale what the first and the last
+            layer read. Default: true.
     """
 
     tolerates_bfloat16 = replayable = True
@@ -35,6 +37,7 @@ class Mixer(Network):
         depth: int | None = None,
         patch: int | None = None,
         outline: int | None = None,
+        ends: bool | None = None,
     ) -> None:
         super().__init__()
         if any(size is not None and size < 1 for size in (width, depth, patch)) or (width or 0) % 8:
@@ -42,18 +45,20 @@ class Mixer(Network):
         if (outline or 0) < 0:
             raise InputError(f"Mixer's outline is {outline}; it cannot be negative.")
         self.width, self.depth, self.patch, self.outline = width, depth, patch, outline
+        self.ends = ends
 
     def build(self, shape: Shape, inputs: int) -> None:
         self.shape = shape
-        fits = max(1, 20 // shape.features, shape.time // 128)
+        fits = max(1, 20 // shape.features * (shape.features <= FEW_FEATURES), shape.time // 128)
         self.steps = steps = self.patch or min(max(1, shape.time // 12), fits)
         tokens, cells = -(-shape.time // steps), steps * shape.features
         small = shape.time * shape.features <= 144
-        width = self.width or (64 if small else min(64 + 16 * round(cells / 12), 512))
+        width = self.width or (64 if small else min(64 + 16 * int(cells / 12 + 0.25), 512))
         depth = self.depth or (2 if small else 3)
         # Kept, so that a checkpoint states its sizes whatever the defaults become.
         self.width, self.depth, self.patch = width, depth, steps
-        self.outline = 192 * (shape.features >= 12) if self.outline is None else self.outline
+        self.outline = 128 * (shape.features >= 12) if self.outline is None else self.outline
+        self.ends = self.ends is not False
         self.embed = Dense(steps * inputs, width)
         self.embed_dynamic = Dense(steps * shape.dynamic, width) if shape.dynamic else None
         self.position = nn.Parameter(0.02 * torch.randn(tokens, width))
@@ -67,7 +72,12 @@ class Mixer(Network):
         self.blocks = nn.ModuleList(_Block(tokens, width) for _ in range(depth))
         self.head = Dense(width, 3 * cells)
         self.overview = _Outline(shape, width, self.outline) if self.outline else None
-        for layer in (self.modulate, self.head):
+        zeroed = [self.modulate, self.head]
+        if self.ends:
+            self.scale_inputs = Dense(width, steps * inputs)
+            self.modulate_head = Dense(width, 2 * width)
+            zeroed += [self.scale_inputs, self.modulate_head]
+        for layer in zeroed:
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
 
@@ -85,6 +95,10 @@ class Mixer(Network):
         outline = [*times(2, features), *range(2 * (self.width or 0))]
         return {
             "embed.weight": (1, times(self.steps, channels.inputs)),
+            **dict.fromkeys(
+                ("scale_inputs.weight", "scale_inputs.bias"),
+                (0, times(self.steps, channels.inputs)),
+            ),
             "embed_dynamic.weight": (1, times(self.steps, channels.dynamic)),
             "embed_static.0.weight": (1, channels.static),
             "overview.embed.weight": (1, outline),
@@ -114,15 +128,19 @@ class Mixer(Network):
     def forward(
         self, inputs: Tensor, noise_level: Tensor, prepared: tuple[Tensor, Tensor | float]
     ) -> Tensor:
-        tokens = self.embed(self._patches(inputs))
-        tokens = tokens + prepared[0].to(tokens.dtype)
         setting = self.embed_level(sinusoids(noise_level, 32, 50)) + prepared[1]
         features, levels = self.shape.features, None
         if self.overview is not None:
             setting, levels = self.overview(inputs[..., -features:], setting, prepared[0])
-        modulation = self.modulate(functional.silu(setting))[:, None].split(tokens.shape[2], -1)
+        setting, patches = functional.silu(setting)[:, None], self._patches(inputs)
+        tokens = self.embed(patches * (1 + self.scale_inputs(setting)) if self.ends else patches)
+        tokens = tokens + prepared[0].to(tokens.dtype)
+        modulation = self.modulate(setting).split(tokens.shape[2], -1)
         for index, block in enumerate(self.blocks):
             tokens = block(tokens, *modulation[2 * index : 2 * index + 2])
+        if self.ends:
+            scale, shift = self.modulate_head(setting).chunk(2, -1)
+            tokens = shift.addcmul(tokens, 1 + scale)
         # Gates on each cell's own state make calm stretches and heavy tails cheap to learn.
         output = self.head(tokens).view(len(inputs), -1, 3 * features)[:, : self.shape.time]
         shift, gate, inner_gate = output.to(inputs.dtype).chunk(3, -1)
@@ -190,4 +208,5 @@ class _Block(nn.Module):
         over_time = self.by_pair + self.by_lag.unfold(1, tokens.shape[1], 1).flip(1)
         mixed = torch.einsum("gst,btgc->bsgc", over_time, normal.unflatten(-1, (_GROUPS, -1)))
         mixed = mixed.flatten(2)
-        return tokens + mixed + self.contract(functional.silu(self.expand(normal + mixed)))
+        hidden = functional.silu(self.expand(normal + mixed), inplace=not torch.is_grad_enabled())
+        return (tokens + mixed).add_(self.contract(hidden))

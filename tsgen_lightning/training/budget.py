@@ -1,5 +1,6 @@
 """How long a model trains, and the learning rate along the way."""
 
+import math
 from typing import Any
 
 import lightning as L
@@ -15,13 +16,13 @@ from tsgen_lightning.training.wiring import callback_of
 
 _UNSET_EPOCHS = (None, -1, 1000)
 """Lightning puts 1000 where no limit is given."""
-_STEPS_PER_ROOT, _FEWEST_STEPS = 25, 600
+_STEPS_PER_ROOT, FEWEST_STEPS = 12, 600
 """Steps for each square root of a training value: on the benchmarks, more gain little."""
-_MOST_PER_ROOT, _MOST_STEPS = 410, (6000, 9000)
+_MOST_PER_ROOT, _MOST_STEPS = 260, (3200, 5000)
 """The limit, a few minutes of a CPU. A window of few values has less to learn, and gets less."""
 _BATCH_VALUES = 70_000
 """A batch of more values takes so long that the limit falls."""
-_STEPS_PER_READING, _READING_STEPS = 4, (_FEWEST_STEPS, 2400)
+_STEPS_PER_READING, _READING_STEPS = 4, (FEWEST_STEPS, 2400)
 """The same for each root of a row of events or of sparse readings, which are learned sooner."""
 _WARMUP_STEPS, _WARMUP_SHARE, _DECAY_SHARE = 50, 0.05, 0.7
 """The rate peaks after those steps or that share, and falls to zero over the last share."""
@@ -33,11 +34,16 @@ def default_budget(spec: SeriesSpec) -> int:
         return int(round(np.clip(_STEPS_PER_READING * spec.rows**0.5, *_READING_STEPS), -2))
     window, features = spec.window, spec.shape.features
     most = np.clip(_MOST_PER_ROOT * (window * features) ** 0.5, *_MOST_STEPS)
-    most *= min(1, _BATCH_VALUES / (usual_batch_size(window) * window * features)) ** 0.5
+    most *= min(1, _BATCH_VALUES / (usual_batch_size(spec.shape) * window * features)) ** 0.5
     # The sizes of prices slow a step down, but add little to learn.
     most *= ((columns := width(spec.columns)) / features) ** 0.5
-    steps = max(_STEPS_PER_ROOT * (spec.rows * columns) ** 0.5, _FEWEST_STEPS)
+    steps = max(_STEPS_PER_ROOT * (spec.rows * columns) ** 0.5, FEWEST_STEPS)
     return int(round(min(steps, float(most)), -2))
+
+
+def falling(spent: float, warmth: float = 0.0) -> float:
+    """The share of the peak rate once so much is `spent`. A `warmth` of 1 ends the warm-up."""
+    return min(1, max(warmth, spent / _WARMUP_SHARE), (1 - spent) / _DECAY_SHARE)
 
 
 class Budget(L.Callback):
@@ -45,6 +51,8 @@ class Budget(L.Callback):
 
     def __init__(self, trainer: Any, default: int) -> None:
         self.trainer, self.default, self._time_used = trainer, default, 0.0
+        self.limit: int | None = None
+        """Cuts the default short."""
         timers = (callback for callback in trainer.callbacks if isinstance(callback, Timer))
         self._timer = next((timer for timer in timers if timer.time_remaining() is not None), None)
 
@@ -55,7 +63,7 @@ class Budget(L.Callback):
     @property
     def spent(self) -> float:
         """From 0 to 1, by steps or by time, whichever is further."""
-        steps = self._given_steps() if self.is_given else self.default
+        steps = self._given_steps() if self.is_given else min(self.default, self.limit or math.inf)
         return min(1.0, max(self._time_used, self.trainer.global_step / steps if steps else 0.0))
 
     def _given_steps(self) -> int | None:
@@ -84,8 +92,7 @@ class LearningRate(L.Callback):
     def on_train_batch_start(self, trainer: L.Trainer, model: L.LightningModule, *_: Any) -> None:
         rate, step, spent = self.peak, trainer.global_step, callback_of(trainer, Budget).spent
         if self.scheduled:
-            warm = max((step + 1) / _WARMUP_STEPS, spent / _WARMUP_SHARE)
-            rate *= min(1, warm, (1 - spent) / _DECAY_SHARE)
+            rate *= falling(spent, (step + 1) / _WARMUP_STEPS)
         for group in trainer.optimizers[0].param_groups:
             group["lr"] = rate
         if is_logged(trainer, step + 1):

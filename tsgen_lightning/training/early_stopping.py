@@ -11,7 +11,7 @@ import torch
 from tsgen_lightning.errors import InputWarning
 from tsgen_lightning.seeding import generator
 from tsgen_lightning.training.averaging import Averaging
-from tsgen_lightning.training.budget import Budget
+from tsgen_lightning.training.budget import FEWEST_STEPS, Budget
 from tsgen_lightning.training.losses import LossMonitor
 from tsgen_lightning.training.memorisation import (
     can_be_memorised,
@@ -27,6 +27,9 @@ _COPY_FACTOR, _COPY_MARGIN = 1.5, 0.004
 """Over the share of copies by chance. The margin is two of the windows that are drawn."""
 _PATIENCE = 3
 """Failed checks in a row that end a default budget."""
+_STALLS, _WIND_DOWN = 2, 1.25
+"""After so many checks without a better held-out loss, a default budget shrinks to this many times
+the steps so far, in which the learning rate falls to zero."""
 _FIRST_CHECK, _CHECKS = 30, 10
 """Little data is learned by heart within a few dozen steps. Later, ten checks a budget do."""
 
@@ -43,9 +46,13 @@ class EarlyStopping(L.Callback):
     checked_step: int = 0
     failures: int = 0
     reason: str = ""
+    stalls: int = 0
+    last_step: int | None = None
+    """Of a budget that has shrunk."""
 
     def passes(self, loss: float | None, copies: float, step: int) -> bool:
         self.checked_step, self.reason = step, ""
+        self.stalls = self.stalls + 1 if loss is not None and loss >= self.best_loss else 0
         if copies > _COPY_FACTOR * self.chance + _COPY_MARGIN:
             self.reason = "began to copy its training windows"
         elif loss is not None and loss > _OVERFIT * self.best_loss:
@@ -61,6 +68,7 @@ class EarlyStopping(L.Callback):
         if self.enabled and not trainer.global_step:
             natural = natural_copies(dataset_of(trainer).windows("train"))
             self.chance = max(_measure(trainer, model)[1], natural)
+        callback_of(trainer, Budget).limit = self.last_step
 
     def on_train_batch_start(self, trainer: L.Trainer, model: Any, *_: Any) -> None:
         budget = callback_of(trainer, Budget)
@@ -69,6 +77,9 @@ class EarlyStopping(L.Callback):
             self._check(trainer, model)
             free = not (budget.is_given or model.spec.is_sparse)  # readings train on beside it
             trainer.should_stop |= self.failures >= _PATIENCE and free
+            if self.stalls >= _STALLS and free and self.last_step is None:
+                self.last_step = max(FEWEST_STEPS, round(_WIND_DOWN * self.checked_step))
+        budget.limit = self.last_step
 
     def on_train_end(self, trainer: L.Trainer, model: Any) -> None:
         self._check(trainer, model)

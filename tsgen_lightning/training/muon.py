@@ -1,13 +1,13 @@
 """Muon (Jordan et al. 2024) for the hidden matrices and Adam for the rest, as one optimiser."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from tsgen_lightning.internals.torch_ops import foreach_mul_
+from tsgen_lightning.internals.torch_ops import foreach_mul_, training_dtype
 
 _MOMENTUM = 0.9
 _DECAY = 0.2
@@ -19,11 +19,19 @@ class Muon(torch.optim.AdamW):
     in one batch, which is several times faster for a small network than `torch.optim.Muon`."""
 
     def __init__(
-        self, matrices: list[Tensor], others: list[Tensor], rate: float, dtype: torch.dtype
+        self,
+        matrices: list[Tensor],
+        weights: Iterable[Tensor],
+        rate: float,
+        device: torch.device,
+        adam: float = 1.0,
     ) -> None:
+        """`weights` are all that it trains, the `matrices` too. The others learn at the
+        share `adam` of the rate."""
+        others = [weight for weight in weights if not any(weight is own for own in matrices)]
         groups = [{"params": others}, {"params": matrices}]
         super().__init__(groups, rate, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
-        self.dtype = dtype
+        self.dtype, self.adam = training_dtype(device), adam
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -42,7 +50,10 @@ class Muon(torch.optim.AdamW):
             for matrix, update in zip(matrices, _orthogonal(updates), strict=True):
                 matrix.sub_(update if matrix.shape == shape else update.T, alpha=rate)
                 matrix.grad = None
+        rate = self.param_groups[0]["lr"]
+        self.param_groups[0]["lr"] = rate * self.adam
         super().step()
+        self.param_groups[0]["lr"] = rate
         return loss
 
     def _momentum(self, matrix: Tensor) -> Tensor:
