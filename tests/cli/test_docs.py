@@ -132,7 +132,7 @@ def test_own_classes_work_from_python_without_a_warning(weather):
 
 
 def test_the_files_that_the_manual_names_exist():
-    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")):
         text = page.read_text(encoding="utf-8")
         links = [page.parent / name for name in re.findall(r"\]\((?!http)([^)#]+)", text)]
         paths = [ROOT / name for name in re.findall(r"`((?:tsgen_lightning|tests)/[^`]+)`", text)]
