@@ -37,4 +37,23 @@ def test_the_rate_rises_holds_and_falls_over_any_budget(quiet_trainer, monkeypat
 def test_the_default_budget_is_the_same_on_any_hardware(monkeypatch, native):
     monkeypatch.setattr("tsgen_lightning.models.diffusion.training_dtype", lambda _: native)
     tables = (noise(rows, 6, split="none") for rows in (50, 3685, 50_000))
-    assert [tsgen.Diffusion(data.spec).default_steps() for data in tables] == [600, 3700, 6000]
+    assert [tsgen.Diffusion(data.spec).default_steps() for data in tables] == [600, 1800, 3200]
+
+
+def test_a_large_model_grows_only_with_the_rows_to_feed_it():
+    def sizes(data, large):
+        model = tsgen.Diffusion(data.spec, large=large)
+        return model.network.width, model.default_steps()
+
+    small, long = (noise(rows, window=8, split="none") for rows in (10_000, 64_000))
+    assert sizes(small, large=True) == sizes(small, large=False)
+    assert (sizes(long, large=False), sizes(long, large=True)) == ((64, 3000), (128, 12_000))
+
+
+def test_a_default_budget_winds_down_once_the_held_out_loss_stalls(quiet_trainer, monkeypatch):
+    monkeypatch.setattr(tsgen.Diffusion, "default_steps", lambda _: 3000)
+    data, rates = noise(3000, window=8, batch_size=16), Rates()
+    model = tsgen.Diffusion(data.spec, Mixer(8, 1), distill=False)
+    quiet_trainer(limit_val_batches=0, callbacks=[rates]).fit(model, data)
+    assert 600 <= len(rates.seen) < 1500
+    assert rates.seen[-1] < 0.01

@@ -79,21 +79,23 @@ class Axes(NamedTuple):
 class Eigenbasis:
     """Latents are (mask, window, direction), with unit variance in each direction."""
 
-    def __init__(self, prior: Prior, axes: Axes, values: Tensor) -> None:
-        self.prior, self.axes, self.parts = prior, axes, len(axes.root)
+    def __init__(self, prior: Prior, axes: Axes, values: Tensor, any_known: bool) -> None:
+        self.prior, self.axes, self.parts, self.any_known = prior, axes, len(axes.root), any_known
         self.batch, self.time, self.features = values.shape
         center = self._windows(torch.cat([blocks.mean.flatten() for blocks in prior.kinds]))
         shifted = self._predicted(values - center)
         self.mean = shifted + center
         posterior_std = self._windows(axes.posterior_std)
-        posterior_std = posterior_std.repeat_interleave(self.batch // self.parts, 0)
+        posterior_std = posterior_std.repeat_interleave(len(shifted) // self.parts, 0)
 
         # Once it is known, the level of a unit-root feature is hidden from the network, which
         # then treats a price the same wherever it has gone.
         self.hidden_level = shifted.mean(1, keepdim=True) * prior.hidden
         self.seen_mean = self.mean - self.hidden_level
         steps = shifted.diff(dim=1, prepend=shifted[:, :1]) / prior.step_size
-        self.mask_conditioning = torch.cat([posterior_std, steps.asinh()], -1)
+        self.mask_conditioning = torch.cat([posterior_std, steps.asinh()], -1).expand(
+            self.batch, -1, -1
+        )
 
     def latent(self, values: Tensor) -> Tensor:
         """z of windows (batch, time, feature)."""
@@ -135,7 +137,10 @@ class Eigenbasis:
         return self._unrotated(miss * (sin + cos * self.axes.root), self.axes.bases)
 
     def _predicted(self, deviations: Tensor) -> Tensor:
-        """The deviations from the mean that those of the known cells lead to expect."""
+        """The deviations from the mean that those of the known cells lead to expect. Without any
+        known cells, one window of zeros stands for all."""
+        if not self.any_known:
+            return torch.zeros_like(deviations[:1])
         shifts = []
         for blocks, gain in zip(self.prior.kinds, self.axes.gains, strict=True):
             known = blocks.entries(deviations).unflatten(0, (self.parts, -1))

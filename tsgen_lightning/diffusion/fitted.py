@@ -71,7 +71,7 @@ class Fitted(Noise, Prior):
     def given(self, values: Tensor, masks: Tensor) -> Eigenbasis:
         reach = self.reach.masked_fill(self.unit_root, torch.inf)
         axes = Axes.joined([self._axes(mask) for mask in masks])
-        return Eigenbasis(self, axes, values.clamp(-reach, reach))
+        return Eigenbasis(self, axes, values.clamp(-reach, reach), bool(masks.any()))
 
     def prepared(self, mask: Tensor) -> list[Tensor]:
         return self._axes(mask).tensors()

@@ -35,6 +35,14 @@ class Rollout(Plan):
         if self.request.segments.lengths.max() > self.spec.window:
             self._require_completion(f"draw more than its window of {self.spec.window} steps")
 
+    def _paths_at_once(self) -> int:
+        """Short paths are decoded and written several batches at a time, which costs less."""
+        cells = self.request.segments.lengths.max() * (
+            len(self.spec.columns) + self.spec.shape.dynamic
+        )
+        batches = 1 if self.sampling.batch_size else BLOCK_CELLS // int(cells * self.batch_size)
+        return self.batch_size * max(1, batches)
+
     def _draw_paths(
         self, sample: np.ndarray, segment: np.ndarray, advance: Advance
     ) -> Iterator[pd.DataFrame]:

@@ -74,19 +74,20 @@ def write_table(
         first = following
     with writing(path) as draft:
         if path.suffix.lower() == ".parquet":
-            return _write_parquet(chain([first], rest), draft)
+            return _write_parquet(first, rest, draft)
         return _write_csv(first, rest, draft, times or {}, packed=path.suffix.lower() == ".gz")
 
 
-def _write_parquet(frames: Iterator[pd.DataFrame], draft: Path) -> int:
+def _write_parquet(head: pd.DataFrame, rest: Iterator[pd.DataFrame], draft: Path) -> int:
     from pyarrow import parquet
 
-    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in chain([head], rest))
     first, rows = next(tables), 0
     labels = pa.dictionary(pa.int32(), pa.string())
     fields = [f.with_type(labels) if pa.types.is_dictionary(f.type) else f for f in first.schema]
     schema = pa.schema(fields, first.schema.metadata)
-    with parquet.ParquetWriter(draft, schema) as writer:
+    coded = [str(name) for name, column in head.items() if not _is_varied(column)]
+    with parquet.ParquetWriter(draft, schema, use_dictionary=coded) as writer:
         for table in chain([first], filter(len, tables)):
             writer.write_table(table.cast(schema))
             rows += len(table)
@@ -131,7 +132,7 @@ def _cells(column: pd.Series, length: int) -> pa.Array:
         return pa.array(column)
     if column.dtype.kind == "f":
         column = column + 0.0  # no negative zero
-        if column.iloc[:20_000].nunique() > 10_000:
+        if _is_varied(column):
             return pa.array(column, from_pandas=True)
     codes, values = pd.factorize(column)
     if column.dtype.kind == "f":
@@ -141,6 +142,11 @@ def _cells(column: pd.Series, length: int) -> pa.Array:
     else:
         texts = pa.array([escape(str(value)) for value in values], pa.string())
     return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), texts)
+
+
+def _is_varied(column: pd.Series) -> bool:
+    """Whether so many of its numbers differ that a dictionary of them would only cost time."""
+    return column.dtype.kind == "f" and column.iloc[:20_000].nunique() > 10_000
 
 
 def _iso_length(times: pd.Index) -> int:

@@ -36,7 +36,7 @@ from tsgen_lightning.networks.student import Student
 from tsgen_lightning.seeding import KeyedNoise, generator, seed_of
 from tsgen_lightning.series.levels import SlowLevels
 from tsgen_lightning.training.averaging import Averaging
-from tsgen_lightning.training.budget import LearningRate, default_budget
+from tsgen_lightning.training.budget import LearningRate, default_budget, growth_for
 from tsgen_lightning.training.closed_form import Corrections, NoiseFit
 from tsgen_lightning.training.distillation import Distillation
 from tsgen_lightning.training.early_stopping import EarlyStopping
@@ -68,6 +68,8 @@ class Diffusion(SeriesModel):
         seed: Fixes the weights, the batches and the noise of training.
         distill: After training, tune a copy of the network to draw as the sampler does, in about
             a quarter of its steps.
+        large: For a GPU: a wider default network and a longer default budget, as far as the table
+            has the rows for them.
     """
 
     def __init__(
@@ -84,13 +86,14 @@ class Diffusion(SeriesModel):
         guard: bool = True,
         seed: int = 0,
         distill: bool = True,
+        large: bool = False,
     ) -> None:
         super().__init__(spec, seed)
         if not 0 < learning_rate < math.inf:
             raise InputError(f"learning_rate is {learning_rate}; it must be positive.")
         self.spec = spec = with_scaling(self.spec, scaling)
         self.scaling, self.optimizer, self.learning_rate = scaling, optimizer, learning_rate
-        self.blur, self.guard, self.distill = blur, guard, distill
+        self.blur, self.guard, self.distill, self.large = blur, guard, distill, large
         self.student: Student | None = None
         self.register_load_state_dict_pre_hook(Diffusion._expect_student)
         self.schedule, self.sampler = schedule or Straight(), sampler or Multistep()
@@ -100,6 +103,7 @@ class Diffusion(SeriesModel):
             self.noise.predicts = "noise" if parts == (GRU, Discrete, Ancestral) else "velocity"
         network = Mixer() if network is None else network
         self.network = copy.deepcopy(network if isinstance(network, Network) else Backbone(network))
+        self.network.growth = growth_for(spec) if large and not spec.is_sparse else 1.0
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed_of(seed, "weights"))
             if not spec.layout.events:
@@ -135,7 +139,7 @@ class Diffusion(SeriesModel):
         return super().validation_step(batch, batch_idx)
 
     def default_steps(self) -> int:
-        return default_budget(self.spec)
+        return int(round(default_budget(self.spec) * self.network.growth**2, -2))
 
     def training_callbacks(self) -> list[L.Callback]:
         """In this order: the last check decides which weights the corrections are fitted to."""

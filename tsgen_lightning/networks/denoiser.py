@@ -27,6 +27,8 @@ class Network(Part, nn.Module):
     tolerates_bfloat16: ClassVar[bool] = False
     replayable: ClassVar[bool] = False
     """Whether a CUDA graph can record it: it never copies to or from the host."""
+    growth = 1.0
+    """Times its usual width, for a network that chooses its own."""
 
     def hidden_matrices(self) -> list[Tensor]:
         """The weights that Muon trains."""

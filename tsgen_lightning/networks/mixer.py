@@ -53,7 +53,8 @@ class Mixer(Network):
         self.steps = steps = self.patch or min(max(1, shape.time // 12), fits)
         tokens, cells = -(-shape.time // steps), steps * shape.features
         small = shape.time * shape.features <= 144
-        width = self.width or (64 if small else min(64 + 16 * int(cells / 12 + 0.25), 512))
+        usual = 64 if small else min(64 + 16 * int(cells / 12 + 0.25), 512)
+        width = self.width or _GROUPS * round(usual * self.growth / _GROUPS)
         depth = self.depth or (2 if small else 3)
         # Kept, so that a checkpoint states its sizes whatever the defaults become.
         self.width, self.depth, self.patch = width, depth, steps

@@ -24,6 +24,8 @@ _BATCH_VALUES = 70_000
 """A batch of more values takes so long that the limit falls."""
 _STEPS_PER_READING, _READING_STEPS = 4, (FEWEST_STEPS, 2400)
 """The same for each root of a row of events or of sparse readings, which are learned sooner."""
+_USUAL_WINDOWS, _MOST_GROWTH = 2000, 2.5
+"""Windows that do not overlap. On fewer, a larger network only learns them by heart."""
 _WARMUP_STEPS, _WARMUP_SHARE, _DECAY_SHARE = 50, 0.05, 0.7
 """The rate peaks after those steps or that share, and falls to zero over the last share."""
 
@@ -39,6 +41,11 @@ def default_budget(spec: SeriesSpec) -> int:
     most *= ((columns := width(spec.columns)) / features) ** 0.5
     steps = max(_STEPS_PER_ROOT * (spec.rows * columns) ** 0.5, FEWEST_STEPS)
     return int(round(min(steps, float(most)), -2))
+
+
+def growth_for(spec: SeriesSpec) -> float:
+    """How many times the usual width the table can feed. Its square is that for the steps."""
+    return float(np.clip((spec.rows / spec.window / _USUAL_WINDOWS) ** 0.5, 1, _MOST_GROWTH))
 
 
 def falling(spent: float, warmth: float = 0.0) -> float:
