@@ -8,6 +8,7 @@ import pandas as pd
 
 from tsgen_lightning.datamodules.excerpt import Excerpt
 from tsgen_lightning.datamodules.readings import Readings
+from tsgen_lightning.datamodules.real_windows import RealWindows
 from tsgen_lightning.datamodules.splits import SUBSETS, Subset
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.encoding.column import usable_numbers
@@ -46,6 +47,9 @@ class Dataset:
             if not len(self._windows[subset]):
                 raise InputError(f"{self.roles.panel.source}: the {subset} rows are all blank.")
         return self._windows[subset]
+
+    def real_windows(self, subset: Subset) -> RealWindows:
+        return RealWindows(self.spec, self.roles, self._rows(subset))
 
     def chosen(self, subset: Subset, limit: int | None = None) -> np.ndarray:
         """The windows that are scored, as numbers in `windows(subset)`."""

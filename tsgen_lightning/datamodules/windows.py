@@ -7,8 +7,8 @@ from torch import Tensor
 
 from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
-from tsgen_lightning.datamodules.excerpt import Excerpt
 from tsgen_lightning.datamodules.imputing import impute
+from tsgen_lightning.datamodules.real_windows import RealWindows
 from tsgen_lightning.encoding.anchors import level_by_lines
 from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers, width
 from tsgen_lightning.encoding.decoding import decode
@@ -24,7 +24,6 @@ from tsgen_lightning.encoding.paths import (
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.encoding.spec import SeriesSpec
-from tsgen_lightning.encoding.summaries import measure
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.timeaxis.calendar import DAY_SECONDS, distinct_steps
@@ -35,25 +34,17 @@ _BLOCK_CELLS = 4_000_000
 _PADDED_ROWS, _SHORTEST_WINDOW = 0.25, 8
 
 
-class Windows:
-    """Windows are numbered in the order of series and start."""
-
+class Windows(RealWindows):
     def __init__(self, spec: SeriesSpec, roles: Roles, rows: np.ndarray) -> None:
-        panel = roles.panel
-        self.spec, self.roles = spec, roles
-        self.segments, places = Segments.covering(
-            panel.series[rows], panel.steps[rows], bridge=spec.window // 4, least=spec.window
-        )
+        super().__init__(spec, roles, rows)
+        panel, places = roles.panel, self._places
         frame = panel.frame if len(rows) == len(panel.frame) else panel.frame.take(rows)
-        self.numbers = self.segments.spread(
-            usable_numbers(spec.columns, frame, panel.source), places
-        )
         given = usable_numbers(spec.covariates, frame, panel.source)
         given = encode_covariates(spec.covariates, given, panel.series[rows], spec.window)
         covariates = self.segments.interpolate(self.segments.spread(given, places))
         static = encode(spec.static, numbers_of(spec.static, roles.static, panel.source))
         static = np.nan_to_num(static)
-        del frame, places
+        del frame, places, self._places
 
         lengths = self.segments.lengths
         steps = np.repeat(self.segments.first - self.segments.offsets[:-1], lengths)
@@ -161,30 +152,6 @@ class Windows:
         )
         return np.where(np.isnan(features := features.reshape(drawn.shape)), drawn, features)
 
-    def summaries(self, chosen: np.ndarray) -> np.ndarray:
-        """(window, summary): the statistics that condition each window."""
-        if not self.spec.summaries:
-            return np.empty((len(chosen), 0))
-        windows = self.numbers[self._rows(chosen)][..., self.spec.summarised]
-        return measure(windows, self.spec.statistics).reshape(-1, len(self.spec.summaries))
-
-    def excerpt(self, chosen: np.ndarray) -> Excerpt:
-        spec = self.spec
-        segment, start = self.segments.locate(self.starts[chosen])
-        series = self.segments.series[segment]
-        static = self.roles.static[[column.name for column in spec.static]].take(series)
-        summaries = pd.DataFrame(self.summaries(chosen), columns=[c.name for c in spec.summaries])
-        return Excerpt(
-            values=self.numbers[self._rows(chosen)],
-            names=spec.names,
-            series=series,
-            start=start,
-            axis=spec.axis,
-            conditions=pd.concat([static.reset_index(drop=True), summaries], axis=1),
-            periods={name: turn for name, turn in spec.periods.items() if name in spec.names},
-            categories={c.name: c.labels for c in spec.columns if c.labels is not None},
-        )
-
     def _segment(self, starts: Tensor) -> Tensor:
         return torch.searchsorted(self.tensors["offsets"], starts, right=True) - 1
 
@@ -198,9 +165,6 @@ class Windows:
 
     def _at_level(self, values: Tensor, starts: Tensor) -> Tensor:
         return values + self.tensors["strayed"][starts, None] if self.spec.volatility else values
-
-    def _rows(self, chosen: np.ndarray) -> np.ndarray:
-        return self.starts[chosen, None] + np.arange(self.spec.window)
 
     def _decode(self, chosen: np.ndarray, drawn: np.ndarray) -> tuple[np.ndarray, Rows]:
         spec, places = self.spec, self._rows(chosen).ravel()
@@ -266,17 +230,6 @@ class Windows:
         last = (observed[first + steps].any(2) * steps).max(1, keepdims=True)
         period = np.maximum(2 * last, 1)
         values[first + steps] = values[first + np.minimum(steps % period, -steps % period)]
-
-    def _starts(self, observed: np.ndarray) -> np.ndarray:
-        """Every window inside a segment, but those that are much emptier than is usual in their
-        series."""
-        window, segments = self.spec.window, self.segments
-        starts = segments.window_starts(window)
-        filled = np.r_[0, observed.any(1).cumsum()].astype(np.int32)
-        filled = filled[starts + window] - filled[starts]
-        series = np.repeat(segments.series, segments.lengths - window + 1)
-        usual = np.bincount(series, filled) / np.bincount(series, filled > 0).clip(1)
-        return starts[filled >= np.ceil(0.75 * usual).clip(1).astype(np.int32)[series]]
 
 
 def choose_window(panel: Panel, wanted: int | None, stored: int | None = None) -> int:

@@ -86,7 +86,8 @@ def sampled_case(
 def _windows(model: SeriesModel, table: Table, drawn: Drawn, seed: int) -> Evidence:
     real, draws, several = drawn
     data = table.dataset_for(model.spec)
-    spec, training, held_out = model.spec, data.windows("train"), data.holds_out("test")
+    spec, held_out = model.spec, data.holds_out("test")
+    training = data.real_windows("train") if held_out else data.windows("train")
     segment, start = training.segments.locate(training.starts)
     pool = as_places(training.segments.series[segment], start)
     compare = against_held_out if held_out else against_halves

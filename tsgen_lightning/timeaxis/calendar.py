@@ -79,5 +79,5 @@ def distinct_steps(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def harmonics(turns: np.ndarray, width: int, first: int = 1) -> np.ndarray:
     """Sines, then cosines."""
-    radians = 2 * np.pi * turns[:, None] * np.arange(first, first + width // 2)
+    radians = 2 * np.pi * turns[:, None] * np.arange(first, first + width // 2, dtype=turns.dtype)
     return np.concatenate([np.sin(radians), np.cos(radians)], 1)

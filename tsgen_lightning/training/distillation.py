@@ -19,7 +19,7 @@ from tsgen_lightning.training.wiring import callback_of, dataset_of
 
 _LESSONS, _PASSES = 16, 3
 """A round draws so many batches, with every kind of known cells, and trains on each so often."""
-_STEPS_PER_ROUND, _ROUNDS = 250, (3, 8)
+_STEPS_PER_ROUND, _ROUNDS = 600, (3, 8)
 """Steps of training that earn a round, so that a short fit stays short."""
 _RATE = 1e-3
 _UNTUNED_MISS, _TUNED_MISS = 0.25, 0.05
