@@ -44,3 +44,10 @@ def test_prices_come_back_from_their_even_walk_and_its_size(seed, cut):
     same = np.isclose(np.diff(features, axis=0), np.diff(prices, axis=0), atol=1e-6)
     assert same.mean() > 0.99  # the very largest shocks are clipped
     np.testing.assert_allclose(features[[0, cut]], prices[[0, cut]])
+
+
+def test_days_without_trade_do_not_make_the_next_move_a_huge_shock():
+    moves = np.random.default_rng(0).standard_t(5, 900)
+    moves[:240] *= np.arange(240) % 60 == 0
+    volatility = fit_volatility([0], moves.cumsum()[:, None], 0 * STEPS, STEPS)
+    assert np.abs(volatility.shocks).max() < 8

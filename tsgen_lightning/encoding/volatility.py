@@ -23,6 +23,8 @@ _HEAVY = 1.0
 """The excess kurtosis from which steps are not simply Gaussian."""
 _PREDICTABLE, _IDLE = 0.4, 0.3
 """The most that a price has of correlation from step to step, and of steps that are zero."""
+_STILL = 1e-3
+"""Of a usual step. Less counts as zero."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ class Volatility:
         own = features[:, self.group].astype(float)
         level = _mean(own)
         steps = _steps(segments.interpolate(level[:, None].copy())[:, 0], segments) - self.drift
-        single = ~np.isnan(_steps(level, segments))
-        size = _sizes(np.where(single, steps, np.nan), segments, self.usual)
+        single = ~np.isnan(moves := _steps(level, segments))
+        size = _sizes(moves, self.drift, segments, self.usual)
         shocks, quantiles = np.nan_to_num(steps) / size, np.array(self.shocks)
         scores = np.interp(shocks, quantiles, _SCORES) - np.interp(
             -shocks, -quantiles[::-1], _SCORES
@@ -85,10 +87,10 @@ def fit_volatility(
     if seen.sum() < _FEWEST_STEPS or not moves[seen].std() or kurtosis(moves[seen]) < _HEAVY:
         return None
     memory = np.nanmean(moves[1:] * moves[:-1]) / np.nanmean(moves**2)
-    if abs(memory) > _PREDICTABLE or (abs(moves[seen]) < 1e-3 * moves[seen].std()).mean() > _IDLE:
+    if abs(memory) > _PREDICTABLE or (abs(moves[seen]) < _STILL * moves[seen].std()).mean() > _IDLE:
         return None
     drift = float(moves[seen].mean())
-    size = _sizes(moves - drift, segments, float(abs(moves[seen] - drift).mean()))[seen]
+    size = _sizes(moves, drift, segments, float(abs(moves[seen] - drift).mean()))[seen]
     usual, spread = float(np.exp(np.log(size).mean())), float(np.log(size).std())
     shocks = np.quantile((moves[seen] - drift) / size, ndtr(_SCORES))
     return Volatility(group, drift, usual, spread, shocks.tolist())
@@ -109,9 +111,13 @@ def _added_up(steps: np.ndarray, start: np.ndarray, segments: Segments) -> np.nd
     return totals + (start - totals)[segments.offsets[:-1]].repeat(segments.lengths)
 
 
-def _sizes(steps: np.ndarray, segments: Segments, usual: float) -> np.ndarray:
+def _sizes(moves: np.ndarray, drift: float, segments: Segments, usual: float) -> np.ndarray:
     """A mean of the steps' square roots, which one jump hardly moves, scaled so that it is the
-    standard deviation of Gaussian steps. The `usual` size counts as half a step."""
+    standard deviation of Gaussian steps. The `usual` size counts as half a step.
+
+    A price that stands still was not traded, which says nothing of its size. Taken for calm, it
+    would make the next move a shock that, drawn in a wild time, wipes the price out."""
+    steps = np.where(abs(moves) < _STILL * usual, np.nan, moves - drift)
     places = np.arange(len(steps)) + 16 * _SPAN * np.arange(len(segments)).repeat(segments.lengths)
     terms = np.zeros((2, places[-1] + 1))
     terms[:, places] = np.nan_to_num(abs(steps) ** 0.5) / 0.8222, ~np.isnan(steps)
