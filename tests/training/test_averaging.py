@@ -33,7 +33,7 @@ def test_a_checkpoint_holds_one_network_which_is_the_average_last_checked(data, 
     snapshot = Snapshot()
     quiet_trainer(max_steps=45, callbacks=[snapshot]).fit(tsgen.Diffusion(data.spec), data)
     weights = torch.load("middle.ckpt")["state_dict"]
-    assert [name for name in weights if name.endswith("head.weight")] == ["network.head.weight"]
+    assert [name for name in weights if name.endswith(".head.weight")] == ["network.head.weight"]
     assert torch.equal(weights["network.head.weight"], snapshot.checked)
     assert not torch.equal(snapshot.trained, snapshot.checked)
 
