@@ -18,7 +18,8 @@ from speed_cases import CASES, Job, windows
 
 ROOT = Path(__file__).resolve().parents[1]
 OPERATIONS = ("fit", "generate", "fill", "test", "score", "synthesize")
-STEPS = 100
+STEPS = 600
+"""The fewest after which the default model is distilled."""
 BASELINES = {"tsdiff": 333, "timegan": 16_666}
 """The windows that each draws of the small table."""
 

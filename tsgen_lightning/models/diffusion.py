@@ -38,7 +38,7 @@ from tsgen_lightning.series.levels import SlowLevels
 from tsgen_lightning.training.averaging import Averaging
 from tsgen_lightning.training.budget import LearningRate, default_budget, growth_for
 from tsgen_lightning.training.closed_form import Corrections, NoiseFit
-from tsgen_lightning.training.distillation import Distillation
+from tsgen_lightning.training.distillation import FEWEST_CALLS, Distillation
 from tsgen_lightning.training.early_stopping import EarlyStopping
 from tsgen_lightning.training.muon import Muon
 from tsgen_lightning.training.quantile_mapping import QuantileMapping
@@ -155,7 +155,8 @@ class Diffusion(SeriesModel):
 
     @property
     def can_be_distilled(self) -> bool:
-        return isinstance(self.noise, Fitted) and isinstance(self.sampler, Multistep)
+        parts = isinstance(self.noise, Fitted) and isinstance(self.sampler, Multistep)
+        return parts and self.sampler.steps // 2 >= FEWEST_CALLS
 
     @property
     def teacher(self) -> int:

@@ -17,6 +17,7 @@ from tsgen_lightning.training.early_stopping import EarlyStopping
 from tsgen_lightning.training.muon import Muon
 from tsgen_lightning.training.wiring import callback_of, dataset_of
 
+FEWEST_CALLS = 2
 _LESSONS, _PASSES = 16, 3
 """A round draws so many batches, with every kind of known cells, and trains on each so often."""
 _STEPS_PER_ROUND, _ROUNDS = 600, (3, 8)
@@ -35,8 +36,7 @@ class _Lesson(NamedTuple):
 
 
 class Distillation(L.Callback):
-    """The model gets a `student` with the fewest calls that will do, unless those would be more
-    than half of the sampler's."""
+    """The model gets a `student`, if one can do with at most half of the sampler's calls."""
 
     def on_train_start(self, trainer: L.Trainer, model: Any) -> None:
         model.student = None
@@ -53,11 +53,9 @@ class Distillation(L.Callback):
 def distilled(model: Any, windows: Windows, rounds: int) -> Student | None:
     student = Student(model.network, model.teacher)
     exam = _lessons(model, windows, range(4))
-    for student.calls in range(2, model.sampler.steps // 2 + 1):
+    for student.calls in range(FEWEST_CALLS, model.sampler.steps // 2 + 1):
         if _mean_miss(model, student, exam) <= _UNTUNED_MISS:
             break
-    else:
-        return None
 
     network = student.network.requires_grad_(True)
     optimizer = Muon(network.hidden_matrices(), network.parameters(), _RATE, model.device)
