@@ -1,6 +1,6 @@
 """What each part of the default network is worth: the loss after a short run without it.
 
-All runs see the same batches and noise, so they can be told apart more finely than by a score.
+The runs of a seed see the same batches and noise, so they can be told apart more finely than by a score.
 """
 
 import argparse
@@ -19,15 +19,16 @@ from tsgen_lightning.networks.mixer import Mixer
 from tsgen_lightning.seeding import generator
 from tsgen_lightning.training import muon
 
-PARTS = ("nothing", "lag", "pair", "tanh", "gates", "outline", "innovations", "decay", "muon")
+PARTS = "nothing lag pair tanh gates ends outline innovations decay muon".split()
 
 
 @contextmanager
-def model_without(part: str, data: Table) -> Iterator[Diffusion]:
+def model_without(part: str, data: Table, seed: int) -> Iterator[Diffusion]:
     model = Diffusion(
         data.spec,
-        Mixer(outline=0 if part == "outline" else None),
+        Mixer(outline=0 if part == "outline" else None, ends=part != "ends"),
         optimizer="adam" if part == "muon" else "muon",
+        seed=seed,
     )
     for name, weight in model.network.named_parameters():
         if name.endswith(f"by_{part}"):
@@ -70,12 +71,17 @@ def main() -> None:
     parser.add_argument("--time")
     parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--without", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     data = Table(options.table, time=options.time, window=24, calendar=[])
     for part in options.without:
-        with model_without(part, data) as model:
-            model.quantile_mapping = None  # it does not change the loss, and takes time
-            print(f"Without {part}: {final_loss(model, data, options.steps):.4f}", flush=True)
+        losses = []
+        for seed in range(options.seeds):
+            with model_without(part, data, seed) as model:
+                # Neither changes the loss, and both take time.
+                model.quantile_mapping, model.distill = None, False
+                losses.append(final_loss(model, data, options.steps))
+        print(f"Without {part}:", *(f"{loss:.4f}" for loss in losses), flush=True)
 
 
 if __name__ == "__main__":
