@@ -1,6 +1,6 @@
 """What each part of the default network is worth: the loss after a short run without it.
 
-The runs of a seed see the same batches and noise, so they can be told apart more finely than by a score.
+The runs of a seed see the same batches and noise, which tells them apart more finely than a score.
 """
 
 import argparse
@@ -19,7 +19,18 @@ from tsgen_lightning.networks.mixer import Mixer
 from tsgen_lightning.seeding import generator
 from tsgen_lightning.training import muon
 
-PARTS = "nothing lag pair tanh gates ends outline innovations decay muon".split()
+PARTS = (
+    "nothing",
+    "lag",
+    "pair",
+    "tanh",
+    "gates",
+    "ends",
+    "outline",
+    "innovations",
+    "decay",
+    "muon",
+)
 
 
 @contextmanager
