@@ -45,9 +45,6 @@ from tsgen_lightning.training.quantile_mapping import QuantileMapping
 from tsgen_lightning.training.reading_fit import ReadingFit
 from tsgen_lightning.training.wiring import callback_of
 
-_ADAM_SHARE = 0.3
-"""Of Muon's rate. At the whole of it, a denoiser's last layer only follows the noise."""
-
 
 class Diffusion(SeriesModel):
     """A network learns what the noise process cannot express, and a sampler draws with it.
@@ -262,5 +259,5 @@ class Diffusion(SeriesModel):
             return torch.optim.Adam(weights, self.learning_rate, fused=True)
         hidden = [] if self.spec.layout.events else self.network.hidden_matrices()
         hidden = [*hidden, *(self.autoregression.hidden_matrices() if self.autoregression else ())]
-        adam = _ADAM_SHARE if self.autoregression is None else 1.0
-        return Muon(hidden, weights, self.learning_rate, self.device, adam)
+        last = [w for name, w in self.network.named_parameters() if name in self.network.outputs]
+        return Muon(hidden, weights, self.learning_rate, self.device, last)

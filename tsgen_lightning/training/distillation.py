@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tsgen_lightning.batch import usual_batch_size
 from tsgen_lightning.datamodules.windows import Windows
-from tsgen_lightning.diffusion.noise import Coordinates
+from tsgen_lightning.diffusion.eigenbasis import Eigenbasis
 from tsgen_lightning.networks.student import Student
 from tsgen_lightning.seeding import generator
 from tsgen_lightning.training.budget import FEWEST_STEPS, falling
@@ -28,7 +28,7 @@ _UNTUNED_MISS, _TUNED_MISS = 0.25, 0.05
 
 
 class _Lesson(NamedTuple):
-    space: Coordinates
+    space: Eigenbasis
     static: Tensor
     dynamic: Tensor
     noise: Tensor
@@ -66,7 +66,7 @@ def distilled(model: Any, windows: Windows, rounds: int) -> Student | None:
             for group in optimizer.param_groups:
                 group["lr"] = _RATE * falling((step + 0.5) / (rounds * len(lessons)))
             with torch.enable_grad():
-                _miss(model, student, lesson).backward()
+                _loss(model, student, lesson).backward()
             optimizer.step()
             optimizer.zero_grad()
     network.requires_grad_(False)
@@ -90,11 +90,18 @@ def _lessons(model: Any, windows: Windows, turns: range) -> list[_Lesson]:
 
 
 def _miss(model: Any, student: Student, lesson: _Lesson) -> Tensor:
-    found = model.landing(student, *lesson[:3], lambda: lesson.noise)
-    return (found - lesson.landing).square().mean()
+    """Squared, in each direction of each window."""
+    return (model.landing(student, *lesson[:3], lambda: lesson.noise) - lesson.landing).square()
+
+
+def _loss(model: Any, student: Student, lesson: _Lesson) -> Tensor:
+    """Half of it weighs all directions alike, for the texture. Half weighs them by their variance,
+    or the few that hold a window's level would hardly count."""
+    variance = lesson.space.axes.root**4
+    return (_miss(model, student, lesson) * (1 + variance / variance.mean())).mean()
 
 
 @torch.no_grad()
 def _mean_miss(model: Any, student: Student, lessons: list[_Lesson]) -> float:
-    misses = sum(_miss(model, student, lesson) for lesson in lessons)
+    misses = sum(_miss(model, student, lesson).mean() for lesson in lessons)
     return float(misses / sum(lesson.landing.square().mean() for lesson in lessons))

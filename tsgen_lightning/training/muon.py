@@ -1,7 +1,7 @@
 """Muon (Jordan et al. 2024) for the hidden matrices and Adam for the rest, as one optimiser."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -12,6 +12,8 @@ from tsgen_lightning.internals.torch_ops import foreach_mul_, training_dtype
 _MOMENTUM = 0.9
 _DECAY = 0.2
 """Of the matrices, whose steps all have one length, so that they would only ever grow."""
+_LAST_SHARE = 0.3
+"""Of the rate. At the whole of it, a denoiser's last layer follows the noise of each batch."""
 
 
 class Muon(torch.optim.AdamW):
@@ -24,14 +26,13 @@ class Muon(torch.optim.AdamW):
         weights: Iterable[Tensor],
         rate: float,
         device: torch.device,
-        adam: float = 1.0,
+        last: Sequence[Tensor] = (),
     ) -> None:
-        """`weights` are all that it trains, the `matrices` too. The others learn at the
-        share `adam` of the rate."""
+        """`weights` are all that it trains, among them the `matrices` and the `last` layer's."""
         others = [weight for weight in weights if not any(weight is own for own in matrices)]
         groups = [{"params": others}, {"params": matrices}]
         super().__init__(groups, rate, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
-        self.dtype, self.adam = training_dtype(device), adam
+        self.dtype, self.last = training_dtype(device), last
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -50,10 +51,10 @@ class Muon(torch.optim.AdamW):
             for matrix, update in zip(matrices, _orthogonal(updates), strict=True):
                 matrix.sub_(update if matrix.shape == shape else update.T, alpha=rate)
                 matrix.grad = None
-        rate = self.param_groups[0]["lr"]
-        self.param_groups[0]["lr"] = rate * self.adam
+        before = [weight.clone() for weight in self.last]
         super().step()
-        self.param_groups[0]["lr"] = rate
+        for weight, earlier in zip(self.last, before, strict=True):
+            weight.lerp_(earlier, 1 - _LAST_SHARE)
         return loss
 
     def _momentum(self, matrix: Tensor) -> Tensor:
