@@ -18,9 +18,9 @@ _UNSET_EPOCHS = (None, -1, 1000)
 """Lightning puts 1000 where no limit is given."""
 _STEPS_PER_ROOT, FEWEST_STEPS = 12, 600
 """Steps for each square root of a training value: on the benchmarks, more gain little."""
-_MOST_PER_ROOT, _MOST_STEPS = 260, (3200, 5000)
+_MOST_PER_ROOT, _MOST_STEPS = 340, (3200, 6500)
 """The limit, a few minutes of a CPU. A window of few values has less to learn, and gets less."""
-_BATCH_VALUES = 70_000
+_BATCH_VALUES = 42_000
 """A batch of more values takes so long that the limit falls."""
 _STEPS_PER_READING, _READING_STEPS = 4, (FEWEST_STEPS, 2400)
 """The same for each root of a row of events or of sparse readings, which are learned sooner."""
