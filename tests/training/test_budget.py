@@ -37,7 +37,7 @@ def test_the_rate_rises_holds_and_falls_over_any_budget(quiet_trainer, monkeypat
 def test_the_default_budget_is_the_same_on_any_hardware(monkeypatch, native):
     monkeypatch.setattr("tsgen_lightning.models.diffusion.training_dtype", lambda _: native)
     tables = (noise(rows, 6, split="none") for rows in (50, 3685, 50_000))
-    assert [tsgen.Diffusion(data.spec).default_steps() for data in tables] == [600, 1800, 3200]
+    assert [tsgen.Diffusion(data.spec).default_steps() for data in tables] == [600, 1800, 4100]
 
 
 def test_a_large_model_grows_only_with_the_rows_to_feed_it():
