@@ -90,3 +90,17 @@ def test_a_cycle_is_a_condition_if_the_data_shows_it(smooth, shape, cycles):
     time = pd.date_range("2020", "2022-12-31", freq="2h")
     rain = (smooth(len(time)) + np.asarray(shape(time)) - 0.5).clip(0).round(1)
     assert Table(pd.DataFrame({"time": time, "rain": rain}), time="time").spec.calendar == cycles
+
+
+@pytest.mark.parametrize("length", [20, 40, 100])
+def test_short_named_series_keep_their_own_levels(fit, smooth, length):
+    levels, days = {"a": 500, "b": 100, "c": 300}, pd.date_range("2020", periods=length)
+    frame = pd.concat(
+        pd.DataFrame({"id": name, "day": days, "x": level + 10 * smooth(length, 0.3)})
+        for name, level in levels.items()
+    )
+    model = fit(frame, time="day", id="id")
+    drawn = model.generate(pd.DataFrame({"id": list(levels)}), length=length, samples=20)
+    real, own = frame.groupby("id").x, drawn.groupby("id").x
+    np.testing.assert_allclose(own.mean(), real.mean(), atol=5)
+    np.testing.assert_allclose(own.std(), 10, rtol=0.35)

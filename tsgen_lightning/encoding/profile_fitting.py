@@ -1,4 +1,4 @@
-"""Which features differ enough between long series for each series to get a profile."""
+"""Which features differ enough between series for each series to get a profile."""
 
 from dataclasses import replace
 
@@ -20,6 +20,7 @@ from tsgen_lightning.encoding.sites import FEWEST_SITES
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.population.protection import CROWD
 
+_FEWEST_ROWS = 8
 _HEAVY = 0.25
 """The share of rows from which a value is a large point mass."""
 _DIFFERENT = 0.1
@@ -42,7 +43,10 @@ def fit_profiles(
     present, counts = np.unique(series, return_counts=True)
     # The rows may be a sample, which thins out long series and leaves out short ones.
     share = min(1, len(series) / spec.rows * len(static) / len(present))
-    long = counts >= ENOUGH_WINDOWS * spec.window * share
+    enough = ENOUGH_WINDOWS * spec.window * share
+    # A named series is owed its own level however short it is, if it differs by more than chance.
+    doubt = max(1, enough / max(np.median(counts), _FEWEST_ROWS)) if len(named) else 1
+    long = counts >= enough / doubt - 1e-6
     if long.sum() < max(2, CROWD * spec.protected, len(present) / 2):
         return None
     found = {
@@ -70,10 +74,11 @@ def fit_profiles(
     levels, logs = level_and_log_scale(table[..., :QUANTILES])
     sites = np.unique(static[present][:, spec.numeric_static], axis=0)
     if len(sites) >= FEWEST_SITES and len(named):
-        kept = logs.std(0) > _DIFFERENT_SITES
+        kept = logs.std(0) > _DIFFERENT_SITES * doubt**0.5
     else:
         habits = table[..., QUANTILES + 1 : -1 - DYNAMICS].var(0) @ timeline[:, :-1].var(0)
-        kept = levels.var(0) / np.exp(2 * logs.mean(0)) + 4 * logs.var(0) + habits > _DIFFERENT
+        variety = levels.var(0) / np.exp(2 * logs.mean(0)) + 4 * logs.var(0) + habits
+        kept = variety > _DIFFERENT * doubt
     if not kept.any():
         return None
     lists = profiles.features, profiles.edges, profiles.references
