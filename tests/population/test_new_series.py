@@ -126,9 +126,11 @@ def test_machines_wear_out_each_in_its_own_way(fitted):
     assert model.generate(samples=50).heat.mean() < 600.6
 
 
-def test_one_run_of_each_class_keeps_its_transient(fitted):
+@pytest.mark.parametrize("kinds", [("cold", "sound"), ("cold", "fault", "sound")])
+def test_one_run_of_each_class_keeps_its_transient(fitted, kinds):
     random, age = np.random.default_rng(0), np.arange(300)
-    shapes = {"start-up": 6 * np.exp(-age / 15), "fault": 3.0 * (age >= 117), "sound": 0 * age}
+    shapes = {"cold": 6 * np.exp(-age / 15), "fault": 3.0 * (age >= 117), "sound": 0 * age}
+    shapes = {kind: shapes[kind] for kind in kinds}
     runs = [
         pd.DataFrame({"run": number, "kind": kind, "level": shape + 0.4 * random.normal(size=300)})
         for number, (kind, shape) in enumerate(shapes.items())

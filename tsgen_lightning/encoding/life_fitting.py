@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsgen_lightning.encoding.codecs import Category
-from tsgen_lightning.encoding.column import features_of_kind
+from tsgen_lightning.encoding.column import slices
 from tsgen_lightning.encoding.life_profiles import fit_life_profiles
 from tsgen_lightning.encoding.profiles import ENOUGH_WINDOWS
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
-from tsgen_lightning.population.life import LIFE_WIDTH, Aged, Life, fit_curves
+from tsgen_lightning.population.life import LIFE_WIDTH, Aged, Life, fit_curves, members
 from tsgen_lightning.population.protection import CROWD
 
 _MOST_GROUPS = 64
@@ -68,9 +67,8 @@ def _life(
         return None
     times = np.c_[steps - roles.lives[series, 0], roles.lives[series, 1] - steps][:, : 1 + varied]
     others = spec.timeline(steps, covariates)[:, :-1]
-    labels = np.flatnonzero(features_of_kind(spec.static, Category))[:_MOST_GROUPS]
-    groups = {-1: np.ones(len(rows), bool)} | {int(k): static[series, k] > 1 for k in labels}
-    groups = {label: inside for label, inside in groups.items() if inside.any()}
+    groups = {group: members(group, static)[series] for group in _groups(spec)}
+    groups = {group: inside for group, inside in groups.items() if inside.any()}
     if not (curves := fit_curves(features, Aged(series, times, others), groups, crowd)):
         return None
     smooth = _movable(spec)
@@ -82,6 +80,18 @@ def _life(
         ends=any(side for _, _, side, _, _ in curves),
         curves=[curve for curve in curves if smooth[curve[0]]],
     )
+
+
+def _groups(spec: SeriesSpec) -> list[int]:
+    """All series, then those of each label. The first of two has no indicator of its own."""
+    groups: list[int] = []
+    for column, part in zip(spec.static, slices(spec.static), strict=True):
+        if column.labels:
+            groups += [
+                *range(part.start, part.stop),
+                *[-2 - part.start] * (column.codec.width == 1),
+            ]
+    return [-1, *groups[:_MOST_GROUPS]]
 
 
 def _movable(spec: SeriesSpec) -> np.ndarray:

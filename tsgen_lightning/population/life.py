@@ -30,8 +30,8 @@ class Life:
     ends: bool
     """Whether the time that is left matters."""
     curves: list[tuple[int, int, int, list[float], list[float]]]
-    """The feature; the static indicator that it applies to, or -1; 0 for age or 1 for time left;
-    and the knots with their levels."""
+    """The feature; the group that it applies to, as `members` takes it; 0 for age or 1 for time
+    left; and the knots with their levels."""
 
     def conditions(self, steps: np.ndarray, lives: np.ndarray) -> np.ndarray:
         """(..., LIFE_WIDTH), for the first and last step (..., 2) of each one's series: log age,
@@ -62,10 +62,18 @@ class Life:
             np.expm1((conditions[:, :2].astype(float) + 3) / 4 * np.log1p(self.longest))
         )
         mean = np.zeros((len(times), features), np.float32)
-        for feature, label, side, knots, levels in self.curves:
-            rows = slice(None) if label < 0 else static[series, label] > 1
+        for feature, group, side, knots, levels in self.curves:
+            rows = members(group, static)[series]
             mean[rows, feature] += np.interp(times[rows, side], knots, levels)
         return mean
+
+
+def members(group: int, static: np.ndarray) -> np.ndarray:
+    """(series,): those in which the static indicator `group` is on. Group -1 is all of them, and
+    -2 - k those in which indicator k is off."""
+    if group == -1:
+        return np.ones(len(static), bool)
+    return static[:, group] > 1 if group >= 0 else static[:, -2 - group] <= 1
 
 
 class Aged(NamedTuple):
@@ -81,10 +89,10 @@ class Aged(NamedTuple):
 def fit_curves(
     features: np.ndarray, rows: Aged, groups: dict[int, np.ndarray], crowd: int
 ) -> list[tuple[int, int, int, list[float], list[float]]]:
-    """For each of the `groups` of rows in turn, by its indicator. Curves reach only as far as a
+    """For each of the `groups` of rows in turn, by its number. Curves reach only as far as a
     `crowd` of series does. Features that are NaN throughout get none."""
     curves, features = [], features.astype(float)
-    for label, inside in groups.items():
+    for group, inside in groups.items():
         series = rows.series[inside]
         some = np.flatnonzero(inside)[
             series * (5**0.5 - 1) / 2 % 1 <= _MOST_ROWS / max(len(series), 1)
@@ -98,7 +106,7 @@ def fit_curves(
         for feature in np.flatnonzero((~np.isnan(features[some])).sum(0) > _EVIDENT):
             for side, knots, levels in search.curves(features[some, feature]):
                 features[inside, feature] -= np.interp(rows.times[inside, side], knots, levels)
-                curves.append((int(feature), label, side, knots.tolist(), levels.tolist()))
+                curves.append((int(feature), group, side, knots.tolist(), levels.tolist()))
     return curves
 
 
