@@ -37,14 +37,14 @@ _PADDED_ROWS, _SHORTEST_WINDOW = 0.25, 8
 class Windows(RealWindows):
     def __init__(self, spec: SeriesSpec, roles: Roles, rows: np.ndarray) -> None:
         super().__init__(spec, roles, rows)
-        panel, places = roles.panel, self._places
-        frame = panel.frame if len(rows) == len(panel.frame) else panel.frame.take(rows)
-        given = usable_numbers(spec.covariates, frame, panel.source)
+        panel = roles.panel
+        given = usable_numbers(
+            spec.covariates, panel.frame[roles.covariates].take(rows), panel.source
+        )
         given = encode_covariates(spec.covariates, given, panel.series[rows], spec.window)
-        covariates = self.segments.interpolate(self.segments.spread(given, places))
+        covariates = self.segments.interpolate(self.segments.spread(given, self._places))
         static = encode(spec.static, numbers_of(spec.static, roles.static, panel.source))
         static = np.nan_to_num(static)
-        del frame, places, self._places
 
         lengths = self.segments.lengths
         steps = np.repeat(self.segments.first - self.segments.offsets[:-1], lengths)
@@ -61,7 +61,6 @@ class Windows(RealWindows):
         values = calmed(spec, features, self.segments)
         observed = ~np.isnan(values)
         impute(self.segments, values)
-        self._mirror_short_segments(values, observed)
         distinct, ticks = distinct_steps(steps)
         self.starts = self._starts(observed)
         arrays = {
@@ -221,15 +220,6 @@ class Windows(RealWindows):
         for feature in self.spec.shifted:
             values[:, feature] -= own_levels(values[:, feature], series)
         return values, np.concatenate(habits)
-
-    def _mirror_short_segments(self, values: np.ndarray, observed: np.ndarray) -> None:
-        """Pad a segment that is shorter than the window with its reflection. A level line there
-        would teach the model that windows end flat."""
-        steps = np.arange(self.spec.window)
-        first = self.segments.offsets[:-1][self.segments.lengths == len(steps), None]
-        last = (observed[first + steps].any(2) * steps).max(1, keepdims=True)
-        period = np.maximum(2 * last, 1)
-        values[first + steps] = values[first + np.minimum(steps % period, -steps % period)]
 
 
 def choose_window(panel: Panel, wanted: int | None, stored: int | None = None) -> int:
