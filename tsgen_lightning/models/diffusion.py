@@ -14,7 +14,6 @@ from tsgen_lightning.batch import Batch
 from tsgen_lightning.diffusion.augmentation import ConditioningAugmentation
 from tsgen_lightning.diffusion.eigenbasis import Eigenbasis
 from tsgen_lightning.diffusion.fitted import Fitted
-from tsgen_lightning.diffusion.flow import Flow
 from tsgen_lightning.diffusion.kernels import Kernel
 from tsgen_lightning.diffusion.masks import shared_masks, training_mask
 from tsgen_lightning.diffusion.noise import Coordinates, Noise
@@ -203,10 +202,15 @@ class Diffusion(SeriesModel):
         prepared = network.prepare(static, torch.cat([dynamic, space.mask_conditioning], -1))
         steps = self.sampler.steps if student is None else 2 * student.calls
         with self.device:
-            levels = self.schedule.sampling_levels(steps)
-        flow = Flow(lambda *given: network(*given, prepared), space, self.schedule, levels)
+            levels = self.schedule.sampling_levels(steps)[:, None]
+        angles = [space.angle(*self.schedule.scales(level)) for level in levels]
+
+        def velocity(state: Tensor, index: int) -> Tensor:
+            output = network(space.inputs(state, angles[index]), levels[index], prepared)
+            return space.velocity(output, state, angles[index])
+
         sampler = self.sampler if student is None else leap
-        return sampler(flow.velocity, flow.angles, lambda: space.white(draw()))
+        return sampler(velocity, angles, lambda: space.white(draw()))
 
     def _expect_student(self, state: dict[str, Any], prefix: str, *_: Any) -> None:
         stored = any(name.startswith(prefix + "student.") for name in state)

@@ -59,7 +59,7 @@ class Budget(L.Callback):
     def __init__(self, trainer: Any, default: int) -> None:
         self.trainer, self.default, self._time_used = trainer, default, 0.0
         self.limit: int | None = None
-        """Cuts the default short."""
+        """Cuts the default short, also after a resume."""
         timers = (callback for callback in trainer.callbacks if isinstance(callback, Timer))
         self._timer = next((timer for timer in timers if timer.time_remaining() is not None), None)
 
@@ -88,6 +88,12 @@ class Budget(L.Callback):
 
     def on_train_batch_end(self, trainer: L.Trainer, *_: Any) -> None:
         trainer.should_stop |= self.spent >= 1
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"limit": self.limit}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.limit = state_dict["limit"]
 
 
 class LearningRate(L.Callback):

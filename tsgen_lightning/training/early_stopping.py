@@ -47,8 +47,6 @@ class EarlyStopping(L.Callback):
     failures: int = 0
     reason: str = ""
     stalls: int = 0
-    last_step: int | None = None
-    """Of a budget that has shrunk."""
 
     def passes(self, loss: float | None, copies: float, step: int) -> bool:
         self.checked_step, self.reason = step, ""
@@ -68,7 +66,6 @@ class EarlyStopping(L.Callback):
         if self.enabled and not trainer.global_step:
             natural = natural_copies(dataset_of(trainer).windows("train"))
             self.chance = max(_measure(trainer, model)[1], natural)
-        callback_of(trainer, Budget).limit = self.last_step
 
     def on_train_batch_start(self, trainer: L.Trainer, model: Any, *_: Any) -> None:
         budget = callback_of(trainer, Budget)
@@ -77,9 +74,8 @@ class EarlyStopping(L.Callback):
             self._check(trainer, model)
             free = not (budget.is_given or model.spec.is_sparse)  # readings train on beside it
             trainer.should_stop |= self.failures >= _PATIENCE and free
-            if self.stalls >= _STALLS and free and self.last_step is None:
-                self.last_step = max(FEWEST_STEPS, round(_WIND_DOWN * self.checked_step))
-        budget.limit = self.last_step
+            if self.stalls >= _STALLS and free and budget.limit is None:
+                budget.limit = max(FEWEST_STEPS, round(_WIND_DOWN * self.checked_step))
 
     def on_train_end(self, trainer: L.Trainer, model: Any) -> None:
         self._check(trainer, model)
