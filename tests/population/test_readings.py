@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import tsgen_lightning as package
 
@@ -52,6 +53,14 @@ def test_events_are_the_same_in_any_batches_and_keep_to_a_given_period(shop):
     assert later.time.dt.strftime("%Y-%m").isin(["2030-03", "2030-04"]).all()
     assert (later.time.dt.day_of_week < 5).all()
     assert later.time.dt.hour.between(9, 16).all()
+
+
+def test_drawing_slot_by_slot_uses_the_odds_that_training_fits(shop, visits):
+    data = package.Table(visits, time="time", id="customer", events=True)
+    turns = data.dataset_for(shop.spec).readings("train").batch(torch.arange(200))
+    with torch.no_grad():
+        drawing = torch.cat([*shop.autoregression.in_turn(turns)], 1)
+        torch.testing.assert_close(drawing, shop.autoregression.outputs(turns))
 
 
 def test_what_events_cannot_do_is_refused(shop, visits):

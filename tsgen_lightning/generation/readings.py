@@ -88,12 +88,12 @@ class ReadingPlan(Plan):
             turns = Turns(*map(torch.from_numpy, (*parts, waits.bins(left), 0 * left)))
             uniform = keyed_uniforms(subkeys(keys[on], turn), 3 * len(network.sizes))
             uniform = uniform.reshape(len(on), -1, 3).swapaxes(0, 1)
-            context, values = network.context(turns.inputs), history.values[on]
+            slots, values = network.in_turn(turns), history.values[on]
             for place, marginal in enumerate(history.columns):
-                cell = _cell(network, context, turns, place, marginal, uniform[place])
+                cell = _cell(network, next(slots), turns, place, marginal, uniform[place])
                 fresh = spec.columns[place].rounded(cell)
                 values[:, place] = np.where(turns.repeats[:, place], values[:, place], fresh)
-            odds = network.wait_odds(network.outputs(context, turns, len(history.columns)), turns)
+            odds = network.wait_odds(next(slots), turns)
             choices = chosen(odds.softmax(1).numpy(), uniform[-1, :, 0])
             wait = waits.drawn(choices, steps, left, uniform[-1, :, 1])
             yield on, age, values
@@ -103,14 +103,14 @@ class ReadingPlan(Plan):
 
 def _cell(
     network: Autoregression,
-    context: tuple[Tensor, Tensor],
+    outputs: Tensor,
     turns: Turns,
     place: int,
     marginal: Marginal,
     uniform: np.ndarray,
 ) -> np.ndarray:
     """Draw a column into `turns`, and give a value in each row's bin."""
-    outputs, count = network.outputs(context, turns, place), len(marginal)
+    count = len(marginal)
     rows = (outputs[:, 0].sigmoid() <= torch.from_numpy(uniform[:, 0])).nonzero()[:, 0]
     odds = network.cell_odds(outputs, turns, place, rows)
     outcome = torch.from_numpy(chosen(odds.softmax(1).numpy(), uniform[rows.numpy(), 1]))

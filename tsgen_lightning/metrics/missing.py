@@ -33,7 +33,9 @@ def share_gaps(real: Tensor, generated: Tensor) -> tuple[Tensor, Tensor]:
     """Blank in each set what its counterpart lacks, so that gaps cannot tell the two apart."""
 
     def blanked(values: Tensor, other: Tensor) -> Tensor:
-        return values.masked_fill(other.isnan()[_counterparts(values, other)], torch.nan)
+        if not (gaps := other.isnan()).any():
+            return values
+        return values.masked_fill(gaps[_counterparts(values, other)], torch.nan)
 
     return blanked(real, generated), blanked(generated, real)
 

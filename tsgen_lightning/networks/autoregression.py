@@ -1,6 +1,8 @@
 """Draws events and sparse readings cell by cell: each given its series' history and the cells
 before it in its row, as in MADE (Germain et al. 2015)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -93,25 +95,40 @@ class Autoregression(nn.Module):
         hidden = hidden + functional.silu(self.second(hidden)) * kept
         return self.to_row(hidden), self.output(hidden)
 
-    def outputs(
-        self, context: tuple[Tensor, Tensor], turns: Turns, slot: int | None = None
-    ) -> Tensor:
-        """(row, output) of one slot or of all, given the cells in `turns`."""
-        scores, last = torch.zeros(
-            (2, *turns.bins.shape), dtype=turns.inputs.dtype, device=turns.bins.device
+    def _told(self, turns: Turns, place: int) -> Tensor:
+        """(row, 4): what later slots are told of a column's cell."""
+        cell, bins = self.cells[place], turns.bins[:, place]
+        seen, score = bins < len(cell.prior), cell.scores[bins]
+        change = (score - cell.scores[turns.last[:, place]]) * seen
+        return torch.stack([2 * seen - 1.0, score, change, turns.repeats[:, place]], 1)
+
+    def outputs(self, turns: Turns, kept: Tensor | float = 1.0) -> Tensor:
+        """(row, output) of all slots, given the cells in `turns`."""
+        inner, outputs = self.context(turns.inputs, kept)
+        row = inner.new_empty(len(inner), 4, len(self.cells))
+        for place in range(len(self.cells)):
+            row[..., place] = self._told(turns, place)
+        hidden = functional.silu(inner.addmm(row.flatten(1), (self.of_row * self.into_row).T))
+        return outputs.addmm(hidden, (self.row_output * self.from_row).T)
+
+    def in_turn(self, turns: Turns) -> Iterator[Tensor]:
+        """The same, slot by slot. Each cell must be in `turns` before the next slot is asked for.
+        What is still unknown is zero or cut off, so no mask is needed."""
+        hidden, outputs = self.context(turns.inputs)
+        row, each = hidden.new_zeros(len(hidden), 4, len(self.cells)), len(self.sizes)
+        slots = zip(
+            hidden.chunk(each, 1),
+            self.of_row.chunk(each),
+            outputs.split(self.sizes, 1),
+            self.row_output.split(self.sizes),
+            strict=True,
         )
-        seen = turns.bins < torch.tensor([len(cell.prior) for cell in self.cells]).to(turns.bins)
-        for place, cell in enumerate(self.cells[:slot]):
-            scores[:, place] = cell.scores[turns.bins[:, place]]
-            last[:, place] = cell.scores[turns.last[:, place]]
-        row = torch.cat([2 * seen - 1.0, scores, (scores - last) * seen, turns.repeats], 1)
-        hidden = functional.silu(context[0].addmm(row, (self.of_row * self.into_row).T))
-        part = (
-            slice(None)
-            if slot is None
-            else slice(sum(self.sizes[:slot]), sum(self.sizes[: slot + 1]))
-        )
-        return context[1][:, part].addmm(hidden, (self.row_output[part] * self.from_row[part]).T)
+        for slot, (units, of_row, output, weights) in enumerate(slots):
+            if slot:
+                row[..., slot - 1] = self._told(turns, slot - 1)
+            units.copy_(functional.silu(units.addmm(row.flatten(1), of_row.T)))
+            known = (slot + 1) * len(of_row)
+            yield output.addmm(hidden[:, :known], weights[:, :known].T)
 
     def cell_odds(self, outputs: Tensor, turns: Turns, place: int, rows: Tensor) -> Tensor:
         """For some `rows` of a column. The inputs begin with the last scores and then the means."""
@@ -125,7 +142,7 @@ class Autoregression(nn.Module):
 
     def loss(self, turns: Turns, kept: Tensor | float = 1.0) -> Tensor:
         """The negative log-likelihood of a row, for each slot."""
-        *columns, wait = self.outputs(self.context(turns.inputs, kept), turns).split(self.sizes, 1)
+        *columns, wait = self.outputs(turns, kept).split(self.sizes, 1)
         odds = self.wait_odds(wait, turns)
         losses = functional.cross_entropy(odds, turns.waits, reduction="none")
         total = losses.where(losses < -NEVER / 2, 0).sum()  # beyond what a crowd of series did
