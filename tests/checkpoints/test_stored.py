@@ -90,6 +90,16 @@ def test_an_unfinished_run_resumes_says_how_and_ends_near_where_it_would_have(ts
     assert (ended - wanted).norm() < 0.4 * (begun - wanted).norm()
 
 
+def test_a_stored_model_is_fine_tuned_in_the_coordinates_that_it_learned(tsgen, stored_run):
+    tsgen(
+        "fit --init run/model.ckpt --data.time time --data.id station",
+        stored_run,
+        "--run new --trainer.max_steps 1",
+    )
+    tuned = load("new/model.ckpt")
+    assert (tuned.noise.innovations, tuned.network.ends) == (True, False)
+
+
 def test_a_trainer_takes_a_stored_checkpoint_but_not_for_another_model(quiet_trainer):
     folder, trainer = HERE / "format_1/sites", quiet_trainer(limit_test_batches=1)
     data = Table(

@@ -25,17 +25,20 @@ class Fitted(Noise, Prior):
 
     Args:
         power: 0 gives white noise, and 1 noise as smooth as the data.
+        innovations: Whiten each cell by the earlier ones alone, as the networks of release 0.1.0
+            expect. The default is by both sides, which a network learns faster.
     """
 
     inputs, mask_channels = 2, 2
     unit_root: Tensor
     reach: Tensor
 
-    def __init__(self, power: float = 0.5) -> None:
+    def __init__(self, power: float = 0.5, innovations: bool | None = None) -> None:
         super().__init__()
-        self.power = power
+        self.power, self.innovations = power, innovations
 
     def build(self, shape: Shape, groups: list[list[int]], unit_root: list[bool]) -> None:
+        self.innovations = bool(self.innovations)  # a checkpoint states it, whatever the default
         sizes = sorted({len(group) for group in groups})
         self.kinds = [
             Blocks([group for group in groups if len(group) == size], shape, unit_root)
@@ -82,7 +85,9 @@ class Fitted(Noise, Prior):
         found = self._kept.pop(key, None)
         if found is None:
             with torch.inference_mode(False):
-                posteriors = [blocks.posterior(mask.clone()) for blocks in self.kinds]
+                posteriors = [
+                    blocks.posterior(mask.clone(), bool(self.innovations)) for blocks in self.kinds
+                ]
                 found = Axes.of(posteriors, self.power)
         self._kept[key] = found
         if len(self._kept) > self.capacity:

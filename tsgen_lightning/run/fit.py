@@ -75,16 +75,17 @@ def _model(run: Run, config: record.Options, data: Table) -> SeriesModel:
             model.start_from(first)
         return model
     stored = load(begun)
+    fresh = rebuild(options, {"spec": stored.spec, "seed": seed}).describe()["init_args"]
     for name, part in stored.describe()["init_args"].items():
-        given = options["init_args"].get(name)
+        wanted = fresh.get(name)
         if (
-            isinstance(given, dict)
+            isinstance(wanted, dict)
             and isinstance(part, dict)
-            and given["class_path"] == part["class_path"]
+            and wanted["class_path"] == part["class_path"]
         ):
-            given["init_args"] = part["init_args"] | {
-                k: v for k, v in given["init_args"].items() if v is not None
-            }
+            given = (options["init_args"].get(name) or {}).get("init_args", {})
+            chosen = {key: value for key, value in given.items() if value is not None}
+            options["init_args"][name] = part | {"init_args": part["init_args"] | chosen}
     return rebuild(options, {"spec": stored.spec, "seed": seed})
 
 
