@@ -4,6 +4,7 @@ These parts change what the loss means, so ablations.py cannot compare them.
 """
 
 import argparse
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -26,7 +27,7 @@ PARTS = (*OPTIONS, "marks", "groups")
 MAPS = ("sizes", "shapes", "values", "steps")
 
 
-def trained_without(part: str, table: str, steps: int) -> Diffusion:
+def trained_without(part: str, table: str, steps: int, seed: int) -> Diffusion:
     with ExitStack() as stack:
         if part == "marks":
             stack.enter_context(patch.object(column_fitting, "find_knots", return_value=[]))
@@ -34,7 +35,7 @@ def trained_without(part: str, table: str, steps: int) -> Diffusion:
         if part == "groups":
             stack.enter_context(patch.object(level_fitting, "find_groups", _each_alone))
         data = Table(table, window=24, split="none")
-        model = Diffusion(data.spec, **OPTIONS.get(part, {}))
+        model = Diffusion(data.spec, seed=seed, **OPTIONS.get(part, {}))
     bare_fit(model, data, steps)
     return model
 
@@ -52,10 +53,15 @@ def maps_off(model: Diffusion, names: tuple[str, ...]) -> Iterator[None]:
         yield
 
 
-def show(part: str, model: Diffusion, table: str) -> None:
-    drawn = model.generate(samples=WINDOWS)
-    found = score(table, drawn, metrics=SCORES, windows=WINDOWS, report=False, quiet=True)
-    print(f"Without {part}:", *(f"{name} {found[name]:.3f}" for name in SCORES), flush=True)
+def variants(options: argparse.Namespace, seed: int) -> Iterator[tuple[str, Diffusion]]:
+    """Each model is valid until the next is asked for."""
+    model = trained_without("nothing", options.table, options.steps, seed)
+    yield "nothing", model
+    for part, names in [("quantile mapping", MAPS), *((name, (name,)) for name in options.maps)]:
+        with maps_off(model, names):
+            yield part, model
+    for part in options.without:
+        yield part, trained_without(part, options.table, options.steps, seed)
 
 
 def main() -> None:
@@ -64,14 +70,20 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=1500)
     parser.add_argument("--without", nargs="*", choices=PARTS, default=PARTS)
     parser.add_argument("--maps", nargs="*", choices=MAPS, default=MAPS, help="To switch off.")
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
-    model = trained_without("nothing", options.table, options.steps)
-    show("nothing", model, options.table)
-    for part, names in [("quantile mapping", MAPS), *((name, (name,)) for name in options.maps)]:
-        with maps_off(model, names):
-            show(part, model, options.table)
-    for part in options.without:
-        show(part, trained_without(part, options.table, options.steps), options.table)
+    runs = defaultdict(list)
+    for seed in range(options.seeds):
+        for part, model in variants(options, seed):
+            drawn = model.generate(samples=WINDOWS, seed=seed)
+            found = score(
+                options.table, drawn, metrics=SCORES, windows=WINDOWS, report=False, quiet=True
+            )
+            runs[part].append([found[name] for name in SCORES])
+            print(f"Seed {seed}, without {part}:", np.round(runs[part][-1], 3), flush=True)
+    print("Means of", ", ".join(SCORES))
+    for part, scores in runs.items():
+        print(f"Without {part}:", np.mean(scores, 0).round(3))
 
 
 if __name__ == "__main__":
