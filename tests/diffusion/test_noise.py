@@ -68,8 +68,9 @@ def test_the_network_sees_a_spike_alike_from_both_sides():
     torch.testing.assert_close(seen[1:6], seen[7:].flip(0), atol=0.3, rtol=0)
 
 
-def test_innovations_hold_a_jump_in_its_own_cell():
-    noise = fitted(normal(1).cumsum(1), [[0]], innovations=True)
+@pytest.mark.parametrize("cause", ["unit_root", "innovations"])
+def test_innovations_hold_a_jump_in_its_own_cell(cause):
+    noise = fitted(normal(1).cumsum(1), [[0]], **{cause: True})
     jump = 20.0 * (torch.arange(TIME) >= 7).view(1, TIME, 1)
     space = noise.given(jump, torch.zeros(1, TIME, 1, dtype=torch.bool))
     seen = space.inputs(space.latent(jump), torch.tensor(1.0))[0, :, 0]

@@ -33,11 +33,12 @@ class Posterior(NamedTuple):
 
 
 def condition(
-    covariance: Tensor, known: Tensor, time: int, level: Tensor, innovations: bool = False
+    covariance: Tensor, known: Tensor, time: int, level: Tensor, innovations: Tensor
 ) -> Posterior:
     """`covariance` is (block, entry, entry) in float64, and `known` (block, entry).
 
     `level` (block, entry) is the direction in which a block has a unit root, or zero.
+    `innovations` (block,) says which are whitened into those.
     """
     prior = covariance.diagonal(dim1=1, dim2=2)
     gain = torch.zeros_like(covariance)
@@ -53,7 +54,8 @@ def condition(
     # An eigenvalue of -1 marks each known cell, and keeps it apart from the smallest true ones.
     variance, basis = torch.linalg.eigh(left - torch.diag_embed((~unknown).double()))
     active = variance > -0.5
-    rotation = _to_innovations(basis, variance, time) if innovations else basis
+    rotation = basis.clone()
+    rotation[innovations] = _to_innovations(basis[innovations], variance[innovations], time)
     return Posterior(
         gain.float(),
         (basis * active[:, None]).float(),

@@ -25,8 +25,8 @@ class Fitted(Noise, Prior):
 
     Args:
         power: 0 gives white noise, and 1 noise as smooth as the data.
-        innovations: Whiten each cell by the earlier ones alone, as the networks of release 0.1.0
-            expect. The default is by both sides, which a network learns faster.
+        innovations: Whiten every feature's cells by the earlier ones alone, as release 0.1.0 did.
+            By default only unit roots are, and the others by both sides.
     """
 
     inputs, mask_channels = 2, 2
