@@ -35,6 +35,19 @@ def test_gaussian_windows_get_the_calm_and_the_wild_stretches_of_the_data():
     assert np.quantile(mapped, 0.995) == pytest.approx(np.quantile(real, 0.995), rel=0.07)
 
 
+def test_an_interpolated_column_keeps_its_point_mass():
+    random = np.random.default_rng(0)
+    hourly = np.where(random.random(3000) < 0.5, 40, random.integers(10, 70, 3000))
+    values = np.interp(np.arange(12_000) / 4, np.arange(3000), hourly)
+    data = tsgen.Table(pd.DataFrame({"x": values}), window=WINDOW, split="none")
+    windows, matching = data.dataset.windows("train"), QuantileMapping(data.spec)
+    torch.manual_seed(0)
+    matching.fit(lambda batch: torch.randn_like(batch.values), windows)
+    mapped = matching(torch.randn(4000, WINDOW, 1)).numpy()
+    drawn = windows.decode(np.arange(4000), mapped[:, None])
+    assert (drawn == 40).mean() == pytest.approx((values == 40).mean(), abs=0.05)
+
+
 def test_levels_get_the_mean_and_covariance_of_the_data():
     torch.manual_seed(0)
     ours, theirs = torch.randn(8000, 3), 1 + torch.randn(8000, 3) @ torch.rand(3, 3)

@@ -16,7 +16,7 @@ from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.diffusion.conditioning import cosines
 from tsgen_lightning.encoding.codecs import Category, Continuous, QuantileTransform
-from tsgen_lightning.encoding.column import width
+from tsgen_lightning.encoding.column import slices, width
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.training.transport import (
     FEWEST_MAPPED,
@@ -120,7 +120,7 @@ class QuantileMapping(nn.Module):
         # The slope of a map of a price's level would stretch its steps.
         mapped = (smooth | ranked) & ~pinned
         mapped[[part.group[0] for part in spec.volatility if len(part.group) == 1]] = False
-        self._fit_values(self(drawn), real, mapped, smooth & self._alone)
+        self._fit_values(self(drawn), _recorded(real, spec), mapped, smooth & self._alone)
         gaps = (real.values - written().to(device)).where(real.observed, torch.nan).nanmean(0)
         self.to_steps.copy_(gaps.nan_to_num() * (smooth & self._alone & ~pinned))
         slopes = torch.zeros_like(self.to_steps[0])
@@ -168,6 +168,15 @@ class QuantileMapping(nn.Module):
                 self.to_values[feature] = smooth_map(own, wanted, _COARSE)
             else:
                 self.to_values[feature] = quantile_map(own, own, wanted, _FINE)
+
+
+def _recorded(real: Batch, spec: SeriesSpec) -> Batch:
+    """Without the cells that were interpolated, since what is drawn for those is thrown away."""
+    observed, marks = real.observed.clone(), real.dynamic[..., spec.season.stop :]
+    for column, part in zip(spec.columns, slices(spec.columns), strict=True):
+        if column.knots:
+            observed[..., part] &= marks[..., spec.knots.index(tuple(column.knots)), None] > 0
+    return real._replace(observed=observed)
 
 
 def resizable(values: Tensor) -> Tensor:
