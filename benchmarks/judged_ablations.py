@@ -70,6 +70,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=1500)
     parser.add_argument("--without", nargs="*", choices=PARTS, default=PARTS)
     parser.add_argument("--maps", nargs="*", choices=MAPS, default=MAPS, help="To switch off.")
+    parser.add_argument("--scores", nargs="+", default=SCORES)
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     runs = defaultdict(list)
@@ -77,11 +78,16 @@ def main() -> None:
         for part, model in variants(options, seed):
             drawn = model.generate(samples=WINDOWS, seed=seed)
             found = score(
-                options.table, drawn, metrics=SCORES, windows=WINDOWS, report=False, quiet=True
+                options.table,
+                drawn,
+                metrics=options.scores,
+                windows=WINDOWS,
+                report=False,
+                quiet=True,
             )
-            runs[part].append([found[name] for name in SCORES])
+            runs[part].append([found[name] for name in options.scores])
             print(f"Seed {seed}, without {part}:", np.round(runs[part][-1], 3), flush=True)
-    print("Means of", ", ".join(SCORES))
+    print("Means of", ", ".join(options.scores))
     for part, scores in runs.items():
         print(f"Without {part}:", np.mean(scores, 0).round(3))
 
