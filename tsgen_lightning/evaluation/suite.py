@@ -86,7 +86,8 @@ def _look_again(evidence: Evidence, results: Results, steps: int | None, seed: i
         if not failed:
             return
         long = evidence.long.again(turn) if evidence.long and "persistence" in failed else None
-        suite = _Suite(replace(evidence, trial=evidence.trial.again(turn), long=long), steps, seed)
+        again = replace(evidence, trial=evidence.trial.again(turn), long=long)
+        suite = _Suite(again, steps, seed, only_references=True)
         for name in failed:
             with suppress(NotScorable):
                 results.scores[name] = _lenient(results.scores[name], suite.scorers[name]())
@@ -102,8 +103,11 @@ def _lenient(score: Score, other: Score | None) -> Score:
 class _Suite:
     """A scorer returns None where its score has no meaning, as CPS has without conditions."""
 
-    def __init__(self, evidence: Evidence, steps: int | None, seed: int) -> None:
+    def __init__(
+        self, evidence: Evidence, steps: int | None, seed: int, only_references: bool = False
+    ) -> None:
         self.evidence, self.trial, self.seed = evidence, evidence.trial, seed
+        self.only_references = only_references
         self.features = Features(evidence.trial.real)
         separate = separate_windows(places_of(self.trial.real), evidence.source.time)
         self.results = Results(separate, self.trial.reference is not None)
@@ -145,6 +149,8 @@ class _Suite:
                     return self.measure(metric, *trial.reference)
             return torch.tensor(torch.nan)
 
+        if self.only_references and trial.reference is not None:
+            return (found := self.measure(metric, *trial.reference)), found
         score = partial(self.measure, metric, trial.real, trial.generated)
         trains = isinstance(metric, metrics.DiscriminativeScore | metrics.PredictiveScore)
         found, other = side_by_side(score, reference) if trains else (score(), reference())

@@ -1,5 +1,6 @@
 """Scores of the movement: autocorrelation (ACD), texture, and drift beyond the window."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -43,7 +44,10 @@ def textures(real: Tensor, generated: Tensor) -> list[Tensor]:
         found = [windows.mean(1), windows.amin(1), windows[:, -1] - windows[:, 0]]
         for order in range(min(3, windows.shape[1])):
             series = windows.diff(n=order, dim=1).abs() if order else windows
-            found += [series.amax(1), series.median(1).values, series.std(1, correction=0)]
+            # NumPy sorts short rows several times as fast as torch finds their median.
+            ordered = torch.from_numpy(np.sort(series.mT.contiguous().cpu().numpy())).to(series)
+            middle = ordered[..., (series.shape[1] - 1) // 2]
+            found += [ordered[..., -1], middle, series.std(1, correction=0)]
         # Rounding hides how the numbers were stored, which is no property of the series.
         described.append(torch.stack(found, 1).double().round(decimals=5))
     return described

@@ -66,9 +66,10 @@ def _counterparts(values: Tensor, other: Tensor) -> Tensor:
 
 def carried(values: Tensor) -> Tensor:
     """Standardised windows as a network's input: a gap repeats the last reading, or is 0."""
-    steps = torch.arange(values.shape[1])[:, None]
-    last = torch.where(values.isnan(), 0, steps).cummax(1).values
-    return values.gather(1, last).nan_to_num().clamp(-30, 30).float()
+    if (gaps := values.isnan()).any():
+        steps = torch.arange(values.shape[1])[:, None]
+        values = values.gather(1, torch.where(gaps, 0, steps).cummax(1).values).nan_to_num()
+    return values.clamp(-30, 30).float()
 
 
 def quantiles(windows: Tensor, levels: Tensor) -> Tensor:
