@@ -14,7 +14,7 @@ import torch
 from bare_fit import bare_fit
 
 from tsgen_lightning import Diffusion, Table
-from tsgen_lightning.diffusion.fitted import Fitted
+from tsgen_lightning.diffusion.blocks import Blocks
 from tsgen_lightning.networks.mixer import Mixer
 from tsgen_lightning.seeding import generator
 from tsgen_lightning.training import muon
@@ -27,7 +27,7 @@ PARTS = (
     "gates",
     "ends",
     "outline",
-    "symmetry",
+    "innovations",
     "decay",
     "muon",
 )
@@ -38,7 +38,6 @@ def model_without(part: str, data: Table, seed: int) -> Iterator[Diffusion]:
     model = Diffusion(
         data.spec,
         Mixer(outline=0 if part == "outline" else None, ends=part != "ends"),
-        Fitted(innovations=part == "symmetry"),
         optimizer="adam" if part == "muon" else "muon",
         seed=seed,
     )
@@ -49,7 +48,16 @@ def model_without(part: str, data: Table, seed: int) -> Iterator[Diffusion]:
         head: Any = model.network.head
         head.register_forward_hook(_first_outputs(2 if part == "tanh" else 1, data))
 
-    with patch.object(muon, "_DECAY", 0.0 if part == "decay" else muon._DECAY):
+    posterior = Blocks.posterior
+
+    def plain(blocks: Blocks, mask: torch.Tensor) -> Any:
+        found = posterior(blocks, mask)
+        return found._replace(innovations=found.basis)
+
+    with (
+        patch.object(Blocks, "posterior", plain if part == "innovations" else posterior),
+        patch.object(muon, "_DECAY", 0.0 if part == "decay" else muon._DECAY),
+    ):
         yield model
 
 

@@ -41,9 +41,6 @@ def _from_format_1(checkpoint: dict[str, Any]) -> None:
 
     if (guard := header.pop("guard", None)) is None:
         return  # not a Diffusion
-    for name in [name for name in weights if name.endswith("overview.embed.bias")]:
-        # A level was the innovation of the first cell.
-        weights[name.replace("embed.bias", "shares")] = torch.eye(spec["window"], 1)
     learner, average, maps = (_take(weights, name) for name in ("learner", "average", "matching"))
     weights |= {f"quantile_mapping.{name}": table for name, table in maps.items()}
     weights["augmentation.formula"] = torch.tensor([2.0, 3.0, 2.0, 4.0])
@@ -102,8 +99,6 @@ def _name_classes(description: Any) -> None:
             description["class_path"] = description["class_path"].rpartition(".")[2]
         if description["class_path"] == "Mixer":
             description["init_args"] = {**description.get("init_args", {}), "ends": False}
-        if description["class_path"] == "Fitted":
-            description["init_args"] = {**description.get("init_args", {}), "innovations": True}
         if description["class_path"] == "Straight":
             description["init_args"] = {"bias": 1.5, "sharpness": 1.3}
         if description["class_path"] in ("GaussianProcess", "OrnsteinUhlenbeck", "White"):

@@ -90,14 +90,18 @@ def test_an_unfinished_run_resumes_says_how_and_ends_near_where_it_would_have(ts
     assert (ended - wanted).norm() < 0.4 * (begun - wanted).norm()
 
 
-def test_a_stored_model_is_fine_tuned_in_the_coordinates_that_it_learned(tsgen, stored_run):
+def test_a_stored_model_is_fine_tuned_with_the_layers_that_it_has(tsgen, stored_run):
     tsgen(
         "fit --init run/model.ckpt --data.time time --data.id station",
         stored_run,
         "--run new --trainer.max_steps 1",
     )
-    tuned = load("new/model.ckpt")
-    assert (tuned.noise.innovations, tuned.network.ends) == (True, False)
+    assert load("new/model.ckpt").network.ends is False
+
+
+def test_a_stored_run_keeps_its_network_if_the_config_names_none(tsgen, stored_run):
+    fit = "fit --config run/config.yaml --model.network null --run run"
+    assert "finished already" in tsgen(fit, stored_run).out
 
 
 def test_a_trainer_takes_a_stored_checkpoint_but_not_for_another_model(quiet_trainer):

@@ -22,8 +22,8 @@ def draw(noise, values, known):
     return space.values(space.white(normal(values.shape[2], key=1)))
 
 
-def fitted(data, groups, unit_root=False, **options):
-    noise = Fitted(**options)
+def fitted(data, groups, unit_root=False):
+    noise = Fitted()
     noise.build(Shape(TIME, data.shape[2], 0, 0, TIME // 2), groups, [unit_root] * data.shape[2])
     noise.fit(data)
     return noise
@@ -59,18 +59,8 @@ def test_fitted_noise_conditions_exactly_on_known_cells():
     assert (drawn[:, known] - values[known]).abs().max() < 1e-4
 
 
-def test_the_network_sees_a_spike_alike_from_both_sides():
-    noise = fitted(normal(1) + normal(1, key=1)[:, :1], [[0]])
-    spike = 20.0 * (torch.arange(TIME) == 6).view(1, TIME, 1)
-    space = noise.given(spike, torch.zeros(1, TIME, 1, dtype=torch.bool))
-    seen = space.inputs(space.latent(spike), torch.tensor(1.0))[0, :, 0]
-    assert seen.argmax() == 6
-    torch.testing.assert_close(seen[1:6], seen[7:].flip(0), atol=0.3, rtol=0)
-
-
-@pytest.mark.parametrize("cause", ["unit_root", "innovations"])
-def test_innovations_hold_a_jump_in_its_own_cell(cause):
-    noise = fitted(normal(1).cumsum(1), [[0]], **{cause: True})
+def test_the_network_sees_a_jump_in_its_own_cell():
+    noise = fitted(normal(1).cumsum(1), [[0]])
     jump = 20.0 * (torch.arange(TIME) >= 7).view(1, TIME, 1)
     space = noise.given(jump, torch.zeros(1, TIME, 1, dtype=torch.bool))
     seen = space.inputs(space.latent(jump), torch.tensor(1.0))[0, :, 0]

@@ -38,13 +38,10 @@ class Blocks(nn.Module):
         self.mean.copy_(mean[:, 0])
         self.covariance.copy_(estimate_covariance(entries - mean, self.time).view(torch.int64))
 
-    def posterior(self, mask: Tensor, innovations: bool) -> Posterior:
-        """Given the cells that are true in `mask` (time, feature). Unit roots always get
-        `innovations`, since those are their steps."""
+    def posterior(self, mask: Tensor) -> Posterior:
+        """Given the cells that are true in `mask` (time, feature)."""
         covariance = self.covariance.cpu().view(torch.float64)
         level = covariance.diagonal(dim1=1, dim2=2).view(self.count, self.size, -1).mean(2).sqrt()
         level = level.repeat_interleave(self.time, 1) * self.unit_root[:, None]
-        parts = condition(
-            covariance, self.entries(mask[None])[0], self.time, level, self.unit_root | innovations
-        )
+        parts = condition(covariance, self.entries(mask[None])[0], self.time, level)
         return Posterior(*(part.to(self.mean.device) for part in parts))

@@ -27,18 +27,15 @@ class Posterior(NamedTuple):
     """(block, cells): their eigenvalues."""
     posterior_std: Tensor
     """(block, cells): the share of each cell's standard deviation that is left."""
-    whitening: Tensor
-    """(block, cells, cells): a rotation R, such that R z has an entry for each cell. It is U, which
-    whitens by the symmetric root of S, or else gives innovations."""
+    innovations: Tensor
+    """(block, cells, cells): R, such that U diag(v)^(1/2) R' is the Cholesky factor of S in time
+    order. A cell of R z holds what earlier ones do not predict, so a jump stays in its own."""
 
 
-def condition(
-    covariance: Tensor, known: Tensor, time: int, level: Tensor, innovations: Tensor
-) -> Posterior:
+def condition(covariance: Tensor, known: Tensor, time: int, level: Tensor) -> Posterior:
     """`covariance` is (block, entry, entry) in float64, and `known` (block, entry).
 
     `level` (block, entry) is the direction in which a block has a unit root, or zero.
-    `innovations` (block,) says which are whitened into those.
     """
     prior = covariance.diagonal(dim1=1, dim2=2)
     gain = torch.zeros_like(covariance)
@@ -54,25 +51,17 @@ def condition(
     # An eigenvalue of -1 marks each known cell, and keeps it apart from the smallest true ones.
     variance, basis = torch.linalg.eigh(left - torch.diag_embed((~unknown).double()))
     active = variance > -0.5
-    rotation = basis.clone()
-    rotation[innovations] = _to_innovations(basis[innovations], variance[innovations], time)
+    in_time = torch.arange(known.shape[1]).view(-1, time).T.flatten()
+    root = basis * variance.abs().clamp(min=1e-12).sqrt()[:, None]
+    rotation, triangle = torch.linalg.qr(root[:, in_time].mT)
+    rotation = rotation * triangle.diagonal(dim1=1, dim2=2).sign()[:, None]
     return Posterior(
         gain.float(),
         (basis * active[:, None]).float(),
         (variance.clamp(min=1e-12) * active).float(),
         (left.diagonal(dim1=1, dim2=2) / prior).clamp(1e-12, 4).sqrt().float() * unknown,
-        (rotation * active[:, None]).float(),
+        (rotation.mT[:, in_time.argsort()] * active[:, None]).float(),
     )
-
-
-def _to_innovations(basis: Tensor, variance: Tensor, time: int) -> Tensor:
-    """R, such that U diag(v)^(1/2) R' is the Cholesky factor of S in time order. A cell of R z then
-    holds what earlier ones do not predict."""
-    in_time = torch.arange(basis.shape[1]).view(-1, time).T.flatten()
-    root = basis * variance.abs().clamp(min=1e-12).sqrt()[:, None]
-    rotation, triangle = torch.linalg.qr(root[:, in_time].mT)
-    rotation = rotation * triangle.diagonal(dim1=1, dim2=2).sign()[:, None]
-    return rotation.mT[:, in_time.argsort()]
 
 
 def cosines(time: int) -> Tensor:

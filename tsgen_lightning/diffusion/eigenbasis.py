@@ -9,7 +9,7 @@ of signal to noise is r² = v^(1 - power), scaled to a mean of 1, and its angle 
 
     angle = atan2(r * signal, noise)
 
-The network reads and writes whitened cells R z, where R is `Posterior.whitening`.
+The network reads and writes innovations R z, where R is the rotation in `Posterior.innovations`.
 """
 
 from collections.abc import Callable
@@ -40,7 +40,7 @@ class Axes(NamedTuple):
 
     gains: list[Tensor]
     bases: list[Tensor]
-    whitenings: list[Tensor]
+    innovations: list[Tensor]
     deviation: Tensor
     root: Tensor
     """r. `deviation` is the root of v."""
@@ -59,7 +59,7 @@ class Axes(NamedTuple):
         return cls(
             [posterior.gain[None] for posterior in posteriors],
             [posterior.basis[None] for posterior in posteriors],
-            [posterior.whitening[None] for posterior in posteriors],
+            [posterior.innovations[None] for posterior in posteriors],
             *torch.cat(rows, 1)[:, None, None],
         )
 
@@ -69,11 +69,11 @@ class Axes(NamedTuple):
             return each[0]
         tensors = [torch.cat(parts) for parts in zip(*map(cls.tensors, each), strict=True)]
         kinds = len(each[0].gains)
-        gains, bases, whitenings = (tensors[i * kinds : (i + 1) * kinds] for i in range(3))
-        return cls(gains, bases, whitenings, *tensors[3 * kinds :])
+        gains, bases, innovations = (tensors[i * kinds : (i + 1) * kinds] for i in range(3))
+        return cls(gains, bases, innovations, *tensors[3 * kinds :])
 
     def tensors(self) -> list[Tensor]:
-        return [*self.gains, *self.bases, *self.whitenings, *self[3:]]
+        return [*self.gains, *self.bases, *self.innovations, *self[3:]]
 
 
 class Eigenbasis:
@@ -122,18 +122,18 @@ class Eigenbasis:
         return torch.atan2(signal.view(shape) * self.axes.root, noise.view(shape))
 
     def inputs(self, state: Tensor, angle: Tensor) -> Tensor:
-        """The state's whitened cells, and the Gaussian's estimate of x, whose z is sin * state."""
+        """The state's innovations, and the Gaussian's estimate of x, whose z is sin * state."""
         axes = self.axes
         estimate = self._unrotated(state * (angle.sin() * axes.deviation), axes.bases)
-        return torch.cat([self._unrotated(state, axes.whitenings), self.seen_mean + estimate], -1)
+        return torch.cat([self._unrotated(state, axes.innovations), self.seen_mean + estimate], -1)
 
     def velocity(self, output: Tensor, state: Tensor, angle: Tensor) -> Tensor:
-        return self._rotated(output, self.axes.whitenings)
+        return self._rotated(output, self.axes.innovations)
 
     def error(self, output: Tensor, data: Tensor, noise: Tensor, angle: Tensor) -> Tensor:
         """The velocity's miss, weighted as on the straight path, and by cell for the mask."""
         sin, cos = angle.sin(), angle.cos()
-        miss = self._rotated(output, self.axes.whitenings) - (cos * data - sin * noise)
+        miss = self._rotated(output, self.axes.innovations) - (cos * data - sin * noise)
         return self._unrotated(miss * (sin + cos * self.axes.root), self.axes.bases)
 
     def _predicted(self, deviations: Tensor) -> Tensor:

@@ -25,20 +25,17 @@ class Fitted(Noise, Prior):
 
     Args:
         power: 0 gives white noise, and 1 noise as smooth as the data.
-        innovations: Whiten every feature's cells by the earlier ones alone, as release 0.1.0 did.
-            By default only unit roots are, and the others by both sides.
     """
 
     inputs, mask_channels = 2, 2
     unit_root: Tensor
     reach: Tensor
 
-    def __init__(self, power: float = 0.5, innovations: bool | None = None) -> None:
+    def __init__(self, power: float = 0.5) -> None:
         super().__init__()
-        self.power, self.innovations = power, innovations
+        self.power = power
 
     def build(self, shape: Shape, groups: list[list[int]], unit_root: list[bool]) -> None:
-        self.innovations = bool(self.innovations)  # a checkpoint states it, whatever the default
         sizes = sorted({len(group) for group in groups})
         self.kinds = [
             Blocks([group for group in groups if len(group) == size], shape, unit_root)
@@ -85,9 +82,7 @@ class Fitted(Noise, Prior):
         found = self._kept.pop(key, None)
         if found is None:
             with torch.inference_mode(False):
-                posteriors = [
-                    blocks.posterior(mask.clone(), bool(self.innovations)) for blocks in self.kinds
-                ]
+                posteriors = [blocks.posterior(mask.clone()) for blocks in self.kinds]
                 found = Axes.of(posteriors, self.power)
         self._kept[key] = found
         if len(self._kept) > self.capacity:

@@ -147,7 +147,9 @@ class Mixer(Network):
         shift, gate, inner_gate = output.to(inputs.dtype).chunk(3, -1)
         state = inputs[..., :features].contiguous()
         output = shift.addcmul(gate, state).addcmul(inner_gate, state.tanh())
-        return output if levels is None else output + levels
+        if levels is not None:
+            output[:, 0] += levels  # the first cell's innovation is the level
+        return output
 
     def _patches(self, steps: Tensor) -> Tensor:
         if missing := -steps.shape[1] % self.steps:
@@ -160,15 +162,12 @@ class _Outline(nn.Module):
     per window, it can have several times their width."""
 
     cosines: Tensor
-    shares: Tensor
-    """(time, 1): where a level lies in the whitened cells."""
 
     def __init__(self, shape: Shape, outer: int, width: int) -> None:
         super().__init__()
         slope = 2**0.5 * torch.cos(torch.pi / shape.time * (torch.arange(shape.time) + 0.5))
         cosines = torch.stack([torch.ones(shape.time), slope]) / shape.time
         self.register_buffer("cosines", cosines, persistent=False)
-        self.register_buffer("shares", torch.full((shape.time, 1), shape.time**-0.5))
         self.embed = Dense(2 * shape.features + 2 * outer, width)
         self.modulate = Dense(outer, width)
         self.layers = nn.ModuleList(
@@ -179,14 +178,14 @@ class _Outline(nn.Module):
         nn.init.zeros_(self.to_levels.bias)
 
     def forward(self, estimate: Tensor, setting: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
-        """The setting for the blocks, and what to add to the output for each feature's level."""
+        """The setting for the blocks, and what to add to each feature's level."""
         parts = ((self.cosines @ estimate).flatten(1), setting, given.mean(-2))
         state = self.embed(torch.cat([part.expand(len(estimate), -1) for part in parts], -1))
         scale = 1 + self.modulate(setting)
         for layer in self.layers:
             state = state + layer(functional.layer_norm(state, state.shape[-1:]) * scale)
         normal = functional.layer_norm(state, state.shape[-1:])
-        return setting + self.to_setting(normal), self.shares * self.to_levels(state)[:, None]
+        return setting + self.to_setting(normal), self.to_levels(state)
 
 
 class _Block(nn.Module):
