@@ -75,17 +75,13 @@ def _model(run: Run, config: record.Options, data: Table) -> SeriesModel:
             model.start_from(first)
         return model
     stored = load(begun)
-    fresh = rebuild(options, {"spec": stored.spec, "seed": seed}).describe()["init_args"]
+    usual = rebuild(options, {"spec": stored.spec, "seed": seed}).describe()["init_args"]
     for name, part in stored.describe()["init_args"].items():
-        wanted = fresh.get(name)
-        if (
-            isinstance(wanted, dict)
-            and isinstance(part, dict)
-            and wanted["class_path"] == part["class_path"]
-        ):
-            given = (options["init_args"].get(name) or {}).get("init_args", {})
-            chosen = {key: value for key, value in given.items() if value is not None}
-            options["init_args"][name] = part | {"init_args": part["init_args"] | chosen}
+        if isinstance(part, dict) and isinstance(usual.get(name), dict):
+            given = options["init_args"].get(name) or usual[name] | {"init_args": {}}
+            if given["class_path"] == part["class_path"]:
+                chosen = {k: v for k, v in given["init_args"].items() if v is not None}
+                options["init_args"][name] = part | {"init_args": part["init_args"] | chosen}
     return rebuild(options, {"spec": stored.spec, "seed": seed})
 
 
