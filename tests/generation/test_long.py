@@ -120,9 +120,11 @@ def test_states_that_last_are_continued_window_by_window(fit, smooth):
     assert model.fill(drawn.head(9).drop(columns="sample"), horizon=99).power.notna().all()
 
 
-def test_a_few_short_series_come_back_at_their_own_levels(fit, smooth):
+def test_short_series_without_profiles_come_back_at_their_own_levels(fit, smooth):
     real = pd.DataFrame({"id": np.repeat(range(8), 100), "t": np.tile(range(100), 8)})
-    model = fit(real.assign(x=real.id + 0.5 * smooth(800)), time="t", id="id", split="none")
+    model = fit(
+        real.assign(x=real.id + 0.5 * smooth(800)), time="t", id="id", split="none", trend=True
+    )
     assert model.spec.profiles is None
     drawn = model.generate(pd.DataFrame({"id": range(8)}), length=100, samples=5)
     np.testing.assert_allclose(drawn.groupby("id").x.mean(), range(8), atol=0.6)

@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tsgen_lightning.errors import InputError
@@ -17,6 +17,7 @@ WORDS = st.text("ab=+-@'\",;|\t\n# é北", min_size=1, max_size=6).map(str.strip
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
+@example(header="'=", rows=[("'=", 0.0, 1), ("=", 1.0, 2)], suffix=".parquet", step="D", zone=None)
 @given(
     header=WORDS,
     rows=st.lists(

@@ -18,6 +18,7 @@ from fsspec.utils import infer_compression
 from tsgen_lightning import limits
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.extent import cut_to_table
+from tsgen_lightning.io.formulas import unescape
 from tsgen_lightning.io.header import (
     SAMPLE_ROWS,
     complete_names,
@@ -115,7 +116,8 @@ def read_delimited(
         raise InputError(f"{source} has a header and no rows.")
     padded = any(f'{delimiter} "' in line for line in lines)
     table, numbers, ragged = _parse(body, delimiter, header, skip + 1, source, padded, headless)
-    raw = name_columns(header, table.columns, Places.of(source, numbers), source)
+    names = unescape(pa.array(header, pa.string())).to_pylist()
+    raw = name_columns(names, table.columns, Places.of(source, numbers), source)
     if named and len(rows[start]) < size and len(raw.columns) > filled_width(header):
         raise InputError(
             f"{source}, line {skip}: the header has {filled_width(header)} names, but the "

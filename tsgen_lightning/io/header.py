@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.io.formulas import unescape
 from tsgen_lightning.io.raw import (
     Places,
     RawTable,
@@ -124,7 +123,7 @@ def name_columns(
     positions: Sequence[int] = (),
 ) -> RawTable:
     """Pair names with columns. A nameless column is dropped if it is empty or numbers the rows."""
-    names = [name.strip() for name in unescape(pa.array(header, pa.string())).to_pylist()]
+    names = [name.strip() for name in header]
     raw = RawTable({}, places, source)
     positions = positions or range(1, len(names) + 1)
     for position, name, column in zip(positions, names, cells, strict=True):
