@@ -108,3 +108,13 @@ def test_windows_that_share_a_mask_are_conditioned_once():
     known = torch.tensor([0, 0, 1, 1, 1, 1], dtype=torch.bool).view(6, 1, 1)
     assert shared_masks(known).flatten().tolist() == [False, True, True]
     assert len(shared_masks(known[2:])) == 1
+
+
+def test_training_conditions_on_each_mask_only_once(monkeypatch):
+    monkeypatch.setattr("tsgen_lightning.diffusion.fitted.CACHE_CELLS", 1)
+    shape, noise = Shape(96, 4, 0, 0, 48), Fitted()
+    noise.build(shape, [[feature] for feature in range(4)], [False] * 4)
+    masks = [training_mask(shape, (1,) * 4, turn, noise.patterns) for turn in range(64)]
+    first = [noise.prepared(mask)[0] for mask in masks]
+    assert len({mask.numpy().tobytes() for mask in masks}) == noise.patterns + 3
+    assert all(noise.prepared(mask)[0] is kept for mask, kept in zip(masks, first, strict=True))

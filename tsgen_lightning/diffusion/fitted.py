@@ -12,10 +12,12 @@ from torch import Tensor, nn
 from tsgen_lightning.batch import Shape
 from tsgen_lightning.diffusion.blocks import Blocks
 from tsgen_lightning.diffusion.eigenbasis import Axes, Eigenbasis, Prior
+from tsgen_lightning.diffusion.masks import USUAL_MASKS
 from tsgen_lightning.diffusion.noise import Noise
 
 CACHE_CELLS = 2**24
-"""Window² times features, summed over the masks whose posteriors are kept."""
+"""Window² times features, summed over the masks whose posteriors are kept, roughly."""
+_FEWEST_PATTERNS, _MOST_PATTERNS = 8, 256
 _MARGIN = 5
 """Standard deviations beyond the training values, past which a known cell is clamped."""
 
@@ -52,9 +54,8 @@ class Fitted(Noise, Prior):
         hidden = self.unit_root | (self.unit_root.float().mean() > 0.5)
         self.register_buffer("hidden", hidden, persistent=False)
         self.grouped = sizes != [1]
-        self.capacity = min(
-            max(10, CACHE_CELLS // sum(b.count * b.cells**2 for b in self.kinds)), 258
-        )
+        capacity = CACHE_CELLS // sum(b.count * b.cells**2 for b in self.kinds)
+        self.patterns = min(max(_FEWEST_PATTERNS, capacity - 2), _MOST_PATTERNS)
         self._kept: dict[tuple[bytes, torch.device], Axes] = {}
         self.register_load_state_dict_post_hook(partial(Fitted.forget))
 
@@ -77,7 +78,8 @@ class Fitted(Noise, Prior):
         return self._axes(mask).tensors()
 
     def _axes(self, mask: Tensor) -> Axes:
-        """The most recently used are kept."""
+        """The most recently used are kept. Training takes its masks in turn, so with room for one
+        too few it would compute each anew."""
         key = (mask.numpy().tobytes(), self.reach.device)
         found = self._kept.pop(key, None)
         if found is None:
@@ -85,6 +87,6 @@ class Fitted(Noise, Prior):
                 posteriors = [blocks.posterior(mask.clone()) for blocks in self.kinds]
                 found = Axes.of(posteriors, self.power)
         self._kept[key] = found
-        if len(self._kept) > self.capacity:
+        if len(self._kept) > self.patterns + USUAL_MASKS:
             del self._kept[next(iter(self._kept))]
         return found

@@ -9,6 +9,9 @@ from torch import Tensor
 
 from tsgen_lightning.batch import Shape, bridge
 
+USUAL_MASKS = 3
+"""Those of training that are no pattern: nothing known, a bridge and a continuation."""
+
 
 def shared_masks(known: Tensor) -> Tensor:
     """The fewest masks that stand for equal parts of the batch `known`."""

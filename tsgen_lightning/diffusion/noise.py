@@ -44,8 +44,8 @@ class Noise(Part, nn.Module):
     mask_channels: ClassVar[int]
     """Network inputs per feature that change with the state, and that do not."""
 
-    capacity: int = 4
-    """How many different masks it can keep ready."""
+    patterns: int = 2
+    """How many masks it can keep ready for training, beside the usual ones."""
 
     def build(self, shape: Shape, groups: list[list[int]], unit_root: list[bool]) -> None:
         """Allocate what the process needs for windows of this shape."""

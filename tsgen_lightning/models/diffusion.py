@@ -254,7 +254,7 @@ class Diffusion(SeriesModel):
         """One for the whole batch, so that its windows share each matrix product."""
         widths = tuple(column.codec.width for column in self.spec.columns if column.codec.width)
         widths += (1,) * len(self.spec.volatility)
-        known = training_mask(self.spec.shape, widths, turn, self.noise.capacity - 2)
+        known = training_mask(self.spec.shape, widths, turn, self.noise.patterns)
         return known & bool(self.noise.mask_channels)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
