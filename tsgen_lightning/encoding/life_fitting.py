@@ -10,7 +10,7 @@ from tsgen_lightning.encoding.profiles import ENOUGH_WINDOWS
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
-from tsgen_lightning.population.life import LIFE_WIDTH, Aged, Life, fit_curves, members
+from tsgen_lightning.population.life import LIFE_WIDTH, Aged, Group, Life, fit_curves, members
 from tsgen_lightning.population.protection import CROWD
 
 _MOST_GROUPS = 64
@@ -82,16 +82,14 @@ def _life(
     )
 
 
-def _groups(spec: SeriesSpec) -> list[int]:
+def _groups(spec: SeriesSpec) -> list[Group]:
     """All series, then those of each label. The first of two has no indicator of its own."""
-    groups: list[int] = []
+    groups: list[Group] = []
     for column, part in zip(spec.static, slices(spec.static), strict=True):
         if column.labels:
-            groups += [
-                *range(part.start, part.stop),
-                *[-2 - part.start] * (column.codec.width == 1),
-            ]
-    return [-1, *groups[:_MOST_GROUPS]]
+            groups += [(indicator, True) for indicator in range(part.start, part.stop)]
+            groups += [(part.start, False)] * (column.codec.width == 1)
+    return [None, *groups[:_MOST_GROUPS]]
 
 
 def _movable(spec: SeriesSpec) -> np.ndarray:

@@ -45,8 +45,8 @@ def fit_profiles(
     share = min(1, len(series) / spec.rows * len(static) / len(present))
     enough = ENOUGH_WINDOWS * spec.window * share
     # A named series is owed its own level however short it is, if it differs by more than chance.
-    doubt = max(1, enough / max(np.median(counts), _FEWEST_ROWS)) if len(named) else 1
-    long = counts >= enough / doubt - 1e-6
+    least = min(enough, max(np.median(counts), _FEWEST_ROWS)) if len(named) else enough
+    long, doubt = counts >= least, enough / least
     if long.sum() < max(2, CROWD * spec.protected, len(present) / 2):
         return None
     found = {

@@ -12,9 +12,11 @@ _NOTICEABLE = 0.02
 """The share of a feature's variance that its curve must explain."""
 _LAGS = (1, 4, 16)
 _MOST_BENDS, _MOST_ROWS = 12, 30_000
-
-
 LIFE_WIDTH = 5
+Group = tuple[int, bool] | None
+"""The series in which a static indicator is on, or off. None stands for all."""
+Curve = tuple[int, Group, int, list[float], list[float]]
+"""The feature; its group; 0 for age or 1 for time left; and the knots with their levels."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,7 @@ class Life:
     """The step at which every series begins, if there is one."""
     ends: bool
     """Whether the time that is left matters."""
-    curves: list[tuple[int, int, int, list[float], list[float]]]
-    """The feature; the group that it applies to, as `members` takes it; 0 for age or 1 for time
-    left; and the knots with their levels."""
+    curves: list[Curve]
 
     def conditions(self, steps: np.ndarray, lives: np.ndarray) -> np.ndarray:
         """(..., LIFE_WIDTH), for the first and last step (..., 2) of each one's series: log age,
@@ -63,17 +63,14 @@ class Life:
         )
         mean = np.zeros((len(times), features), np.float32)
         for feature, group, side, knots, levels in self.curves:
-            rows = members(group, static)[series]
+            rows = slice(None) if group is None else members(group, static)[series]
             mean[rows, feature] += np.interp(times[rows, side], knots, levels)
         return mean
 
 
-def members(group: int, static: np.ndarray) -> np.ndarray:
-    """(series,): those in which the static indicator `group` is on. Group -1 is all of them, and
-    -2 - k those in which indicator k is off."""
-    if group == -1:
-        return np.ones(len(static), bool)
-    return static[:, group] > 1 if group >= 0 else static[:, -2 - group] <= 1
+def members(group: Group, static: np.ndarray) -> np.ndarray:
+    """(series,): whether each is in the group."""
+    return np.ones(len(static), bool) if group is None else (static[:, group[0]] > 1) == group[1]
 
 
 class Aged(NamedTuple):
@@ -87,9 +84,9 @@ class Aged(NamedTuple):
 
 
 def fit_curves(
-    features: np.ndarray, rows: Aged, groups: dict[int, np.ndarray], crowd: int
-) -> list[tuple[int, int, int, list[float], list[float]]]:
-    """For each of the `groups` of rows in turn, by its number. Curves reach only as far as a
+    features: np.ndarray, rows: Aged, groups: dict[Group, np.ndarray], crowd: int
+) -> list[Curve]:
+    """For each of the `groups` of rows in turn. Curves reach only as far as a
     `crowd` of series does. Features that are NaN throughout get none."""
     curves, features = [], features.astype(float)
     for group, inside in groups.items():
