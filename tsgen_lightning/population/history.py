@@ -4,7 +4,7 @@ import numpy as np
 
 from tsgen_lightning.population.marginal import Marginal
 
-PER_COLUMN, OF_TIME = 9, 9
+PER_COLUMN, OF_TIME = 9, 11
 _RECENT = 0.25
 """The weight of the newest reading, or row, in a moving average."""
 
@@ -23,7 +23,8 @@ class History:
         self.last, self.mean, self.recent, self.change, self.count, self.rate, self.seen_at = (
             np.zeros((7, *shape))
         )
-        self.rows, self.wait, self.recent_wait = np.zeros((3, count))
+        self.rows, self.wait, self.recent_wait, self.pauses = np.zeros((4, count))
+        """Pauses are the waits that were longer than usual."""
 
     def inputs(self, on: np.ndarray, age: np.ndarray, left: np.ndarray) -> np.ndarray:
         """(series, PER_COLUMN * column + OF_TIME), for the series `on` at their next rows."""
@@ -39,9 +40,10 @@ class History:
         own += [since, count == 0, np.log1p(count) / 2, 2 * count / (rows[:, None] + 1)]
         times = [np.log1p(span / self.unit) - 1 for span in (age, left, age + left)]
         times += [2 * age / (age + left + 1) - 1, left == 0, rows == 0, np.log1p(rows) - 1]
-        return np.column_stack([*own, *times, self.wait[on], self.recent_wait[on]]).astype(
-            np.float32
-        )
+        times += [self.wait[on], self.recent_wait[on], np.log1p(self.pauses[on])]
+        # Evidence that a series never pauses grows with every row.
+        times.append(np.log((self.pauses[on] + 0.5) / (rows + 1)) / 2 + 1)
+        return np.column_stack([*own, *times]).astype(np.float32)
 
     def add(
         self,
@@ -70,6 +72,7 @@ class History:
             state[on] = np.where(seen, new, state[on])
         self.count[on], self.wait[on] = count, np.log1p(wait / self.unit)
         self.rows[on] += 1
+        self.pauses[on] += wait > self.unit
         newest = np.maximum(1 / self.rows[on], _RECENT / 2)
         self.recent_wait[on] += newest * (self.wait[on] - self.recent_wait[on])
 
