@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tsgen_lightning.population.blanks import _chain
 from tsgen_lightning.population.census import FreshIds
+from tsgen_lightning.population.factors import draw_factors, fit_factors
 from tsgen_lightning.population.marginal import fit_marginal
 from tsgen_lightning.population.rhythm import Rhythm, fit_rhythm
 from tsgen_lightning.population.waits import NEVER, Waits
@@ -79,3 +80,15 @@ def test_fresh_ids_in_parts_are_distinct_and_as_many_as_the_real_ones(prefix, se
     assert not grouped.duplicated().any()
     assert grouped.nunique().to_dict() == real.nunique().to_dict()
     assert ids.grouped(fresh[5:9], real).equals(grouped[5:9])
+
+
+def test_new_profiles_keep_a_rare_kind_of_series_apart_from_the_others():
+    """The rare kind has a trait that varies in no other, which independent factors would spread."""
+    random = np.random.default_rng(0)
+    entries = 0.1 * random.normal(size=(200, 4))
+    entries[:20, :2] += np.c_[np.full(20, 4), np.resize([-2, 2], 20)]
+    model = fit_factors(entries, np.empty((200, 0)), protected=True)
+    drawn = draw_factors(model, np.empty((4000, 0)), np.arange(4000))
+    rare = drawn[:, 0] > 2
+    assert rare.mean() == pytest.approx(0.1, abs=0.02)
+    assert (drawn[rare, 1].std(), drawn[~rare, 1].std()) == pytest.approx((2, 0.1), rel=0.2)

@@ -1,19 +1,24 @@
-"""A factor model of series' profiles, from which new ones are drawn."""
+"""A factor model of series' profiles, from which new ones are drawn.
 
+The factors are a mixture with a Gaussian for each crowd of similar series. So a rare kind of
+series, such as homes that heat by night, keeps together all that marks it.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from scipy.special import ndtr
 
-from tsgen_lightning.population.marginal import fit_marginal
 from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
 
-_MOST_FACTORS, _SIZE_WEIGHT = 32, 0.3
+_MOST_FACTORS, _MOST_CROWDS, _SIZE_WEIGHT = 32, 64, 0.3
 Factors = dict[str, Any]
 """`effects` (1 + condition, entry) of a constant and the conditions; `loadings` (factor, entry);
-each factor's `quantiles` as shares and values; and the deviation (entry,) of the `rest`; and the
+the `centres` (crowd, factor), around which the deviation is a crowd's entry of `radii` times a
+factor's of `within`; the deviation (entry,) of the `rest`; and the
 `means` of the entries that have a size."""
 
 
@@ -36,31 +41,40 @@ def fit_factors(
     effects[0] -= centre @ effects[1:]
     count = min(_MOST_FACTORS, len(entries) // (CROWD if protected else 1))
     loadings = np.linalg.svd(entries, full_matrices=False)[2][:count]
-    scores, series, quantiles = entries @ loadings.T, np.arange(len(entries)), []
-    for own in scores.T:
-        found = fit_marginal(own, series, 4, protected)
-        # Without its extremes, a factor would vary too little.
-        kept = np.interp((series + 0.5) / len(series), found.shares, found.values)
-        values = (found.values - kept.mean()) * min(own.std() / (kept.std() + 1e-12), 1.5)
-        quantiles.append([found.shares, values.tolist()])
+    scores = entries @ loadings.T
+    crowds = list(_crowds(scores, min(max(1, len(scores) // CROWD), _MOST_CROWDS)))
+    squares = np.array([crowd.var(0) for crowd in crowds])
+    usual = squares.mean(0) + 1e-12
     return {
         "means": [float(mean) if own else None for mean, own in zip(means, sized, strict=True)],
         "effects": effects.tolist(),
         "loadings": loadings.tolist(),
-        "quantiles": quantiles,
+        "centres": [crowd.mean(0).tolist() for crowd in crowds],
+        "radii": np.sqrt(squares.sum(1) / usual.sum()).tolist(),
+        "within": np.sqrt(usual).tolist(),
         "rest": (entries - scores @ loadings).std(0).tolist(),
     }
+
+
+def _crowds(points: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """Microaggregation: the outermost point forms a crowd with those nearest to it, and so on."""
+    for size in map(len, np.array_split(points, count)):
+        outermost = points[np.linalg.norm(points - points.mean(0), axis=1).argmax()]
+        order = np.linalg.norm(points - outermost, axis=1).argsort()
+        crowd, points = np.split(points[order], [size])
+        yield crowd
 
 
 def draw_factors(model: Factors, conditions: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """(series, entry)"""
     count, effects = len(model["loadings"]), np.array(model["effects"])
     own = subkeys(torch.tensor(keys), seed_of("profile"))
-    draws = keyed_normals(own, count + len(model["rest"])).double().numpy()
-    pairs = zip(ndtr(draws.T), model["quantiles"], strict=False)
-    scores = np.reshape([np.interp(share, *points) for share, points in pairs], (count, len(keys)))
+    draws = keyed_normals(own, count + len(model["rest"]) + 1).double().numpy()
+    crowd = (ndtr(draws[:, -1]) * len(model["radii"])).astype(int).clip(max=len(model["radii"]) - 1)
+    scores = draws[:, :count] * model["within"] * np.take(model["radii"], crowd)[:, None]
+    scores += np.take(model["centres"], crowd, 0)
     entries = np.c_[np.ones(len(keys)), conditions][:, : len(effects)] @ effects
-    entries += scores.T @ np.reshape(model["loadings"], (count, effects.shape[1]))
-    entries += draws[:, count:] * model["rest"]
+    entries += scores @ np.reshape(model["loadings"], (count, effects.shape[1]))
+    entries += draws[:, count:-1] * model["rest"]
     means, size = np.array(model["means"], float), np.exp(entries[:, -1:] / _SIZE_WEIGHT)
     return np.where(np.isnan(means), entries[:, :-1], means + size * entries[:, :-1])
