@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tsgen_lightning.encoding.profiles import NORMAL_SCORES, Profiles
 from tsgen_lightning.encoding.rows import Rows
-from tsgen_lightning.encoding.volatility import fit_volatility
+from tsgen_lightning.encoding.volatility import fit_volatility, in_other_eras
 from tsgen_lightning.timeaxis.segments import Segments
 
 STEPS = np.arange(900)
@@ -51,3 +51,14 @@ def test_days_without_trade_do_not_make_the_next_move_a_huge_shock():
     moves[:240] *= np.arange(240) % 60 == 0
     volatility = fit_volatility([0], moves.cumsum()[:, None], 0 * STEPS, STEPS)
     assert np.abs(volatility.shocks).max() < 8
+
+
+def test_sizes_in_other_eras_vary_as_much_and_together_but_tell_no_date():
+    steps = np.arange(8000)[:, None]
+    era, noise = np.sin(steps / 100), np.random.default_rng(0).normal(size=(8000, 2))
+    sizes = era + 0.3 * noise + 5 * (steps >= 4000)
+    moved = in_other_eras(sizes, Segments.of_lengths(np.arange(2), np.zeros(2), np.full(2, 4000)))
+    for own in slice(4000), slice(4000, None):
+        np.testing.assert_allclose(np.cov(moved[own].T), np.cov(sizes[own].T), atol=0.05)
+        assert moved[own].mean() == pytest.approx(sizes[own].mean(), abs=0.05)
+        assert abs(np.corrcoef(moved[own, 0], era[own, 0])[0, 1]) < 0.15

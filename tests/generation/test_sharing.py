@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 from tsgen_lightning import Table
 from tsgen_lightning.errors import InputError
+from tsgen_lightning.training.dependence import fit_dependence
 
 DAYS = pd.date_range("2000", periods=3000)
 SITES = pd.DataFrame({"site": [*"abcdefgh"], "Lon": np.arange(8) % 4, "Lat": np.arange(8) // 4})
@@ -83,6 +84,17 @@ def test_anonymous_series_share_what_the_real_ones_do(fit):
     assert model.spec.roster is None
     found = correlation_of(model.generate(pd.DataFrame({"site": [*"uvwxyz"]}), length=4000))
     assert found[np.triu_indices(6, 1)].mean() == pytest.approx(0.3, abs=0.06)
+
+
+def test_a_few_twins_do_not_make_all_anonymous_series_go_together(fit):
+    correlation = 0.02 + 0.98 * np.eye(36)
+    correlation[:6, :6] = 0.9 + 0.1 * np.eye(6)
+    real = network(correlation, range(36))
+    model = fit(real, time="time", id="site")
+    windows = Table(real, time="time", id="site").dataset_for(model.spec).windows("train")
+    fit_dependence(model, windows, trained=True)
+    pairs, drawn = np.triu_indices(36, 1), model.generate(series=36, blanks=False)
+    assert correlation_of(drawn)[pairs].mean() == pytest.approx(correlation[pairs].mean(), rel=0.4)
 
 
 def test_a_gap_is_filled_from_the_neighbours_and_a_new_site_is_drawn_for_the_past(field):

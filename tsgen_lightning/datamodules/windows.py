@@ -25,6 +25,7 @@ from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
+from tsgen_lightning.encoding.volatility import in_other_eras
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.timeaxis.calendar import DAY_SECONDS, distinct_steps
 from tsgen_lightning.timeaxis.panel import Panel
@@ -160,6 +161,9 @@ class Windows(RealWindows):
         levels = np.pad(features, [(0, 0), (0, len(spec.volatility))], constant_values=np.nan)
         random = np.random.default_rng(0).standard_normal((len(values), len(spec.levelless)))
         levels[:, spec.levelless] = random
+        if spec.levelless and not spec.covariates:
+            sizes = slice(features.shape[1], None)
+            levels[:, sizes] = in_other_eras(values[:, sizes], self.segments)
         return self.segments.interpolate(levels - values) @ spec.pooling
 
     def _at_level(self, values: Tensor, starts: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ the size. Both are nearly Gaussian, and the size gets the long memory of any oth
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import ndtr
 from scipy.stats import kurtosis
@@ -17,6 +18,7 @@ from tsgen_lightning.timeaxis.segments import Segments
 
 _SPAN = 12
 """Steps on either side over which the size is averaged, with weights that fall exponentially."""
+_ERA = 250
 _SCORES = np.linspace(-4, 4, 65)
 _FEWEST_STEPS = 500
 _HEAVY = 1.0
@@ -94,6 +96,18 @@ def fit_volatility(
     usual, spread = float(np.exp(np.log(size).mean())), float(np.log(size).std())
     shocks = np.quantile((moves[seen] - drift) / size, ndtr(_SCORES))
     return Volatility(group, drift, usual, spread, shocks.tolist())
+
+
+def in_other_eras(sizes: np.ndarray, segments: Segments) -> np.ndarray:
+    """(place, price), each with the slow part of a random place in its series. Together the slow
+    parts name the date, and the network would give back the drifts of that time."""
+    series = segments.series.repeat(segments.lengths)
+    slow = pd.DataFrame(sizes).groupby(series).rolling(_ERA, 1, center=True).mean().to_numpy()
+    # What is left must be uncorrelated with it, or the sizes would vary less after the exchange.
+    slow = slow - pd.DataFrame(slow).groupby(series).transform("mean").to_numpy()
+    slow *= (slow * sizes).sum(0) / ((slow**2).sum(0) + 1e-9)
+    other = np.lexsort((np.random.default_rng(0).random(len(series)), series))
+    return sizes - slow + slow[other]
 
 
 def _mean(values: np.ndarray) -> np.ndarray:

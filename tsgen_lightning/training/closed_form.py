@@ -1,5 +1,5 @@
 """What is fitted without gradients: the noise and the slow levels before training, and after it
-the quantile maps and the strength of the shared noise."""
+the quantile maps, the drift of prices and the strength of the shared noise."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import lightning as L
 import torch
 
 from tsgen_lightning.training.dependence import fit_dependence
+from tsgen_lightning.training.drift import fit_drift
 from tsgen_lightning.training.early_stopping import EarlyStopping
 from tsgen_lightning.training.memory_fitting import fit_memory
 from tsgen_lightning.training.wiring import callback_of, dataset_of
@@ -33,7 +34,6 @@ class Corrections(L.Callback):
         windows = dataset_of(trainer).windows("train")
         trained = callback_of(trainer, EarlyStopping).kept_step >= _CORRECTED_FROM
         if trained := trained and model.quantile_mapping is not None:
-            model.slow_levels.drift += model.quantile_mapping.fit(
-                lambda batch: model.draw_afresh(batch, 1)[:, 0], windows
-            )
+            model.quantile_mapping.fit(lambda batch: model.draw_afresh(batch, 1)[:, 0], windows)
+            fit_drift(model, windows)
         fit_dependence(model, windows, trained)

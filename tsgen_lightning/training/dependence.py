@@ -9,14 +9,11 @@ from typing import Any
 import numpy as np
 
 from tsgen_lightning.datamodules.windows import Windows
-from tsgen_lightning.encoding.column import width
-from tsgen_lightning.generation.plan import Sampling
-from tsgen_lightning.generation.request import Request
-from tsgen_lightning.generation.rollout import Rollout
 from tsgen_lightning.series.levels import SlowLevels
 from tsgen_lightning.series.measuring import band_correlations, factors_of, overlaps, without_noise
 from tsgen_lightning.series.sharing import Sharing
 from tsgen_lightning.training.record import CELLS, Record, evenly_chosen
+from tsgen_lightning.training.redrawing import drawn_like
 
 _STEPS, _WINDOWS = (1.3, 1.3, 1.0, 0.7, 0.5), 3000
 """How much of the gap each round adds, and about how many windows' worth of rows it draws."""
@@ -47,12 +44,14 @@ def fit_dependence(model: Any, windows: Windows, trained: bool) -> None:
 
     # Those that go most with the others, since a weak correlation would drown in the noise.
     chosen = np.sort((-(pattern**2).sum((0, 1, 2))).argsort()[:_MOST_DRAWN])
+    if spec.roster is None:  # no pair comes back as itself, so none may sway the others
+        pattern = np.broadcast_to(pattern.mean((0, 2, 3), keepdims=True), pattern.shape)
     whole = Record(windows, series[chosen], CELLS, aligned=True)
     wanted, doubt = _measured(whole, whole.values)
     cells = _WINDOWS * spec.window * spec.shape.features
     record = Record(windows, series[chosen], cells, aligned=True)
     for seed, step in enumerate(_STEPS):
-        found, errors = _measured(record, _drawn_like(model, record, seed))
+        found, errors = _measured(record, drawn_like(model, record, seed))
         change = _change(pattern, chosen, wanted - found, errors**2 + doubt**2, bool(spec.roster))
         scores = (scores + step * _by_level(levels, change)).clip(-_HIGHEST, _HIGHEST)
         _share(levels, windows, series, scores)
@@ -73,8 +72,10 @@ def _change(
     all pairs as a smooth function of the `pattern`. A named pair keeps what is its own."""
     pairs = (slice(None), slice(None), chosen[:, None], chosen)
     terms = np.stack([pattern, np.tanh(2 * pattern)], -1)
-    # Pairs share their series, so they are not so many measurements.
-    weighted = terms[pairs] / noise[..., None] / len(chosen) ** 1.5
+    # Pairs share their series, so the more those correlate, the fewer measurements they are.
+    usual = np.tanh(abs(pattern[pairs])).mean((2, 3), keepdims=True)
+    repeats = 2 * ((1 + len(chosen) * usual) / (1 + usual)) ** 2
+    weighted = terms[pairs] / (noise * repeats)[..., None]
     gram = np.einsum("bfsti,bfstj->bfij", weighted, terms[pairs]) + np.eye(2)
     weights = np.linalg.solve(gram, np.einsum("bfsti,bfst->bfi", weighted, gaps)[..., None])
     change = (terms @ weights[:, :, None])[..., 0]
@@ -105,18 +106,3 @@ def _share(levels: SlowLevels, windows: Windows, series: np.ndarray, scores: np.
         sharing = Sharing(found, places, points, None if points is None else points[measured])
         loadings[..., : found.shape[-1]] = sharing.loadings(np.arange(len(places)))
     levels.assign(loadings=loadings)
-
-
-def _drawn_like(model: Any, record: Record, seed: int) -> np.ndarray:
-    """(row, feature), for the conditions of the record's rows."""
-    windows, segments, panel = record.windows, record.segments, record.windows.roles.panel
-    static = windows.tensors["static"].cpu().numpy()
-    static = np.pad(static, [(0, 0), (0, width(windows.spec.summaries))])
-    request = Request(panel.keys, panel.id_name, static, segments, record.covariates)
-    plan, segment = Rollout(model, request, Sampling(seed=seed)), np.arange(len(segments))
-    drawn = np.empty_like(record.values)
-    for path, position, _, piece in plan.stretches(0 * segment, segment):
-        rows = position + np.arange(piece.shape[1])
-        inside = rows < segments.lengths[path, None]
-        drawn[(segments.offsets[path, None] + rows)[inside]] = piece[inside]
-    return drawn

@@ -88,14 +88,13 @@ class QuantileMapping(nn.Module):
     def _alone(self) -> Tensor:
         return self.pooling.diagonal() == 1
 
-    def fit(self, draw: Callable[[Batch], Tensor], windows: Windows) -> Tensor:
-        """`draw` gives fresh windows for a batch's conditions, and may apply this module.
-        The result is (feature,): the slope that was added to each price."""
+    def fit(self, draw: Callable[[Batch], Tensor], windows: Windows) -> None:
+        """`draw` gives fresh windows for a batch's conditions, and may apply this module."""
         spec, device = windows.spec, self.pooling.device
         for table in (self.to_sizes, self.to_shapes, self.to_values, self.to_steps):
             table.zero_()
         if spec.rows < FEWEST_MAPPED * spec.window:
-            return self.to_steps[0]
+            return
         count = int(np.clip(_CELLS // (spec.window * spec.shape.features), 512, 2**14))
         chosen = windows.spaced(count)
         chosen = np.random.default_rng(0).permutation(chosen.repeat(count // len(chosen)))
@@ -127,10 +126,8 @@ class QuantileMapping(nn.Module):
         mapped_draws = self(drawn).cpu().numpy()
         for place, price in enumerate(spec.volatility, width(spec.columns)):
             slopes[price.group] = price.missing_slope(mapped_draws, place)
-        self.to_steps += (torch.arange(spec.window) - (spec.window - 1) / 2).to(slopes)[
-            :, None
-        ] * slopes
-        return slopes
+        from_middle = torch.arange(spec.window) - (spec.window - 1) / 2
+        self.to_steps += from_middle.to(slopes)[:, None] * slopes
 
     def _fit_sizes(
         self, drawn: Tensor, real: Batch, free: Tensor, written: Callable[[], Tensor]
