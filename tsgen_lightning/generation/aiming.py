@@ -32,7 +32,7 @@ _TAIL = 0.15
 
 
 class Aiming(Filling):
-    state_cells, draws = 2**21, 4
+    state_cells, draws = 2**21, 3
 
     def __init__(
         self, model: Drawer, table: Incomplete, sampling: Sampling, source: Source
