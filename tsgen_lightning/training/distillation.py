@@ -1,4 +1,4 @@
-"""Distillation: after training, a copy of the network learns to land in two or three calls where
+"""Distillation: after training, a copy of the network learns to land in two to four calls where
 the sampler lands in ten. It is tuned through all of its calls, so each makes up for the others."""
 
 from typing import Any, NamedTuple
