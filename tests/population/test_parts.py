@@ -92,3 +92,10 @@ def test_new_profiles_keep_a_rare_kind_of_series_apart_from_the_others():
     rare = drawn[:, 0] > 2
     assert rare.mean() == pytest.approx(0.1, abs=0.02)
     assert (drawn[rare, 1].std(), drawn[~rare, 1].std()) == pytest.approx((2, 0.1), rel=0.2)
+
+
+def test_new_profiles_do_not_approach_one_extreme_series():
+    entries = np.random.default_rng(0).normal(size=(100, 4))
+    entries[0, 0] = 60
+    model = fit_factors(entries, np.empty((100, 0)), protected=True)
+    assert draw_factors(model, np.empty((4000, 0)), np.arange(4000)).max() < 8

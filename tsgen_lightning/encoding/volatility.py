@@ -19,6 +19,7 @@ from tsgen_lightning.timeaxis.segments import Segments
 _SPAN = 12
 """Steps on either side over which the size is averaged, with weights that fall exponentially."""
 _ERA = 250
+"""Steps. A mean over so many is the slow part of a size."""
 _SCORES = np.linspace(-4, 4, 65)
 _FEWEST_STEPS = 500
 _HEAVY = 1.0

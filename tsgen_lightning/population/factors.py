@@ -18,8 +18,8 @@ _MOST_FACTORS, _MOST_CROWDS, _SIZE_WEIGHT = 32, 64, 0.3
 Factors = dict[str, Any]
 """`effects` (1 + condition, entry) of a constant and the conditions; `loadings` (factor, entry);
 the `centres` (crowd, factor), around which the deviation is a crowd's entry of `radii` times a
-factor's of `within`; the deviation (entry,) of the `rest`; and the
-`means` of the entries that have a size."""
+factor's of `within`; the deviation (entry,) of the `rest`; and the `means` of
+the entries that have a size."""
 
 
 def fit_factors(
@@ -42,7 +42,8 @@ def fit_factors(
     count = min(_MOST_FACTORS, len(entries) // (CROWD if protected else 1))
     loadings = np.linalg.svd(entries, full_matrices=False)[2][:count]
     scores = entries @ loadings.T
-    crowds = list(_crowds(scores, min(max(1, len(scores) // CROWD), _MOST_CROWDS)))
+    shared = _shared(scores) if protected else scores
+    crowds = list(_crowds(shared, min(max(1, len(scores) // CROWD), _MOST_CROWDS)))
     squares = np.array([crowd.var(0) for crowd in crowds])
     usual = squares.mean(0) + 1e-12
     return {
@@ -54,6 +55,14 @@ def fit_factors(
         "within": np.sqrt(usual).tolist(),
         "rest": (entries - scores @ loadings).std(0).tolist(),
     }
+
+
+def _shared(scores: np.ndarray) -> np.ndarray:
+    """Only as far out as a crowd of series is, so that no centre shows an extreme one."""
+    middle = np.median(scores, 0)
+    distance = np.linalg.norm(scores - middle, axis=1, keepdims=True) + 1e-12
+    reach = np.sort(distance, None)[-CROWD:][0]
+    return middle + (scores - middle) * np.minimum(reach / distance, 1)
 
 
 def _crowds(points: np.ndarray, count: int) -> Iterator[np.ndarray]:
