@@ -72,10 +72,8 @@ def _change(
     all pairs as a smooth function of the `pattern`. A named pair keeps what is its own."""
     pairs = (slice(None), slice(None), chosen[:, None], chosen)
     terms = np.stack([pattern, np.tanh(2 * pattern)], -1)
-    # Pairs share their series, so the more those correlate, the fewer measurements they are.
-    usual = np.tanh(abs(pattern[pairs])).mean((2, 3), keepdims=True)
-    repeats = 2 * ((1 + len(chosen) * usual) / (1 + usual)) ** 2
-    weighted = terms[pairs] / (noise * repeats)[..., None]
+    # Pairs share their series, so they are not so many measurements.
+    weighted = terms[pairs] / noise[..., None] / len(chosen) ** 1.5
     gram = np.einsum("bfsti,bfstj->bfij", weighted, terms[pairs]) + np.eye(2)
     weights = np.linalg.solve(gram, np.einsum("bfsti,bfst->bfi", weighted, gaps)[..., None])
     change = (terms @ weights[:, :, None])[..., 0]
