@@ -5,6 +5,8 @@ would smear a category or a large point mass, so those follow one neighbour at a
 as often as its weight says.
 """
 
+from functools import cache, partial
+
 import numpy as np
 import torch
 from scipy.signal import lfilter
@@ -14,14 +16,16 @@ from tsgen_lightning.encoding.column import slices
 from tsgen_lightning.generation.guidance import anomalies
 from tsgen_lightning.generation.plan import Plan
 from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
-from tsgen_lightning.series.levels import BAND_OF_LEVEL
-from tsgen_lightning.series.pyramid import CONSTANT, autocovariance
+from tsgen_lightning.series.levels import BAND_COUNT, BAND_OF_LEVEL
+from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, level_correlation, top_level
 from tsgen_lightning.timeaxis.segments import Segments
 
 _NEIGHBOURS = 10
 _LEAST_CORRELATION = 0.15
 """A neighbour below it would explain a fiftieth of the variance."""
-_RIDGE = 0.03
+_RIDGE, _FAR = 0.03, 512
+_EVIDENCE = 20
+"""So many separate stretches of observed rows count as much as the model."""
 _BLUR = 0.5
 """Of what kriging leaves open: the noise on an amount that follows a neighbour's."""
 _OFFSET_WINDOWS = 2
@@ -37,9 +41,7 @@ class Neighbourhood:
         self.unit_root, variances = np.array(spec.unit_root), plan.sketcher.variances
         first, second = autocovariance(variances, 2)
         self.memory = np.where(self.unit_root, 1 - 1e-9, (second / first).clip(1e-6, 1 - 1e-9))
-        shares = variances[:CONSTANT].copy()
-        shares[:, self.unit_root] /= 4.0 ** np.arange(CONSTANT)[:, None]  # of their steps
-        self.shares = np.eye(len(loadings))[BAND_OF_LEVEL[:CONSTANT]].T @ (shares / shares.sum(0))
+        self.shares = cache(partial(_shares, variances, self.unit_root))
         self.discrete = [
             part
             for column, part in zip(spec.columns, slices(spec.columns), strict=True)
@@ -65,26 +67,43 @@ class Neighbourhood:
         whole = {f: part for part in self.discrete for f in range(part.start, part.stop)}
         for feature in np.flatnonzero(blank.any(0)).tolist():
             leader = whole[feature].start if feature in whole else feature
-            weights, left = _kriged(correlation[leader], ~np.isnan(theirs[..., leader]))
-            if feature in whole:
-                steps = torch.arange(length) + int(first[segment])
-                own = subkeys(keys, seed_of("neighbours", int(leader)))[:, None]
-                turns = subkeys(own, steps // max(1, plan.spec.window // 12))
-                chance = torch.special.ndtr(keyed_normals(turns, 1)).numpy()
-                noise = keyed_normals(subkeys(turns, steps), 1)[..., 0].numpy()
-                shares = weights.clip(0)
-                shares *= (weights.sum(1).clip(0, 1) / shares.sum(1).clip(1e-9))[:, None]
-                chosen = (chance >= shares.cumsum(1)).sum(2)
-                taken = values[chosen.clip(max=len(near) - 1), range(length), feature]
-                taken += _BLUR * left * noise * ranked[feature]
-                np.copyto(
-                    state[..., feature], taken, where=blank[:, feature] & (chosen < len(near))
-                )
-            else:
-                mean = (weights * np.nan_to_num(theirs[..., feature].T)).sum(1)
-                state[..., feature] += self._change(
-                    feature, ours[..., feature], mean, left, blank[:, feature]
-                )
+            reaches = _reaches(blank[:, feature])
+            for reach in np.unique(reaches[blank[:, feature]]).tolist():
+                shared = np.tensordot(self.shares(reach)[:, leader], correlation[:, leader], 1)
+                weights, left = _kriged(shared, ~np.isnan(theirs[..., leader]))
+                drawn = state[..., feature]
+                if feature in whole:
+                    own = subkeys(keys, seed_of("neighbours", int(leader)))[:, None]
+                    steps = torch.arange(length) + int(first[segment])
+                    blur = _BLUR * left * ranked[feature]
+                    moved = self._taken(drawn, values[..., feature], weights, blur, own, steps)
+                else:
+                    mean = (weights * np.nan_to_num(theirs[..., feature].T)).sum(1)
+                    own_rows = np.where(blank[:, feature], np.nan, ours[0, :, feature])
+                    mean, left = _as_observed(own_rows, mean, left, reach)
+                    moved = drawn + self._change(
+                        feature, ours[..., feature], mean, left, blank[:, feature]
+                    )
+                np.copyto(drawn, moved, where=blank[:, feature] & (reaches == reach))
+
+    def _taken(
+        self,
+        drawn: np.ndarray,
+        values: np.ndarray,
+        weights: np.ndarray,
+        blur: np.ndarray,
+        keys: torch.Tensor,
+        steps: torch.Tensor,
+    ) -> np.ndarray:
+        """(path, row): one of the neighbours' `values` at a time, or else what was `drawn`."""
+        turns = subkeys(keys, steps // max(1, self.plan.spec.window // 12))
+        chance = torch.special.ndtr(keyed_normals(turns, 1)).numpy()
+        noise = keyed_normals(subkeys(turns, steps), 1)[..., 0].numpy()
+        shares = weights.clip(0)
+        shares *= (weights.sum(1).clip(0, 1) / shares.sum(1).clip(1e-9))[:, None]
+        chosen = (chance >= shares.cumsum(1)).sum(2)
+        taken = values[chosen.clip(max=len(values) - 1), range(len(steps))] + blur * noise
+        return np.where(chosen < len(values), taken, drawn)
 
     def _change(
         self, feature: int, ours: np.ndarray, mean: np.ndarray, left: np.ndarray, blank: np.ndarray
@@ -105,8 +124,8 @@ class Neighbourhood:
         return _extended(change, informed | ~blank, memory)
 
     def _nearest(self, segment: int) -> tuple[np.ndarray, np.ndarray]:
-        """The observed segments that go most with this one, and the correlations (feature, series,
-        series) among it and them."""
+        """The observed segments that go most with this one, and the correlations (band, feature,
+        series, series) among it and them."""
         segments = self.plan.request.segments
         first, ends = segments.first, segments.first + segments.lengths
         overlapping = (first < ends[segment]) & (ends > first[segment]) & self.informed
@@ -114,12 +133,32 @@ class Neighbourhood:
 
         def among(one: np.ndarray, other: np.ndarray) -> np.ndarray:
             own, theirs = (self.loadings[:, :, segments.series[part]] for part in (one, other))
-            return np.einsum("bf,bfst->fst", self.shares, own @ theirs.mT)
+            return own @ theirs.mT
 
-        strength = abs(among(np.array([segment]), others)[:, 0])
+        bands = among(np.array([segment]), others)[:, :, 0]
+        strength = abs(np.einsum("bf,bfs->fs", self.shares(0), bands))
         best = (-strength.mean(0)).argsort(kind="stable")[:_NEIGHBOURS]
         chosen = np.r_[segment, others[best[strength.max(0)[best] > _LEAST_CORRELATION]]]
         return chosen[1:], among(chosen, chosen)
+
+
+def _reaches(blank: np.ndarray) -> np.ndarray:
+    """(row,): about how far the middle of its gap lies from an observed row, as a power of 2. It
+    is 0 where there is none near enough to matter."""
+    gap = np.diff(blank, prepend=False).cumsum()
+    reach = 2 ** np.log2((np.bincount(gap)[gap] + 1) / 2).round().astype(int)
+    return reach * ((reach <= _FAR) & ~blank.all())
+
+
+def _shares(variances: np.ndarray, unit_root: np.ndarray, reach: int) -> np.ndarray:
+    """(band, feature) of what is open at that `reach`. The ends of a short gap already tell the
+    slow levels, which series share most."""
+    shares = variances[:CONSTANT].copy()
+    shares[:, unit_root] /= 4.0 ** np.arange(CONSTANT)[:, None]  # of their steps
+    for level in range(top_level(variances) + 1 if reach else 0):
+        near, far = level_correlation(level, 2 * reach + 1)[reach::reach]
+        shares[level, ~unit_root] *= 1 - 2 * near**2 / (1 + far)
+    return np.eye(BAND_COUNT)[BAND_OF_LEVEL[:CONSTANT]].T @ (shares / shares.sum(0))
 
 
 def _kriged(correlation: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -133,6 +172,26 @@ def _kriged(correlation: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.n
     )
     weights = np.linalg.solve(among, (correlation[0, 1:] * used)[..., None])[..., 0]
     return weights[pattern], np.sqrt((1 - weights @ correlation[0, 1:]).clip(0))[pattern]
+
+
+def _as_observed(
+    ours: np.ndarray, mean: np.ndarray, left: np.ndarray, reach: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The kriged `mean` and what it leaves, rescaled to how well it bridges the series' observed
+    rows at this `reach`. The shared noise, which they come from, correlates more than the data."""
+    if not reach:
+        return mean, left
+    rows = np.stack([ours, np.where(left < 1, mean, np.nan)])
+    bends = rows[:, reach:-reach] - (rows[:, : -2 * reach] + rows[:, 2 * reach :]) / 2
+    seen = ~np.isnan(bends).any(0)
+    (own, both), (_, theirs) = bends[:, seen] @ bends[:, seen].T
+    if not own * theirs:
+        return mean, left
+    trust, explained = seen.sum() / (seen.sum() + _EVIDENCE * reach), 1 - left**2
+    slope = max(both, 0) / theirs
+    share = slope * both / own / explained[reach:-reach][seen].mean()
+    explained = (explained * (1 + trust * (share - 1))).clip(max=1)
+    return mean * (1 + trust * (slope - 1)), np.sqrt(1 - explained)
 
 
 def _extended(values: np.ndarray, known: np.ndarray, memory: float) -> np.ndarray:
