@@ -113,6 +113,25 @@ def test_a_gap_is_filled_from_the_neighbours_and_a_new_site_is_drawn_for_the_pas
     assert errors[0] < 0.65 * errors[1]
 
 
+def test_neighbours_that_share_only_slow_weather_do_not_spoil_a_short_gap(fit):
+    random, hours = np.random.default_rng(0), pd.date_range("2020", periods=6000, freq="h")
+    slow = lfilter([1], [1, -0.995], lfilter([0.02], [1, -0.95], random.normal(size=6000)))
+    own = lfilter([0.3], [1, -0.7], random.normal(size=(6000, 4)), axis=0)
+    day = np.sin(hours.hour.to_numpy() * np.pi / 12)
+    wide = pd.DataFrame(slow[:, None] + own + day[:, None], hours, [*"abcd"])
+    real = wide.round(2).rename_axis(index="time", columns="site").stack().rename("x").reset_index()
+    model, gap = fit(real, time="time", id="site"), np.arange(6000) % 50 >= 46
+    hidden = (real.site == "a") & gap.repeat(4)
+    misses, spreads = [], []
+    for independent in False, True:
+        drawn = model.fill(real.assign(x=real.x.mask(hidden)), samples=12, independent=independent)
+        drawn = drawn.query("site == 'a'").pivot(index="time", columns="sample", values="x")[gap]
+        misses.append((drawn.mean(axis=1) - wide.a[gap]).std())
+        spreads.append(drawn.var(axis=1).mean() ** 0.5)
+    assert misses[0] < 1.03 * misses[1]
+    assert spreads[0] == pytest.approx(misses[0], rel=0.2)
+
+
 def test_rain_follows_the_neighbours_and_stays_dry_with_them(fit):
     real = network(0.95 + 0.05 * np.eye(4), [*"abcd"]).assign(
         x=lambda t: (5 * t.x - 2).clip(0).round(1)

@@ -8,6 +8,7 @@ as often as its weight says.
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.signal import lfilter
 
@@ -18,6 +19,7 @@ from tsgen_lightning.generation.plan import Plan
 from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
 from tsgen_lightning.series.levels import BAND_COUNT, BAND_OF_LEVEL
 from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, level_correlation, top_level
+from tsgen_lightning.timeaxis.calendar import DAY_SECONDS
 from tsgen_lightning.timeaxis.segments import Segments
 
 _NEIGHBOURS = 10
@@ -26,6 +28,7 @@ _LEAST_CORRELATION = 0.15
 _RIDGE, _FAR = 0.03, 512
 _EVIDENCE = 20
 """So many separate stretches of observed rows count as much as the model."""
+_DAYS = 15
 _BLUR = 0.5
 """Of what kriging leaves open: the noise on an amount that follows a neighbour's."""
 _OFFSET_WINDOWS = 2
@@ -62,6 +65,8 @@ class Neighbourhood:
             values[place, rows] = own[rows - lag]
             theirs[place, rows] = anomalies(plan, other, own)[rows - lag]
         ours, ranked = anomalies(plan, segment, state), plan.spec.features_of(QuantileTransform)
+        if "hour" in plan.spec.calendar:
+            self._without_own_days(ours, theirs, blank)
         for part in theirs, ours:
             part[..., self.unit_root] = np.diff(part[..., self.unit_root], axis=1, prepend=np.nan)
         whole = {f: part for part in self.discrete for f in range(part.start, part.stop)}
@@ -85,6 +90,14 @@ class Neighbourhood:
                         feature, ours[..., feature], mean, left, blank[:, feature]
                     )
                 np.copyto(drawn, moved, where=blank[:, feature] & (reaches == reach))
+
+    def _without_own_days(self, ours: np.ndarray, theirs: np.ndarray, blank: np.ndarray) -> None:
+        """Where a series' own rows show its daily cycle, the neighbours' must not replace it."""
+        day = max(1, round(DAY_SECONDS / (self.plan.spec.axis.seconds or DAY_SECONDS)))
+        own = _usual_day(np.where(blank | self.unit_root, np.nan, ours[0]), day)
+        ours -= np.nan_to_num(own)
+        for rows in theirs:
+            rows -= np.nan_to_num(_usual_day(rows, day)) * ~np.isnan(own)
 
     def _taken(
         self,
@@ -172,6 +185,14 @@ def _kriged(correlation: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.n
     )
     weights = np.linalg.solve(among, (correlation[0, 1:] * used)[..., None])[..., 0]
     return weights[pattern], np.sqrt((1 - weights @ correlation[0, 1:]).clip(0))[pattern]
+
+
+def _usual_day(rows: np.ndarray, day: int) -> np.ndarray:
+    """(row, feature): the daily cycle of the days around, or NaN where too few are observed."""
+    table = pd.DataFrame(rows)
+    swings = table - table.rolling(day, day * 3 // 4, center=True).mean()
+    days = swings.groupby(table.index % day).rolling(_DAYS, _DAYS // 4, center=True).mean()
+    return days.droplevel(0).sort_index().to_numpy(np.float32)
 
 
 def _as_observed(
