@@ -95,6 +95,8 @@ class Neighbourhood:
         """Where a series' own rows show its daily cycle, the neighbours' must not replace it."""
         day = max(1, round(DAY_SECONDS / (self.plan.spec.axis.seconds or DAY_SECONDS)))
         own = _usual_day(np.where(blank | self.unit_root, np.nan, ours[0]), day)
+        if np.isnan(own).all():
+            return
         ours -= np.nan_to_num(own)
         for rows in theirs:
             rows -= np.nan_to_num(_usual_day(rows, day)) * ~np.isnan(own)
