@@ -83,9 +83,8 @@ def gaps(run: str, steps: int, count: int = 60, truth: str | None = None) -> Fig
         (real,) = trial.wide(table, name)
         baseline = _regressed(real.mask(blank), random)
         figures[name] = _scores(real[blank], trial.wide(together, name), baseline)
-        figures[name]["CRPS without the other sites"] = _crps(real[blank], trial.wide(alone, name))[
-            0
-        ]
+        without, _ = _crps(real[blank], trial.wide(alone, name))
+        figures[name]["CRPS without the other sites"] = without
     return figures
 
 

@@ -94,12 +94,15 @@ class Neighbourhood:
     def _without_own_days(self, ours: np.ndarray, theirs: np.ndarray, blank: np.ndarray) -> None:
         """Where a series' own rows show its daily cycle, the neighbours' must not replace it."""
         day = max(1, round(DAY_SECONDS / (self.plan.spec.axis.seconds or DAY_SECONDS)))
-        own = _usual_day(np.where(blank | self.unit_root, np.nan, ours[0]), day)
+        kriged = blank.any(0) & ~self.unit_root
+        for part in self.discrete:
+            kriged[part] = False
+        own = _usual_day(np.where(blank, np.nan, ours[0])[:, kriged], day)
         if np.isnan(own).all():
             return
-        ours -= np.nan_to_num(own)
+        ours[..., kriged] -= np.nan_to_num(own)
         for rows in theirs:
-            rows -= np.nan_to_num(_usual_day(rows, day)) * ~np.isnan(own)
+            rows[:, kriged] -= np.nan_to_num(_usual_day(rows[:, kriged], day)) * ~np.isnan(own)
 
     def _taken(
         self,
