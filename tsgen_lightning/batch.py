@@ -77,3 +77,9 @@ def bridge(window: int) -> slice:
     gap = next(fitting, usual)
     begin = max(1, (window - gap) // 2)
     return slice(begin, begin + gap)
+
+
+def anchor_stride(window: int) -> int:
+    """The steps from one anchor's start to the next one's."""
+    gap = bridge(window)
+    return window + gap.stop - gap.start

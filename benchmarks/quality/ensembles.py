@@ -1,11 +1,12 @@
 """Several draws against the truth that they were drawn for, beside a simple method's."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.linear_model import LinearRegression
 from trial import Figures, Trial
+
+from tsgen_lightning.metrics.ensemble import crps, spread
 
 _DRAWS, _SEASON, _DONORS, _NEIGHBOURS = 8, 15, 3, 5
 Ensemble = list[pd.DataFrame]
@@ -89,16 +90,15 @@ def gaps(run: str, steps: int, count: int = 60, truth: str | None = None) -> Fig
 
 
 def _scores(real: pd.DataFrame, drawn: Ensemble, baseline: Ensemble) -> dict[str, float]:
-    (crps, spread), (other, _) = _crps(real, drawn), _crps(real, baseline)
-    return {"CRPS": crps, "the baseline's": other, "ratio": crps / other, "spread": spread}
+    (own, width), (other, _) = _crps(real, drawn), _crps(real, baseline)
+    return {"CRPS": own, "the baseline's": other, "ratio": own / other, "spread": width}
 
 
 def _crps(real: pd.DataFrame, ensemble: Ensemble) -> tuple[float, float]:
     """And the spread: how far draws are from each other, over how far from the truth."""
-    draws = [one.reindex_like(real)[real.notna()].to_numpy(float) for one in ensemble]
-    miss = np.mean([np.nanmean(abs(one - real.to_numpy(float))) for one in draws])
-    apart = np.mean([np.nanmean(abs(one - other)) for one, other in combinations(draws, 2)])
-    return float(miss - apart / 2), float(apart / miss)
+    cells = np.stack([one.reindex_like(real).to_numpy(float) for one in (real, *ensemble)])
+    windows = torch.from_numpy(cells).reshape(1, len(cells), -1, 1)
+    return crps(windows[:, 0], windows[:, 1:]).item(), spread(windows[:, 0], windows[:, 1:]).item()
 
 
 def _resampled(trial: Trial, name: str, like: pd.DataFrame, shifted: bool) -> Ensemble:

@@ -142,7 +142,7 @@ class _Suite:
         metric.update(*sets, places_of(real), places_of(other))
         return metric.parts()
 
-    def both(self, metric: Comparison, trial: Trial) -> tuple[Tensor, Tensor]:
+    def with_reference(self, metric: Comparison, trial: Trial) -> tuple[Tensor, Tensor]:
         def reference() -> Tensor:
             with suppress(NotScorable):
                 if trial.reference is not None:
@@ -160,7 +160,7 @@ class _Suite:
         trial = self.trial
         if same_test and trial.reference is not None:
             trial = Trial(trial.reference[0], trial.generated, trial.reference)
-        runs, reference = self.both(metric, trial)
+        runs, reference = self.with_reference(metric, trial)
         if len(runs) == 1:
             return Score(runs.item(), reference.item())
         facts = {"reference_std": reference.std().item()}
@@ -174,7 +174,7 @@ class _Suite:
         kept = [at for at, name in enumerate(names) if only is None or name in only]
         if not kept:
             return None
-        found, reference = (features.by_column(part) for part in self.both(metric, trial))
+        found, reference = (features.by_column(part) for part in self.with_reference(metric, trial))
         parts = {names[at]: Score(found[at].item(), reference[at].item()) for at in kept}
         return Score(found[kept].nanmean().item(), reference[kept].nanmean().item(), parts=parts)
 

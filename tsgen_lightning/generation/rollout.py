@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from tsgen_lightning.batch import bridge
+from tsgen_lightning.batch import anchor_stride, bridge
 from tsgen_lightning.encoding.column import numbers_of, width
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.paths import restored
@@ -72,7 +72,7 @@ class Rollout(Plan):
         """Yield the paths that go on, the position of their next (path, row, feature), how many of
         its rows repeat the last, and that stretch. Each ends with an anchor."""
         window, gap = self.spec.window, bridge(self.spec.window)
-        lengths, stride = self.request.segments.lengths[segment], window + gap.stop - gap.start
+        lengths, stride = self.request.segments.lengths[segment], anchor_stride(window)
         sketched = (lengths > window) | (self.sharing is not None)
         repeated, onset = gap.start, gap.stop
         if self.is_chained:
@@ -112,7 +112,7 @@ class Rollout(Plan):
     ) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
         """Yield the paths that go on, a position, and their columns' next (path, row, feature)."""
         spec, course = self.spec, None
-        gap, wanders = bridge(spec.window), np.flatnonzero(spec.unit_root)
+        wanders = np.flatnonzero(spec.unit_root)
         if spec.anchors and len(wanders) and self.request.beginnings == 1:
             course = Course(spec, self._rows(sample, segment, np.zeros_like(segment)))
         reached = np.zeros((len(segment), len(wanders)), np.float32)
@@ -124,7 +124,7 @@ class Rollout(Plan):
                 piece[..., wanders] += (reached[path] - piece[:, taken - 1, wanders])[:, None]
             piece = piece[:, taken:]
             if course is not None:
-                ends = np.arange(rows - taken, 0, gap.start - gap.stop - spec.window)[::-1]
+                ends = np.arange(rows - taken, 0, -anchor_stride(spec.window))[::-1]
                 course.keep(piece, path, position + taken, ends)
             reached[path] = piece[:, -1, wanders]
             yield path, position + taken, piece

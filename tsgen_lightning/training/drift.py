@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tsgen_lightning.batch import bridge
+from tsgen_lightning.batch import anchor_stride
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.encoding.column import width
 from tsgen_lightning.training.record import Record, evenly_chosen
@@ -31,8 +31,7 @@ def fit_drift(model: Any, windows: Windows) -> None:
 
 def _bridges(model: Any, windows: Windows) -> np.ndarray:
     """(bridge, time, feature), from the last step of one anchor to the first of the next."""
-    spec, gap = windows.spec, bridge(windows.spec.window)
-    stride = spec.window + gap.stop - gap.start
+    spec, stride = windows.spec, anchor_stride(windows.spec.window)
     series = evenly_chosen(np.unique(windows.segments.series), _MOST_SERIES)
     record = Record(windows, series, _BRIDGES * stride * spec.shape.features, aligned=False)
     segment, step = record.segments.locate(np.arange(record.segments.size))
