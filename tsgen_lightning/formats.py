@@ -98,7 +98,8 @@ def _name_classes(description: Any) -> None:
         if description["class_path"].startswith("tsgen_lightning."):
             description["class_path"] = description["class_path"].rpartition(".")[2]
         if description["class_path"] == "Mixer":
-            description["init_args"] = {**description.get("init_args", {}), "ends": False}
+            absent = {"ends": False, "filters": False}
+            description["init_args"] = {**description.get("init_args", {}), **absent}
         if description["class_path"] == "Straight":
             description["init_args"] = {"bias": 1.5, "sharpness": 1.3}
         if description["class_path"] in ("GaussianProcess", "OrnsteinUhlenbeck", "White"):

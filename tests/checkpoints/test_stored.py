@@ -96,7 +96,8 @@ def test_a_stored_model_is_fine_tuned_with_the_layers_that_it_has(tsgen, stored_
         stored_run,
         "--run new --trainer.max_steps 1",
     )
-    assert load("new/model.ckpt").network.ends is False
+    network = load("new/model.ckpt").network
+    assert (network.ends, network.filters) == (False, False)
 
 
 def test_a_stored_run_keeps_its_network_if_the_config_names_none(tsgen, stored_run):

@@ -11,8 +11,9 @@ from tsgen_lightning.batch import FEW_FEATURES, Shape
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.networks.denoiser import Channels, Network, sinusoids
 from tsgen_lightning.networks.dense import Dense
+from tsgen_lightning.networks.filters import GATES, Filters
 
-_GROUPS = 8
+_GROUPS, _MANY_FEATURES = 8, 12
 
 
 class Mixer(Network):
@@ -21,12 +22,15 @@ class Mixer(Network):
 
     Args:
         width: Channels of a token, a multiple of 8. Default: by the values that it holds.
-        depth: The number of blocks. Default: 2 for a window of up to 144 values, otherwise 3.
+        depth: The number of blocks. Default: 2 with filters or for a window of up to 144 values,
+            otherwise 3.
         patch: Steps in a token. Default: by window and columns.
         outline: Width of an MLP on the level and slope of every column, or 0 for none.
             Default: 128, from 12 columns on.
         ends: Whether noise level and static conditions also scale what the first and the last
             layer read. Default: true.
+        filters: Whether the last layer also filters each column over time. Default: from 12
+            columns on, if a token holds one step.
     """
 
     tolerates_bfloat16 = replayable = True
@@ -38,6 +42,7 @@ class Mixer(Network):
         patch: int | None = None,
         outline: int | None = None,
         ends: bool | None = None,
+        filters: bool | None = None,
     ) -> None:
         super().__init__()
         if any(size is not None and size < 1 for size in (width, depth, patch)) or (width or 0) % 8:
@@ -45,7 +50,7 @@ class Mixer(Network):
         if (outline or 0) < 0:
             raise InputError(f"Mixer's outline is {outline}; it cannot be negative.")
         self.width, self.depth, self.patch, self.outline = width, depth, patch, outline
-        self.ends = ends
+        self.ends, self.filters = ends, filters
 
     def build(self, shape: Shape, inputs: int) -> None:
         self.shape = shape
@@ -55,10 +60,12 @@ class Mixer(Network):
         small = shape.time * shape.features <= 144
         usual = 64 if small else min(64 + 16 * int(cells / 12 + 0.25), 512)
         width = self.width or _GROUPS * round(usual * self.growth / _GROUPS)
-        depth = self.depth or (2 if small else 3)
+        wide = shape.features >= _MANY_FEATURES
+        self.filters = wide and steps == 1 if self.filters is None else self.filters
+        depth = self.depth or (2 if small or self.filters else 3)
         # Kept, so that a checkpoint states its sizes whatever the defaults become.
         self.width, self.depth, self.patch = width, depth, steps
-        self.outline = 128 * (shape.features >= 12) if self.outline is None else self.outline
+        self.outline = 128 * wide if self.outline is None else self.outline
         self.ends = self.ends is not False
         self.embed = Dense(steps * inputs, width)
         self.embed_dynamic = Dense(steps * shape.dynamic, width) if shape.dynamic else None
@@ -71,9 +78,13 @@ class Mixer(Network):
         )
         self.modulate = Dense(width, 2 * depth * width)
         self.blocks = nn.ModuleList(_Block(tokens, width) for _ in range(depth))
-        self.head = Dense(width, 3 * cells)
+        self.gates = GATES if self.filters else 3
+        self.head = Dense(width, self.gates * cells)
         self.overview = _Outline(shape, width, self.outline) if self.outline else None
         zeroed = [self.modulate, self.head]
+        if self.filters:
+            self.filtering = Filters(shape, width)
+            zeroed.append(self.filtering.by_size)
         if self.ends:
             self.scale_inputs = Dense(width, steps * inputs)
             self.modulate_head = Dense(width, 2 * width)
@@ -103,7 +114,11 @@ class Mixer(Network):
             "embed_dynamic.weight": (1, times(self.steps, channels.dynamic)),
             "embed_static.0.weight": (1, channels.static),
             "overview.embed.weight": (1, outline),
-            **dict.fromkeys(self.outputs, (0, times(self.steps, times(3, features)))),
+            **dict.fromkeys(self.outputs, (0, times(self.steps, times(self.gates, features)))),
+            "filtering.by_lag": (1, features),
+            **dict.fromkeys(
+                ("filtering.by_size.weight", "filtering.by_size.bias"), (0, times(4, features))
+            ),
             **dict.fromkeys(
                 ("overview.to_levels.weight", "overview.to_levels.bias"), (0, features)
             ),
@@ -142,14 +157,20 @@ class Mixer(Network):
         if self.ends:
             scale, shift = self.modulate_head(setting).chunk(2, -1)
             tokens = shift.addcmul(tokens, 1 + scale)
-        # Gates on each cell's own state make calm stretches and heavy tails cheap to learn.
-        output = self.head(tokens).view(len(inputs), -1, 3 * features)[:, : self.shape.time]
-        shift, gate, inner_gate = output.to(inputs.dtype).chunk(3, -1)
-        state = inputs[..., :features].contiguous()
-        output = shift.addcmul(gate, state).addcmul(inner_gate, state.tanh())
+        state = inputs[..., :features]
+        if self.filters:
+            output = self.filtering(state, tokens, setting, self.head)
+        else:
+            output = self._gated(state.contiguous(), tokens)
         if levels is not None:
             output[:, 0] += levels  # the first cell's innovation is the level
         return output
+
+    def _gated(self, state: Tensor, tokens: Tensor) -> Tensor:
+        """Gates on each cell's own state make calm stretches and heavy tails cheap to learn."""
+        gates = self.head(tokens).view(len(state), -1, 3 * state.shape[2])[:, : self.shape.time]
+        shift, gate, inner_gate = gates.to(state.dtype).chunk(3, -1)
+        return shift.addcmul(gate, state).addcmul(inner_gate, state.tanh())
 
     def _patches(self, steps: Tensor) -> Tensor:
         if missing := -steps.shape[1] % self.steps:
