@@ -4,7 +4,7 @@ The runs of a seed see the same batches and noise, which tells them apart more f
 """
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from statistics import fmean
 from typing import Any
@@ -27,26 +27,31 @@ PARTS = (
     "gates",
     "ends",
     "outline",
+    "filters",
     "innovations",
     "decay",
     "muon",
 )
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "outline": {"outline": 0},
+    "ends": {"ends": False},
+    "filters": {"filters": False},
+}
 
 
 @contextmanager
 def model_without(part: str, data: Table, seed: int) -> Iterator[Diffusion]:
     model = Diffusion(
         data.spec,
-        Mixer(outline=0 if part == "outline" else None, ends=part != "ends"),
+        Mixer(**_OPTIONS.get(part, {})),
         optimizer="adam" if part == "muon" else "muon",
         seed=seed,
     )
     for name, weight in model.network.named_parameters():
-        if name.endswith(f"by_{part}"):
+        if name.startswith("blocks.") and name.endswith(f"by_{part}"):
             weight.requires_grad_(False).zero_()
     if part in ("tanh", "gates"):
-        head: Any = model.network.head
-        head.register_forward_hook(_first_outputs(2 if part == "tanh" else 1, data))
+        _close_gates(model.network, [2] if part == "tanh" else [1, 2], data.spec.shape.features)
 
     posterior = Blocks.posterior
 
@@ -61,10 +66,12 @@ def model_without(part: str, data: Table, seed: int) -> Iterator[Diffusion]:
         yield model
 
 
-def _first_outputs(count: int, data: Table) -> Callable[..., torch.Tensor]:
-    """Of the head's three for each cell."""
-    features = data.spec.shape.features
-    return lambda _, __, output: output * (torch.arange(output.shape[-1]) // features % 3 < count)
+def _close_gates(network: Any, gates: list[int], features: int) -> None:
+    """Those of the head's outputs for each cell begin at zero, and get no gradient."""
+    kind = torch.arange(len(network.head.bias)) // features % network.gates
+    closed = torch.isin(kind, torch.tensor(gates)).nonzero()[:, 0]
+    for weight in network.head.parameters():
+        weight.register_hook(lambda gradient: gradient.index_fill(0, closed, 0))
 
 
 def final_loss(model: Diffusion, data: Table, steps: int) -> float:

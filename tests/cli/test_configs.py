@@ -128,3 +128,12 @@ def test_the_commands_of_the_guide_to_generating_run(tsgen):
             result = tsgen(command)
             assert pd.read_csv(command.split()[-1]).notna().all(axis=None)
     assert re.findall(r"^tsgen: warning.*", guide, re.MULTILINE) == result.err.splitlines()
+
+
+def test_a_preset_takes_a_switch_under_the_name_of_a_list(tsgen):
+    meteoswiss(Path("swiss"))
+    tsgen(
+        f"fit --config {ROOT}/paper/unconditional.yaml --data MeteoSwiss --data.position false",
+        "--data.path swiss --run run --trainer.max_steps 1",
+    )
+    assert load("run/model.ckpt").spec.static == []

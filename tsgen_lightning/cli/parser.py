@@ -48,7 +48,8 @@ class Parser(LightningArgumentParser):
         """The user's arguments after the assumed ones, with bare lists in brackets."""
 
         def bracket(flag: str, value: str) -> str:
-            bare = not re.match(r"\s*\[|--|null$", value)
+            # A preset may take a switch under the name of one of Table's lists.
+            bare = not re.match(r"\s*\[|--|null$|(?i:true|false)$", value)
             return f"[{value}]" if flag in self.list_flags and bare else value
 
         result = list(self.assumed)
