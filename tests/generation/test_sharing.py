@@ -132,7 +132,7 @@ def test_neighbours_that_share_only_slow_weather_do_not_spoil_a_short_gap(fit):
     assert spreads[0] == pytest.approx(misses[0], rel=0.2)
 
 
-def test_rain_follows_the_neighbours_and_stays_dry_with_them(fit):
+def test_rain_follows_the_neighbours_as_far_as_its_observed_rows_do(fit):
     real = network(0.95 + 0.05 * np.eye(4), [*"abcd"]).assign(
         x=lambda t: (5 * t.x - 2).clip(0).round(1)
     )
@@ -140,6 +140,17 @@ def test_rain_follows_the_neighbours_and_stays_dry_with_them(fit):
     drawn = model.fill(past.assign(x=past.x.mask(past.site == "a"))).query("site == 'a'").x
     truth = past.query("site == 'a'").x.to_numpy()
     assert ((drawn == 0) == (truth == 0)).mean() > 0.8
+
+    # Where its observed rows are unlike theirs, its gaps are not filled with their rain.
+    apart, own = real.copy(), real.site == "a"
+    apart.loc[own, "x"] = np.roll(real.x[own], 500)
+    hidden = own & real.time.dt.day.between(10, 12)
+    filled = (
+        model.fill(apart.assign(x=apart.x.mask(hidden)))
+        .query("site == 'a'")
+        .x[hidden[own].to_numpy()]
+    )
+    assert abs(np.corrcoef(filled, real.x[hidden])[0, 1]) < 0.3
 
 
 @pytest.mark.parametrize(

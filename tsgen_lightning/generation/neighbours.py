@@ -76,18 +76,19 @@ class Neighbourhood:
             for reach in np.unique(reaches[blank[:, feature]]).tolist():
                 shared = np.tensordot(self.shares(reach)[:, leader], correlation[:, leader], 1)
                 weights, left = _kriged(shared, ~np.isnan(theirs[..., leader]))
+                mean = (weights * np.nan_to_num(theirs[..., leader].T)).sum(1)
+                own_rows = np.where(blank[:, leader], np.nan, ours[0, :, leader])
+                factor, left = _as_observed(own_rows, mean, left, reach)
                 drawn = state[..., feature]
                 if feature in whole:
                     own = subkeys(keys, seed_of("neighbours", int(leader)))[:, None]
                     steps = torch.arange(length) + int(first[segment])
                     blur = _BLUR * left * ranked[feature]
+                    weights *= min(factor, 1)
                     moved = self._taken(drawn, values[..., feature], weights, blur, own, steps)
                 else:
-                    mean = (weights * np.nan_to_num(theirs[..., feature].T)).sum(1)
-                    own_rows = np.where(blank[:, feature], np.nan, ours[0, :, feature])
-                    mean, left = _as_observed(own_rows, mean, left, reach)
                     moved = drawn + self._change(
-                        feature, ours[..., feature], mean, left, blank[:, feature]
+                        feature, ours[..., feature], factor * mean, left, blank[:, feature]
                     )
                 np.copyto(drawn, moved, where=blank[:, feature] & (reaches == reach))
 
@@ -202,22 +203,22 @@ def _usual_day(rows: np.ndarray, day: int) -> np.ndarray:
 
 def _as_observed(
     ours: np.ndarray, mean: np.ndarray, left: np.ndarray, reach: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The kriged `mean` and what it leaves, rescaled to how well it bridges the series' observed
-    rows at this `reach`. The shared noise, which they come from, correlates more than the data."""
+) -> tuple[float, np.ndarray]:
+    """A factor for the kriged `mean`, and what that leaves, by how well it bridges the series'
+    observed rows at this `reach`. The shared noise behind them correlates more than the data."""
     if not reach:
-        return mean, left
+        return 1.0, left
     rows = np.stack([ours, np.where(left < 1, mean, np.nan)])
     bends = rows[:, reach:-reach] - (rows[:, : -2 * reach] + rows[:, 2 * reach :]) / 2
     seen = ~np.isnan(bends).any(0)
     (own, both), (_, theirs) = bends[:, seen] @ bends[:, seen].T
     if not own * theirs:
-        return mean, left
+        return 1.0, left
     trust, explained = seen.sum() / (seen.sum() + _EVIDENCE * reach), 1 - left**2
     slope = max(both, 0) / theirs
     share = slope * both / own / explained[reach:-reach][seen].mean()
     explained = (explained * (1 + trust * (share - 1))).clip(max=1)
-    return mean * (1 + trust * (slope - 1)), np.sqrt(1 - explained)
+    return 1 + trust * (slope - 1), np.sqrt(1 - explained)
 
 
 def _extended(values: np.ndarray, known: np.ndarray, memory: float) -> np.ndarray:
