@@ -228,6 +228,17 @@ def test_nights_and_closed_days_stay_zero():
             assert (table[name][~zero] > 0).mean() > 0.3
 
 
+@pytest.mark.parametrize("calendar", [[], ["hour"]])
+def test_zeros_are_not_doubled_in_a_cycle_that_the_calendar_leaves_out(calendar):
+    random, time = np.random.default_rng(0), pd.date_range("2021", periods=24 * 365, freq="h")
+    closed = (time.day_of_week > 4) | (time.hour < 8)
+    frame = pd.DataFrame({"time": time, "sales": random.gamma(3, 9, len(time)).round() * ~closed})
+    model = untrained(frame, time="time", calendar=calendar)
+    drawn = model.generate(start="2030-03-25", length=24 * 14, samples=20)
+    assert (drawn.sales[drawn.time.dt.day_of_week > 4] > 0).mean() > 0.25
+    assert (drawn.sales[drawn.time.dt.hour < 8] == 0).all() == bool(calendar)
+
+
 def test_a_blank_in_a_mostly_blank_text_column_is_a_label(case, fit):
     real, model = case("blank_event", "date")
     assert model.generate(length=700).event.isna().mean() > 0.85

@@ -32,6 +32,7 @@ class ColumnFitter:
     Args:
         searched: The rows that rare extremes are taken from.
         sample: The training rows that rules are searched in.
+        calendar: The cycles that rules may follow.
         plain: Leave all that varies to the network.
     """
 
@@ -42,11 +43,12 @@ class ColumnFitter:
         searched: np.ndarray,
         sample: np.ndarray,
         window: int,
+        calendar: list[str],
         plain: bool,
     ) -> None:
         self.roles, self.training, self.sample = roles, training, sample
         self.window, self.plain, self.panel = window, plain, roles.panel
-        self.searched = searched
+        self.searched, self.calendar = searched, calendar
         self.notes: list[str] = []
         self.rules: list[Rule] = []
         self.extremes: dict[str, pd.Series] = {}
@@ -189,7 +191,9 @@ class ColumnFitter:
         if name in self.extremes and not fitted.codec.width:
             decimals, multiple = find_precision(np.unique([*self.extremes[name], fitted.least]))
             fitted = replace(fitted, decimals=decimals, multiple=multiple)
-        zero = find_zero_hours(name, values[self.sample], panel.axis, panel.steps[self.sample])
+        zero = find_zero_hours(
+            name, values[self.sample], panel.axis, panel.steps[self.sample], self.calendar
+        )
         if zero and fitted.is_numeric and not column.stamps:
             self._keeps(zero, first=True)
         return replace(

@@ -30,7 +30,7 @@ from tsgen_lightning.encoding.summaries import choose_statistics, measure
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.raw import counted
-from tsgen_lightning.timeaxis.calendar import choose_calendar, choose_harmonics
+from tsgen_lightning.timeaxis.calendar import WIDTHS, choose_calendar, choose_harmonics
 from tsgen_lightning.timeaxis.segments import Segments
 
 _SAMPLE_CELLS = 5_000_000
@@ -64,9 +64,11 @@ def _fit(
 ) -> tuple[SeriesSpec, list[str]]:
     panel, statistics = roles.panel, choose_statistics(statistics)
     rows = _sample(np.flatnonzero(training), max(len(roles.values), 1), window)
+    cycles = choose_calendar(calendar, panel.axis, panel.steps)
+    allowed = list(WIDTHS) if calendar is None else cycles
     # Statistics are conditions on the values themselves, extremes and all.
     for plain in (bool(statistics), True):
-        fitter = ColumnFitter(roles, training, searched, rows, window, plain)
+        fitter = ColumnFitter(roles, training, searched, rows, window, allowed, plain)
         columns = mark_duplicates(roles, [fitter.value(panel.frame[name]) for name in roles.values])
         if width(columns) or panel.layout.events:
             break
@@ -76,7 +78,6 @@ def _fit(
     _check_order(roles, fitter.notes)
     trained = roles.series_in(training)
     first, last = period_of(roles, trained)
-    cycles = choose_calendar(calendar, panel.axis, panel.steps)
     spec = SeriesSpec(
         window=window,
         overlap=window // 2,

@@ -8,11 +8,13 @@ import pandas as pd
 from tsgen_lightning.encoding.rules.clock import time_field
 from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Draft, Rule
 from tsgen_lightning.timeaxis.axis import TimeAxis
+from tsgen_lightning.timeaxis.calendar import DAY_SECONDS
 
 _SLOT = 15
 """Minutes."""
 _SLOTS = 24 * 60 // _SLOT
 _OUTER = {"": 1, "weekday": 7, "month": 13}
+_CYCLES = {"weekday": "weekday", "month": "day_of_year"}
 _EVIDENCE = 12
 """The logarithm of the odds against as many days of zeros in one slot by chance."""
 
@@ -37,17 +39,25 @@ class ZeroHours(Rule):
 
 
 def find_zero_hours(
-    name: str, values: np.ndarray, axis: TimeAxis, steps: np.ndarray
+    name: str, values: np.ndarray, axis: TimeAxis, steps: np.ndarray, calendar: list[str]
 ) -> ZeroHours | None:
     """A slot is closed if it stays zero on more days than chance explains, given how often the
-    column is not zero in that slot on other weekdays, or at other hours of that month."""
+    column is not zero in that slot on other weekdays, or at other hours of that month.
+
+    Only cycles of the `calendar` count. In any other, the network puts zeros at times of its own,
+    to which the rule would add more.
+    """
     if not axis.dated or (values == 0).mean() < 1 / _SLOTS:
+        return None
+    if "hour" not in calendar and (axis.seconds or DAY_SECONDS) < DAY_SECONDS:
         return None
     steps, busy = steps[~np.isnan(values)], values[~np.isnan(values)] != 0
     distinct, firsts = np.unique(steps, return_index=True)
     day = pd.DatetimeIndex(axis.times(distinct)).normalize().asi8
     cells, closed = {}, np.zeros(len(steps), bool)
     for outer, count in _OUTER.items():
+        if outer and _CYCLES[outer] not in calendar:
+            continue
         own = _cells(outer, axis, steps)
         once = pd.DataFrame({"day": day, "cell": own[firsts]}).drop_duplicates()["cell"]
         rows, active, days = (
