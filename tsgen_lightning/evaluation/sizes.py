@@ -51,7 +51,11 @@ def _statistics(
     elif score == "zeros":
         found = {f"The share of zeros in {column}": (cells == 0).mean()}
     elif score == "texture":
-        found = {f"The usual change of {column} in one step": own.diff(dim=1).abs().nanmean()}
+        changes = pd.Series(own.diff(dim=1).abs().flatten().numpy())
+        found = {
+            f"The mean change of {column} in one step": changes.mean(),
+            f"The median change of {column} in one step": changes.median(),
+        }
     elif score == "acd":
         lags = enumerate(autocorrelation(own)[:, 0], 1)
         found = {f"The autocorrelation of {column} at lag {lag}": value for lag, value in lags}
