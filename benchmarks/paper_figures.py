@@ -19,7 +19,7 @@ from tsgen_lightning import checkpoint
 from tsgen_lightning.datamodules import MeteoSwiss
 from tsgen_lightning.datamodules.meteoswiss import FIRST_YEAR
 from tsgen_lightning.report.drawing import GENERATED, REAL
-from tsgen_lightning.timeaxis.dates import DAY
+from tsgen_lightning.timeaxis.calendar import DAY_SECONDS
 
 LAST_YEAR = 2050
 SAMPLES = 20
@@ -136,7 +136,7 @@ def _scenario(run: Run, by_year: Axes, typical: Axes) -> dict[str, Any]:
     axis, name = model.spec.axis, model.spec.names[0]
     first, last = axis.step_at(f"{trained[0]}-01-01"), axis.step_at(f"{LAST_YEAR}-12-31", end=True)
     times = pd.DatetimeIndex(axis.times(np.arange(first, last + 1)))
-    hourly = (axis.seconds or DAY) < DAY
+    hourly = (axis.seconds or DAY_SECONDS) < DAY_SECONDS
     if hourly:  # typical days, which are drawn side by side and not in one long rollout
         times = times[times.day_of_year.isin(TYPICAL_DAYS)]
     table = model.generate(pd.DataFrame({axis.name: times}), samples=SAMPLES)
