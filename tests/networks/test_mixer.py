@@ -73,6 +73,16 @@ def test_filters_treat_each_window_as_they_would_alone(patch):
     torch.testing.assert_close(_output(network, inputs, level), torch.cat(alone))
 
 
+def test_filters_train_in_bfloat16_with_a_float32_result():
+    network = _with_any_weights(_filtering(3))
+    inputs, level = torch.randn(5, 10, 6), torch.rand(5)
+    with torch.autocast("cpu", torch.bfloat16):
+        rough = _output(network, inputs, level)
+    rough.sum().backward()
+    torch.testing.assert_close(rough, _output(network, inputs, level), atol=0.1, rtol=0.1)
+    assert all(weight.grad.any() for weight in network.filtering.parameters())
+
+
 def test_a_network_for_other_columns_takes_over_the_filters_of_those_that_it_shares():
     def channels(names):
         return Channels([(part, name) for part in range(2) for name in names], ["s"], [], [*names])

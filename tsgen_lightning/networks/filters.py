@@ -10,6 +10,8 @@ GATES = 5
 """A shift, and factors for the residual, for its tanh and for the two averages."""
 _SPANS = (1.5, 8.0, 1.5, 30.0)
 """In steps, to begin with: of two averages of the state, and of two of the residual's size."""
+_GAIN = 1.5
+"""Of the averages of the state, which would otherwise be much smaller than it."""
 _USUAL_SIZE = 0.8
 """The mean absolute value of a standard normal."""
 
@@ -26,7 +28,7 @@ class Filters(nn.Module):
         lags = torch.arange(1 - shape.time, shape.time).abs()
         averages = (lags > 0) * torch.exp(-lags / torch.tensor(_SPANS)[:, None, None])
         averages = nn.functional.normalize(averages, p=1, dim=-1)
-        averages[:2] *= 1.5
+        averages[:2] *= _GAIN
         self.register_buffer("averages", averages, persistent=False)
         self.by_lag = nn.Parameter(torch.zeros(len(_SPANS), shape.features, len(lags)))
         self.by_size = Dense(width, 4 * shape.features)
