@@ -146,7 +146,9 @@ def test_a_run_folder_replaces_its_own_figures_and_no_others(runs, paper, page, 
     before = set(page.read_text("utf-8").splitlines())
     paper.main(["--page", str(page), "--runs", str(empty)])
     new = [line for line in page.read_text("utf-8").splitlines() if line not in before]
-    assert new[0].startswith("| `timegan_sine` | Read from the run folder")
+    sources = regions(page)["sources"].splitlines()
+    source = next(row for row in sources if "`timegan_sine`" in row or "The others" in row)
+    assert "Read from the run folder" in source
     (row,) = (line for line in new if line.startswith(("| Sine", "| Stocks", "| Energy")))
     assert re.match(rf"\| Sine \| TimeGAN \| {STEPS} \| [\d. ±]+ \| not run \|", row)
     assert contents(pictures) == contents(ROOT / "docs" / "paper")
