@@ -81,3 +81,8 @@ def sinusoids(position: Tensor, width: int, highest: float) -> Tensor:
     exponents = torch.linspace(0, math.log(highest), width // 2, device=position.device)
     radians = position[..., None] * exponents.exp()
     return torch.cat([radians.sin(), radians.cos()], -1)
+
+
+def toeplitz(by_lag: Tensor) -> Tensor:
+    """Weights (..., lag) for the lags from 1 - time to time - 1, as matrices (..., time, time)."""
+    return by_lag.unfold(-1, by_lag.shape[-1] // 2 + 1, 1).flip(-2)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tsgen_lightning.batch import Shape
+from tsgen_lightning.networks.denoiser import toeplitz
 from tsgen_lightning.networks.dense import Dense
 
 GATES = 5
@@ -43,7 +44,7 @@ class Filters(nn.Module):
         by_size = self.by_size(setting).to(state.dtype).flatten(1).T.contiguous()
         by_size = by_size.view(2, 2, features, 1, -1)
         with torch.autocast(state.device.type, enabled=False):
-            filters = (self.averages + self.by_lag).unfold(2, time, 1).flip(2).unbind()
+            filters = toeplitz(self.averages + self.by_lag).unbind()
             state = state.permute(2, 1, 0).contiguous()
             averages = [over_time @ state for over_time in filters[:2]]
             residual = state - averages[0]

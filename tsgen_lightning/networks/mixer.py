@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from tsgen_lightning.batch import FEW_FEATURES, Shape
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.networks.denoiser import Channels, Network, sinusoids
+from tsgen_lightning.networks.denoiser import Channels, Network, sinusoids, toeplitz
 from tsgen_lightning.networks.dense import Dense
 from tsgen_lightning.networks.filters import GATES, Filters
 
@@ -227,7 +227,7 @@ class _Block(nn.Module):
     def forward(self, tokens: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
         # Normalised over the whole window, which is as good as token by token, and faster.
         normal = shift.addcmul(functional.layer_norm(tokens, tokens.shape[1:]), 1 + scale)
-        over_time = self.by_pair + self.by_lag.unfold(1, tokens.shape[1], 1).flip(1)
+        over_time = self.by_pair + toeplitz(self.by_lag)
         mixed = torch.einsum("gst,btgc->bsgc", over_time, normal.unflatten(-1, (_GROUPS, -1)))
         mixed = mixed.flatten(2)
         hidden = functional.silu(self.expand(normal + mixed), inplace=not torch.is_grad_enabled())
