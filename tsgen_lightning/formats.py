@@ -42,6 +42,8 @@ def _from_format_1(checkpoint: dict[str, Any]) -> None:
     if (guard := header.pop("guard", None)) is None:
         return  # not a Diffusion
     learner, average, maps = (_take(weights, name) for name in ("learner", "average", "matching"))
+    if maps:
+        maps["to_completions"] = torch.zeros_like(maps["to_values"])
     weights |= {f"quantile_mapping.{name}": table for name, table in maps.items()}
     weights["augmentation.formula"] = torch.tensor([2.0, 3.0, 2.0, 4.0])
     weights.pop("noise.gains", None)

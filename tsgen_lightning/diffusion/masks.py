@@ -29,12 +29,13 @@ def training_mask(shape: Shape, widths: tuple[int, ...], turn: int, variety: int
     number, phase = divmod(turn, 4)
     if phase == 3:
         return _pattern(shape.time, shape.overlap, widths, number % variety)
-    known = torch.zeros(shape.time, sum(widths), dtype=torch.bool)
-    if phase == 1 and number % 2:
-        known[: shape.overlap] = True
-    elif phase == 1:
-        known[:] = True
-        known[bridge(shape.time)] = False
+    return joining_mask(shape, bool(number % 2)) & (phase == 1)
+
+
+def joining_mask(shape: Shape, chained: bool) -> Tensor:
+    """(time, feature): what is known of a bridge, or of a window that is `chained` to another."""
+    known = torch.ones(shape.time, shape.features, dtype=torch.bool)
+    known[slice(shape.overlap, None) if chained else bridge(shape.time)] = False
     return known
 
 

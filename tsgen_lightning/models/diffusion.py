@@ -187,7 +187,10 @@ class Diffusion(SeriesModel):
         values = space.values(self.landing(student, space, *conditions, draw))
         if self.quantile_mapping is None or not isinstance(space, Eigenbasis):
             return values
-        return space.mapped(values, self.quantile_mapping)
+        values = space.mapped(values, self.quantile_mapping)
+        return (
+            self.quantile_mapping.completed(values, batch.observed) if space.any_known else values
+        )
 
     def landing(
         self,

@@ -6,6 +6,8 @@ from typing import Any
 import lightning as L
 import torch
 
+from tsgen_lightning.diffusion.masks import joining_mask
+from tsgen_lightning.seeding import KeyedNoise
 from tsgen_lightning.training.dependence import fit_dependence
 from tsgen_lightning.training.drift import fit_drift
 from tsgen_lightning.training.early_stopping import EarlyStopping
@@ -35,5 +37,10 @@ class Corrections(L.Callback):
         trained = callback_of(trainer, EarlyStopping).kept_step >= _CORRECTED_FROM
         if trained := trained and model.quantile_mapping is not None:
             model.quantile_mapping.fit(lambda batch: model.draw_afresh(batch, 1)[:, 0], windows)
+            model.quantile_mapping.fit_completions(
+                lambda batch: model.draw(batch, KeyedNoise(batch.key)),
+                windows,
+                joining_mask(model.spec.shape, bool(model.slow_levels.chained)),
+            )
             fit_drift(model, windows)
         fit_dependence(model, windows, trained)

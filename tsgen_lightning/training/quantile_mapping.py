@@ -46,12 +46,14 @@ _BANDS = (_swings, _jitter)
 
 class QuantileMapping(nn.Module):
     """Maps for the size of each band of a window, for its slow shapes, for its values and for the
-    mean at each step, in that order. Each holds what to add, so that zeros change nothing."""
+    mean at each step, in that order; and one for what is drawn beside known cells. Each holds what
+    to add, so that zeros change nothing."""
 
     to_sizes: Tensor
     to_shapes: Tensor
     to_values: Tensor
     to_steps: Tensor
+    to_completions: Tensor
     pooling: Tensor
     shapes: Tensor
     """(shape, time): the level, the slope, and the next slowest cosines."""
@@ -64,8 +66,14 @@ class QuantileMapping(nn.Module):
         self.register_buffer("to_shapes", torch.zeros(len(shapes), 1 + features, features))
         self.register_buffer("to_values", torch.zeros(features, KNOTS))
         self.register_buffer("to_steps", torch.zeros(spec.window, features))
+        self.register_buffer("to_completions", torch.zeros(features, KNOTS))
         self.register_buffer("pooling", torch.from_numpy(spec.pooling), persistent=False)
         self.register_buffer("shapes", shapes, persistent=False)
+        self.intermittent = [
+            part.start
+            for column, part in zip(spec.columns, slices(spec.columns), strict=True)
+            if isinstance(column.codec, QuantileTransform) and column.codec.has_large_mass
+        ]
 
     def forward(self, windows: Tensor) -> Tensor:
         windows = self._resized(windows)
@@ -73,6 +81,15 @@ class QuantileMapping(nn.Module):
         added = self.to_shapes[:, :1].baddbmm(amounts, self.to_shapes[:, 1:])
         windows = windows + self.shapes.T @ added.transpose(0, 1)
         return windows + look_up(self.to_values, self._places(windows)) + self.to_steps
+
+    def completed(self, windows: Tensor, known: Tensor) -> Tensor:
+        """For mapped windows. The network draws still fewer extremes of a feature of which some
+        cells are `known`, and where that is intermittent, as rain is, its total depends on them."""
+        if not self.intermittent:
+            return windows
+        return windows + look_up(self.to_completions, windows) * (
+            known.any(1, keepdim=True) > known
+        )
 
     def _resized(self, windows: Tensor, bands: int = len(_BANDS)) -> Tensor:
         for band, table in zip(_BANDS[:bands], self.to_sizes, strict=False):
@@ -95,12 +112,8 @@ class QuantileMapping(nn.Module):
             table.zero_()
         if spec.rows < FEWEST_MAPPED * spec.window:
             return
-        count = int(np.clip(_CELLS // (spec.window * spec.shape.features), 512, 2**14))
-        chosen = windows.spaced(count)
-        chosen = np.random.default_rng(0).permutation(chosen.repeat(count // len(chosen)))
-        real = windows.batch(torch.from_numpy(chosen), torch.arange(len(chosen))).to(device)
-        parts = zip(*(part.split(256) for part in real), strict=True)
-        drawn = torch.cat([draw(Batch(*part)) for part in parts])
+        chosen, real = _examples(windows, device)
+        drawn = _in_parts(draw, real)
 
         def written() -> Tensor:
             """The draws as a user gets them, since rounding and interpolation change them too."""
@@ -128,6 +141,21 @@ class QuantileMapping(nn.Module):
             slopes[price.group] = price.missing_slope(mapped_draws, place)
         from_middle = torch.arange(spec.window) - (spec.window - 1) / 2
         self.to_steps += from_middle.to(slopes)[:, None] * slopes
+
+    def fit_completions(
+        self, draw: Callable[[Batch], Tensor], windows: Windows, known: Tensor
+    ) -> None:
+        """After `fit`. `draw` completes a batch, in which cells (time, feature) are `known`."""
+        self.to_completions.zero_()
+        if not self.intermittent or windows.spec.rows < FEWEST_MAPPED * windows.spec.window:
+            return
+        _, real = _examples(windows, self.pooling.device)
+        known = known.to(real.observed).expand_as(real.observed)
+        drawn = _in_parts(draw, real._replace(observed=known))
+        wanted = real.values.where(_recorded(real, windows.spec).observed & ~known, torch.nan)
+        for feature in self.intermittent:
+            own = drawn[..., feature]
+            self.to_completions[feature] = quantile_map(own, own, wanted[..., feature], _FINE)
 
     def _fit_sizes(
         self, drawn: Tensor, real: Batch, free: Tensor, written: Callable[[], Tensor]
@@ -165,6 +193,19 @@ class QuantileMapping(nn.Module):
                 self.to_values[feature] = smooth_map(own, wanted, _COARSE)
             else:
                 self.to_values[feature] = quantile_map(own, own, wanted, _FINE)
+
+
+def _examples(windows: Windows, device: torch.device) -> tuple[np.ndarray, Batch]:
+    """The numbers of real windows, each as often as the others, and those windows."""
+    count = int(np.clip(_CELLS // (windows.spec.window * windows.spec.shape.features), 512, 2**14))
+    chosen = windows.spaced(count)
+    chosen = np.random.default_rng(0).permutation(chosen.repeat(count // len(chosen)))
+    return chosen, windows.batch(torch.from_numpy(chosen), torch.arange(len(chosen))).to(device)
+
+
+def _in_parts(draw: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
+    parts = zip(*(part.split(256) for part in batch), strict=True)
+    return torch.cat([draw(Batch(*part)) for part in parts])
 
 
 def _recorded(real: Batch, spec: SeriesSpec) -> Batch:
