@@ -5,6 +5,7 @@ import torch
 from scipy.signal import lfilter
 
 import tsgen_lightning as tsgen
+from tsgen_lightning.diffusion.masks import joining_mask
 from tsgen_lightning.training.quantile_mapping import QuantileMapping
 from tsgen_lightning.training.transport import linear_map, look_up, smooth_map
 
@@ -136,3 +137,23 @@ def test_windows_that_are_right_already_hardly_move():
 def test_little_data_is_not_matched():
     _, drawn, mapped = matched(np.random.default_rng(0).laplace(size=1000), torch.randn_like)
     assert torch.equal(mapped, drawn)
+
+
+def test_rain_that_is_drawn_too_mild_beside_known_cells_gets_its_total_there_alone():
+    values = (np.random.default_rng(0).normal(-1, 1, 40_000).clip(0) ** 2).round(2)
+    windows = tsgen.Table(pd.DataFrame({"x": values}), window=WINDOW, split="none").dataset.windows(
+        "train"
+    )
+    matching, codec = QuantileMapping(windows.spec), windows.spec.columns[0].codec
+    known = joining_mask(windows.spec.shape, chained=False)
+    matching.fit_completions(lambda batch: 0.9 * batch.values.flip(0), windows, known)
+    mild = 0.9 * windows.batch(torch.arange(len(windows))).values
+    mapped = matching.completed(mild, known.expand_as(mild))
+
+    def total(drawn):
+        return codec.decode(drawn[:, ~known[:, 0]].numpy()).mean() / values.mean()
+
+    assert total(mild) < 0.8
+    assert total(mapped) == pytest.approx(1, abs=0.04)
+    assert torch.equal(mapped[:, known], mild[:, known])
+    assert torch.equal(matching.completed(mild, torch.zeros_like(mild, dtype=bool)), mild)
