@@ -111,3 +111,16 @@ def test_measurements_come_back_in_their_long_layout():
         long.what.value_counts().to_dict(), rel=0.25
     )
     assert drawn.attrs["metrics"]["verdict"]["grade"] != "copies"
+
+
+def test_a_small_table_keeps_its_rates_although_the_network_overfits(quiet_trainer):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"patient": np.arange(150).repeat(4)})
+    table["day"] = random.integers(1, 90, (150, 4)).cumsum(1).ravel()
+    signs = [f"sign {number}" for number in range(6)]
+    table[signs] = 1 * (random.random((600, 6)) < 0.3)
+    data = package.Table(table, time="day", id="patient", events=True)
+    model = package.Diffusion(data.spec)
+    quiet_trainer(max_steps=240).fit(model, data)
+    rates = model.generate(series=1500)[signs].mean()
+    assert rates.to_numpy() == pytest.approx(table[signs].mean().to_numpy(), abs=0.03)

@@ -142,7 +142,7 @@ class Diffusion(SeriesModel):
         rate = LearningRate(self.learning_rate, scheduled=self.optimizer == "muon")
         callbacks = [*super().training_callbacks(), rate]
         if self.autoregression is not None:
-            callbacks.append(ReadingFit(self.guard))
+            callbacks.append(ReadingFit(self.autoregression, self.guard))
         if not self.spec.layout.events:
             averaging = Averaging(self.network, self.guard)
             callbacks += [NoiseFit(), EarlyStopping(self.guard), averaging]
