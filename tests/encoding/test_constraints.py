@@ -88,3 +88,10 @@ def test_windows_are_made_to_have_their_statistics(names):
     targets = measure(random.normal(10, 3, (9, 24, 2)), names)
     met = impose(random.normal(9, 2, (9, 24, 2)), names, targets)
     np.testing.assert_allclose(measure(met, names), targets, atol=0.05)
+
+
+def test_a_counter_is_not_lifted_by_a_column_below_it():
+    values = np.array([[1.0, 3], [9, 4], [2, 5]])
+    lower, counter = constrain([column("a"), column("b")], [["a", "b"]], values, rigid=["b"]).T
+    assert counter.tolist() == [3, 4, 5]
+    assert (lower <= counter).all()

@@ -14,7 +14,7 @@ from tsgen_lightning.errors import InputError
 def check_constraints(columns: list[Column], order: Sequence[Sequence[str]]) -> None:
     """Refuse constraints that no row can meet."""
     sequence, below = _graph(columns, order)
-    for column, high in zip(columns, _ceilings(columns, sequence, below, None), strict=True):
+    for column, high in zip(columns, _ceilings(columns, sequence, below, None, {}), strict=True):
         if column.rounded(column.low, np.ceil) > high:
             raise InputError(
                 f"The bounds and order cannot all hold: {column.name!r} would have to be "
@@ -31,9 +31,10 @@ def constrain(
 ) -> np.ndarray:
     """Round (..., column) in place, mirroring what lies outside its range back in, so that
     nothing piles up on a bound. Cells that are not NaN in `given` take that value.
-    The `rigid` columns, which must not fall, are clipped instead."""
+    The `rigid` columns, which must not fall, are clipped instead, and give way to no lower one."""
     sequence, below = _graph(columns, order)
-    highs = _ceilings(columns, sequence, below, given)
+    caps = {p: values[..., p].clip(c.low) for p, c in enumerate(columns) if c.name in rigid}
+    highs = _ceilings(columns, sequence, below, given, caps)
     for place in sequence:
         low: Any = columns[place].low
         for other in below[place]:
@@ -91,15 +92,22 @@ def _graph(
 
 
 def _ceilings(
-    columns: list[Column], sequence: list[int], below: dict[int, set[int]], given: np.ndarray | None
+    columns: list[Column],
+    sequence: list[int],
+    below: dict[int, set[int]],
+    given: np.ndarray | None,
+    caps: dict[int, np.ndarray],
 ) -> list[Any]:
-    """The highest value of each column that leaves room for those above it."""
+    """The highest value of each column that leaves room for those above it, of which some do not
+    rise beyond their `caps`."""
     highs: list[Any] = [column.high for column in columns]
     for place in reversed(sequence):
         limit = columns[place].rounded(highs[place], np.floor)
         if given is None:
             highs[place] = limit
-        else:
+        if place in caps:
+            limit = np.minimum(limit, columns[place].rounded(caps[place]))
+        if given is not None:
             limit = np.where(np.isnan(given[..., place]), limit, given[..., place])
         for other in below[place]:
             highs[other] = np.minimum(highs[other], limit)
