@@ -178,6 +178,7 @@ class ColumnFitter:
             period=self.roles.circular.get(name),
             bounds=(-np.inf, np.inf) if recoding else (column.usable[0], column.usable[1]),
             predicted=bool(predictors),
+            cut=(False, False) if recoding else self.roles.cut.get(name, (False, False)),
         )
         fitted = infer()
         if fitted.is_numeric and not (recoding or panel.layout.events):

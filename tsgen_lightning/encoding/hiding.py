@@ -18,7 +18,7 @@ def without_traces(roles: Roles, training: np.ndarray, known: list[Column]) -> R
     if not roles.protected:
         return roles
     panel, labels = roles.panel, {c.name: c.labels for c in known if not c.stamps}
-    trained = roles.series_in(training)
+    trained, cut = roles.series_in(training), {}
 
     def hidden(cells: pd.Series, series: np.ndarray, used: np.ndarray, clip: bool) -> pd.Series:
         if cells.dtype != "category":
@@ -28,6 +28,7 @@ def without_traces(roles: Roles, training: np.ndarray, known: list[Column]) -> R
             decimals, multiple = find_precision(np.unique(inner)) if len(inner) else (None, 1)
             scale = Column("", Fixed(), decimals=decimals, multiple=multiple)
             low, high = float(scale.rounded(low, np.ceil)), float(scale.rounded(high, np.floor))
+            cut[str(cells.name)] = bool((values < low).any()), bool((values > high).any())
             return within(cells, series, low, high, clip)
         if cells.name in labels:
             return with_labels(cells, [*filter(None, labels[cells.name] or ())])
@@ -43,4 +44,4 @@ def without_traces(roles: Roles, training: np.ndarray, known: list[Column]) -> R
         frame[name] = hidden(frame[name], panel.series, training, name in roles.covariates)
     for name in static:
         static[name] = hidden(static[name], np.arange(len(static)), trained, clip=True)
-    return replace(roles, panel=replace(panel, frame=frame), static=static)
+    return replace(roles, panel=replace(panel, frame=frame), static=static, cut=cut)

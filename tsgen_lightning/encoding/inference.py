@@ -35,10 +35,12 @@ def infer_column(
     condition: bool = False,
     recorded: np.ndarray | None = None,
     predicted: bool = False,
+    cut: tuple[bool, bool] = (False, False),
 ) -> Column:
     """`values` are in time order, NaN where missing. A condition is only standardised.
     If some were interpolated, the codec is chosen from those that were `recorded`.
-    Extremes that a covariate has `predicted` keep their distance from the rest."""
+    Extremes that a covariate has `predicted` keep their distance from the rest. An end that was
+    `cut` off is no floor or ceiling."""
     values = values[~np.isnan(values)]
     if not len(values):
         return Column(name, Fixed())
@@ -71,7 +73,8 @@ def infer_column(
         values = recorded[~np.isnan(recorded)]
         distinct, counts = np.unique(values, return_counts=True)
     levels = len(distinct) <= _LEVELS and counts.min() >= _RECURRING
-    floor, ceiling = levels or _is_limit(counts), levels or _is_limit(counts[::-1])
+    floor = levels or (_is_limit(counts) and not cut[0])
+    ceiling = levels or (_is_limit(counts[::-1]) and not cut[1])
     share = distinct[0] >= 0 and distinct[-1] in (1, 100) and counts[-1] > 1
     # A range that the user gives replaces the one that the data suggests.
     low = bounds[0] if np.isfinite(bounds[0]) else 0.0 if distinct[0] >= 0 else -np.inf

@@ -1,6 +1,6 @@
 """The table that a spec is fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,8 @@ class Roles:
     named: bool
     """Whether the user wants the series back as themselves."""
     protected: bool
+    cut: dict[str, tuple[bool, bool]] = field(default_factory=dict)
+    """By numeric column, whether protection has cut off its lowest values, and its highest."""
 
     def series_in(self, rows: np.ndarray) -> np.ndarray:
         """(series,): whether it has any of these rows."""
