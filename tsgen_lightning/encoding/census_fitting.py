@@ -145,8 +145,11 @@ def setting_of(
     series: np.ndarray,
     timeline: np.ndarray,
 ) -> Setting:
-    """What the gaps in some rows may depend on. `static` has a row for each series."""
-    features = np.nan_to_num(encode(spec.columns, spec.modelled(numbers, steps, begins.cumsum())))
+    """What the gaps in some rows may depend on. `static` has a row for each series. Blank cells
+    are interpolated: drawn rows have none, so no chance may be learned from them."""
+    features = encode(spec.columns, spec.modelled(numbers, steps, path := begins.cumsum()))
+    paths, lengths = np.unique(path, return_counts=True)
+    Segments.of_lengths(paths, paths, lengths).interpolate(features)
     owner = np.arange(len(spec.columns)).repeat([c.codec.width for c in spec.columns]) + 1
     static = static[:, : width(spec.static)]
     static, features = (x[:, : MOST_TERMS * (x.shape[1] <= MOST_TERMS)] for x in (static, features))

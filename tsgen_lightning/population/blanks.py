@@ -32,7 +32,7 @@ class Setting(NamedTuple):
     """(row, width), encoded."""
     timeline: np.ndarray
     features: np.ndarray
-    """(row, feature), 0 where blank."""
+    """(row, feature)"""
     owner: np.ndarray
     """(feature,): its track."""
 
