@@ -252,6 +252,14 @@ def test_the_summary_names_the_typo_that_keeps_a_column_from_being_an_attribute(
     assert f"{note} the DataFrame, row 12." in summary(Table(stays, id="patient"))
 
 
+def test_a_column_that_all_series_share_is_pointed_out():
+    random = np.random.default_rng(0)
+    loans = pd.DataFrame({"loan": np.arange(30).repeat(40), "paid": random.normal(size=1200)})
+    text = summary(Table(loans.assign(rate=np.tile(random.normal(size=40), 30)), id="loan"))
+    assert "rate is the same in every series" in text
+    assert "paid is the same" not in text
+
+
 @pytest.mark.parametrize(
     ("lengths", "window"),
     [([10] * 20 + [30] * 5, 10), ([3] * 20 + [300], 24), ([3] * 50 + [30], 8), ([5] * 30, 5)],

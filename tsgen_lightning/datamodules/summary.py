@@ -20,6 +20,7 @@ from tsgen_lightning.timeaxis.segments import Segments
 
 _FEW_WINDOWS = 60
 """That do not overlap. Below this, early stopping soon ends the training."""
+_SHARED_STEPS = 200
 _SLIPS = 0.05
 """A column that changes in at most this share of the series may be an attribute with typos."""
 
@@ -54,7 +55,9 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
         lines.append(f"Steady cycles, in steps: {periods}")
     if len(panel.keys) > 1:
         lines.append(_series(spec))
-    if spec.life is not None:
+    if spec.life is not None and spec.life.by_date:
+        lines.append("Each series has its own course through these dates, and stays level after.")
+    elif spec.life is not None:
         lines.append(f"Values follow a series' age{' and the time to its end' * spec.life.ends}.")
     if spec.is_sparse and not spec.layout.events:
         lines.append("Most cells are blank, so series with blanks are drawn reading by reading.")
@@ -74,7 +77,10 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
             table.add_row(*map(Text, (column.name, shown, kind, extent, missing)))
     rules = [f"Rule {rule.kind}:{rule.column}: {rule.describe()}" for rule in spec.rules]
     rules += ["To turn a rule off, name it in --data.ignore_rules."] * bool(rules)
-    notes = [f"Note: {note}" for note in [*_episodes(spec), *_near_attributes(roles), *notes]]
+    notes = [
+        f"Note: {note}"
+        for note in [*_episodes(spec), *_near_attributes(roles), *_shared(spec, roles), *notes]
+    ]
     return Group(*map(Text, lines), table, *map(Text, rules + notes))
 
 
@@ -129,6 +135,17 @@ def _near_attributes(roles: Roles) -> Iterator[str]:
                 f"{values[row]} to {values[row + 1]} at {panel.where(cells.index[row + 1])}. "
                 "If that is a typo, correct it."
             )
+
+
+def _shared(spec: SeriesSpec, roles: Roles) -> Iterator[str]:
+    """Columns such as an interest rate, of which each drawn series would get its own."""
+    panel = roles.panel
+    some = np.flatnonzero(panel.steps < panel.steps.min() + _SHARED_STEPS)
+    for column in spec.columns if len(panel.keys) >= CROWD else ():
+        by_step = panel.frame[column.name].take(some).groupby(panel.steps[some])
+        alike = by_step.count().median() >= CROWD and by_step.nunique().max() == 1
+        if alike and column.codec.width and by_step.first().nunique() > 1:
+            yield f"{column.name} is the same in every series. To keep it so, make it a covariate."
 
 
 def _episodes(spec: SeriesSpec) -> Iterator[str]:

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from tsgen_lightning import limits
 from tsgen_lightning.encoding.column import Column, encode
 from tsgen_lightning.encoding.rows import Rows
-from tsgen_lightning.population.protection import crowd_means
+from tsgen_lightning.population.protection import CROWD, crowd_means
 
 _CROWD_KNOTS = 33
 _MOST_ANONYMOUS = 200
@@ -48,21 +48,27 @@ class Anchors:
     def in_crowds(
         self, columns: list[Column], stepped: list[str], first: int, last: int
     ) -> "Anchors":
-        """Each series as the mean of a crowd that is like it, from step `first` to `last`."""
+        """Each series as the mean of a crowd that is like it, from step `first` to `last`. Only
+        labels tell the crowds apart, whose levels are spread as widely as the series' were."""
         levels, at = {}, np.linspace(first, last, _CROWD_KNOTS).round()
         for name, track in self._arrays.items():
             follow = level_by_stairs if name in stepped else level_by_lines
             steps, heights = track.repeat(len(at), 0).swapaxes(0, 1)
             levels[name] = follow(steps, heights, np.tile(at, len(track))).reshape(len(track), -1)
-        static = pd.DataFrame(self.static).fillna(dict(enumerate(c.mean for c in columns)))
-        static, labelled = static.to_numpy(float), [bool(c.labels) for c in columns]
-        order = np.lexsort([next(iter(levels.values())).mean(1), *static[:, labelled].T])
-        static = crowd_means(static[order])
-        tracks = {
-            name: [[at.tolist(), own] for own in crowd_means(own[order]).tolist()]
-            for name, own in levels.items()
-        }
-        return Anchors(np.where(labelled, static.round(), static).tolist(), tracks)
+        usual = [column.mean for column in columns]
+        static = pd.DataFrame(self.static).fillna(dict(enumerate(usual))).to_numpy(float)
+        labelled = [bool(column.labels) for column in columns]
+        order = np.lexsort([next(iter(levels.values()))[:, 0], *static[:, labelled].T])
+        tracks = {}
+        for name, own in levels.items():
+            crowds = crowd_means(own[order])
+            apart = crowds[:, :1] - crowds[:, 0].mean()
+            if apart.std() > 1e-9 * abs(crowds).max():
+                crowds += apart * (min(own[:, 0].std() / apart.std(), CROWD**0.5) - 1)
+            tracks[name] = [[at.tolist(), crowd] for crowd in crowds.tolist()]
+        return Anchors(
+            np.where(labelled, crowd_means(static[order]).round(), usual).tolist(), tracks
+        )
 
 
 def anchored_series(trained: np.ndarray, static: np.ndarray) -> np.ndarray:

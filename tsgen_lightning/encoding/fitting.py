@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from tsgen_lightning import limits
+from tsgen_lightning.encoding.anchor_fitting import with_anchors
 from tsgen_lightning.encoding.census_fitting import fit_census, period_of
 from tsgen_lightning.encoding.column import (
     Column,
@@ -20,7 +21,7 @@ from tsgen_lightning.encoding.episodes import fit_episodes
 from tsgen_lightning.encoding.extremes import encode_covariates
 from tsgen_lightning.encoding.hiding import without_traces
 from tsgen_lightning.encoding.inference import infer_column
-from tsgen_lightning.encoding.level_fitting import fit_anchors, fit_levels, with_volatility
+from tsgen_lightning.encoding.level_fitting import fit_levels, with_volatility
 from tsgen_lightning.encoding.life_fitting import with_life
 from tsgen_lightning.encoding.roster import fit_roster
 from tsgen_lightning.encoding.rules.between import rules_between
@@ -126,8 +127,7 @@ def _fit(
     encoded = np.nan_to_num(encode(spec.static, static))
     spec = replace(spec, roster=fit_roster(roles, static, trained))
     if panel.layout.events:
-        anchors = fit_anchors(spec, numbers, numbers, static, series, steps)
-        return replace(spec, anchors=anchors), fitter.notes
+        return with_anchors(spec, numbers, numbers, static, series, steps), fitter.notes
     features = encode(columns, np.stack(fitter.modelled, 1))
     named = np.flatnonzero(trained & (spec.roster is not None))
     covariates = np.nan_to_num(encode_covariates(spec.covariates, given, series, window))
@@ -138,8 +138,7 @@ def _fit(
     spec = with_volatility(spec, residual, series, steps)
     sites = np.unique(encoded[trained & (not roles.protected)][:, spec.numeric_static], axis=0)
     return replace(
-        spec,
-        anchors=fit_anchors(spec, residual, numbers, static, series, steps),
+        with_anchors(spec, residual, numbers, static, series, steps),
         summaries=_fit_summaries(spec, numbers, series, steps),
         sites=sites.tolist() if sites.size and len(sites) <= _MOST_SITES else [],
         long_records=spec.rows >= WINDOWS_PER_SITE * window * len(sites),

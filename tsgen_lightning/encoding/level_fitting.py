@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsgen_lightning.encoding.anchors import Anchors, anchored_series, padded_tracks
 from tsgen_lightning.encoding.codecs import Continuous, QuantileTransform
 from tsgen_lightning.encoding.column import features_of_kind
 from tsgen_lightning.encoding.cycles import centred, find_cycles
+from tsgen_lightning.encoding.life_profiles import LifeProfiles
 from tsgen_lightning.encoding.linear import LinearMean, fit_linear_mean
 from tsgen_lightning.encoding.profile_fitting import fit_profiles
 from tsgen_lightning.encoding.rows import Rows
-from tsgen_lightning.encoding.rules.counters import Counter
-from tsgen_lightning.encoding.shifts import are_lasting, own_levels, shifted_levels
+from tsgen_lightning.encoding.shifts import are_lasting, own_levels
 from tsgen_lightning.encoding.sites import fit_site_effects
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.steady_cycles import find_steady_cycles
 from tsgen_lightning.encoding.structure import change_variance, find_groups, find_unit_roots
 from tsgen_lightning.encoding.volatility import fit_volatility
+from tsgen_lightning.population.life import LIFE_WIDTH
 from tsgen_lightning.timeaxis.calendar import DAY_SECONDS, WIDTHS
 from tsgen_lightning.timeaxis.segments import Segments
 
@@ -27,8 +27,6 @@ _BY_COVARIATES = 0.8
 """The share of those levels' variance from which the covariates are taken to cause them."""
 _AFTER_SHIFTS, _AFTER_TREND = 2, 4
 """How much stricter the unit-root test is per level, or for a trend, so that few walks pass."""
-_KNOTS = 9
-"""Of a unit root's course over the training dates."""
 
 
 def fit_levels(
@@ -78,6 +76,8 @@ def fit_levels(
         spec = _with_steady_cycles(
             spec, features[:, smooth & ~unit_root], covariates, series, steps
         )
+    if isinstance(spec.profiles, LifeProfiles):  # the cycles before its conditions are now chosen
+        spec = replace(spec, profiles=replace(spec.profiles, first=spec.shape.dynamic - LIFE_WIDTH))
     timeline = spec.timeline(steps, covariates)
     steady = ~(unit_root | shifted | spec.trend | bool(spec.summarised and spec.statistics))
     if not spec.profiles and (
@@ -213,55 +213,3 @@ def _find_levels(
             if (design @ np.linalg.lstsq(design, moves)[0]).var() < _BY_COVARIATES * moves.var():
                 result[:, feature] = levels
     return result
-
-
-def fit_anchors(
-    spec: SeriesSpec,
-    residual: np.ndarray,
-    numbers: np.ndarray,
-    static: np.ndarray,
-    series: np.ndarray,
-    steps: np.ndarray,
-) -> Anchors | None:
-    """From the rows' residuals and numbers, and the series' `static` numbers."""
-
-    def stairs(at: np.ndarray, values: np.ndarray) -> np.ndarray:
-        begins, levels = shifted_levels(values)
-        return np.stack([at[begins], levels])
-
-    def course(at: np.ndarray, values: np.ndarray) -> np.ndarray:
-        knots = np.linspace(0, len(at) - 1, _KNOTS).astype(int)
-        reach = spec.window // 4
-        return np.stack(
-            [at[knots], [values[max(k - reach, 0) : k + reach + 1].mean() for k in knots]]
-        )
-
-    def line(at: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The mean rate without resets, from a start that one entry error does not move."""
-        rises = Counter("").modelled(values, spec.axis, at, np.zeros_like(at))
-        rate = np.nanmean(rises) if np.isfinite(rises).any() else 0.0
-        first = np.median(values[:3] - rate * (at[:3] - at[0])).clip(min(values.min(), 0))
-        return np.array([[at[0], at[-1]], [first, first + rate * (at[-1] - at[0])]])
-
-    wanted = [(f"level {f}", residual[:, f], stairs) for f in spec.shifted]
-    wanted += [(f"level {f}", residual[:, f], course) for f in np.flatnonzero(spec.unit_root)]
-    wanted += [
-        (f"counter {r.column}", numbers[:, spec.names.index(r.column)], line)
-        for r in spec.rules_of(Counter)
-    ]
-    if not wanted:
-        return None
-    chosen = anchored_series(np.unique(series), static)
-    rows = [np.arange(*np.searchsorted(series, [own, own + 1])) for own in chosen]
-    tracks = {}
-    for name, values, track in wanted:
-        seen = [own[~np.isnan(values[own])] for own in rows]
-        seen = seen if any(map(len, seen)) else [np.flatnonzero(~np.isnan(values))[:1]] * len(rows)
-        tracks[name] = padded_tracks(
-            [track(steps[own], values[own]) if len(own) else None for own in seen]
-        )
-    anchors = Anchors(static[chosen].tolist(), tracks)
-    if not spec.protected:
-        return anchors
-    stepped = [f"level {feature}" for feature in spec.shifted]
-    return anchors.in_crowds(spec.static, stepped, spec.first_step, spec.last_step)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from tsgen_lightning.encoding.column import slices
 from tsgen_lightning.encoding.life_profiles import fit_life_profiles
@@ -28,7 +29,7 @@ def with_life(
 ) -> tuple[SeriesSpec, np.ndarray]:
     """The spec with any life and its profiles, which are subtracted from `features` in place, and
     the covariates with its conditions. `named` are the series of the roster."""
-    if (life := _life(spec, roles, rows, features, covariates, static)) is None:
+    if (life := _life(spec, roles, rows, features, covariates, static, len(named) > 0)) is None:
         return spec, covariates
     series, steps = roles.panel.series[rows], roles.panel.steps[rows]
     spec = replace(spec, life=life)
@@ -53,9 +54,11 @@ def _life(
     features: np.ndarray,
     covariates: np.ndarray,
     static: np.ndarray,
+    named: bool,
 ) -> Life | None:
-    """From the `features` of some rows. None if no feature follows the age or the time left.
-    Series that share their dates have no life apart from the calendar."""
+    """From the `features` of some rows. None unless a feature follows the age or the time left, or
+    the series lie apart and only a life can give them profiles. Series that share their dates have
+    no life but for that reason, and it is then the table's period."""
     series, steps = roles.panel.series[rows], roles.panel.steps[rows]
     first, last = roles.lives[np.unique(series)].T
     spans, crowd = np.sort(last - first), CROWD if roles.protected else 1
@@ -63,23 +66,38 @@ def _life(
     varied = np.unique(spans, return_counts=True)[1].max() <= len(spans) / 2
     if len(spans) < max(2, crowd) or roles.position or spec.trend or spec.statistics:
         return None
-    if (spec.axis.dated and shared > len(spans) / 2) or (spans[-1] < spec.window and not varied):
+    smooth, by_date = _movable(spec), bool(spec.axis.dated and shared > len(spans) / 2)
+    short = not named and spec.window <= np.median(spans) < ENOUGH_WINDOWS * spec.window
+    apart = short and _lie_apart(features[:, smooth], series)
+    if (by_date and not apart) or (spans[-1] < spec.window and not varied):
         return None
-    times = np.c_[steps - roles.lives[series, 0], roles.lives[series, 1] - steps][:, : 1 + varied]
+    origin = int(np.median(first)) if by_date or not (spec.axis.dated or np.ptp(first)) else None
+    born = np.minimum(origin, steps) if by_date else roles.lives[series, 0]
+    times = np.c_[steps - born, roles.lives[series, 1] - steps][:, : 1 + varied]
     others = spec.timeline(steps, covariates)[:, :-1]
     groups = {group: members(group, static)[series] for group in _groups(spec)}
     groups = {group: inside for group, inside in groups.items() if inside.any()}
-    if not (curves := fit_curves(features, Aged(series, times, others), groups, crowd)):
+    if (
+        not (curves := fit_curves(features, Aged(series, times, others), groups, crowd))
+        and not apart
+    ):
         return None
-    smooth = _movable(spec)
     return Life(
         shortest=int(spans[crowd - 1]),
         usual=int(np.median(spans)),
         longest=max(int(spans[-crowd]), 1),
-        origin=int(first[0]) if not (spec.axis.dated or np.ptp(first)) else None,
+        origin=origin,
         ends=any(side for _, _, side, _, _ in curves),
         curves=[curve for curve in curves if smooth[curve[0]]],
+        by_date=by_date,
     )
+
+
+def _lie_apart(features: np.ndarray, series: np.ndarray) -> bool:
+    """Whether some feature varies more between series than within them. A window is then mostly
+    its level, which the windows of one series would agree on only roughly."""
+    table = pd.DataFrame(features)
+    return bool((table.groupby(series).transform("mean").var() > table.var() / 2).any())
 
 
 def _groups(spec: SeriesSpec) -> list[Group]:

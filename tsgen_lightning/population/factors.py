@@ -33,12 +33,8 @@ def fit_factors(
     size = np.linalg.norm(excess, axis=1, keepdims=True) + 1e-9
     size /= np.median(size)
     entries = np.c_[np.where(sized, excess / size, entries), _SIZE_WEIGHT * np.log(size)]
-    centre = conditions.mean(0)
-    design = np.c_[np.ones(len(entries)), conditions - centre]
-    ridge = np.diag(np.r_[1e-9, CROWD * conditions.var(0) + 1e-3])
-    effects = np.linalg.solve(design.T @ design + ridge, design.T @ entries)
-    entries = entries - design @ effects
-    effects[0] -= centre @ effects[1:]
+    effects = ridge_effects(conditions, entries)
+    entries = entries - effects[0] - conditions @ effects[1:]
     count = min(_MOST_FACTORS, len(entries) // (CROWD if protected else 1))
     loadings = np.linalg.svd(entries, full_matrices=False)[2][:count]
     scores = entries @ loadings.T
@@ -55,6 +51,16 @@ def fit_factors(
         "within": np.sqrt(usual).tolist(),
         "rest": (entries - scores @ loadings).std(0).tolist(),
     }
+
+
+def ridge_effects(conditions: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    """(1 + condition, ...): a constant, and slopes that a crowd's weight draws towards zero."""
+    centre = conditions.mean(0)
+    design = np.c_[np.ones(len(entries)), conditions - centre]
+    ridge = np.diag(np.r_[1e-9, CROWD * conditions.var(0) + 1e-3])
+    effects = np.linalg.solve(design.T @ design + ridge, design.T @ entries)
+    effects[0] -= centre @ effects[1:]
+    return effects
 
 
 def _shared(scores: np.ndarray) -> np.ndarray:

@@ -32,10 +32,14 @@ class Life:
     ends: bool
     """Whether the time that is left matters."""
     curves: list[Curve]
+    by_date: bool = False
+    """Whether the series share one life, which is the table's period, whenever each one begins."""
 
     def conditions(self, steps: np.ndarray, lives: np.ndarray) -> np.ndarray:
         """(..., LIFE_WIDTH), for the first and last step (..., 2) of each one's series: log age,
         log time left, the share of life, a wear that grows towards the end, and the length."""
+        if self.by_date:
+            lives = 0 * lives + self.origin + [0, self.longest]
         age = (steps - lives[..., 0]).clip(0, self.longest)
         left = (lives[..., 1] - steps if self.ends else self.longest - age).clip(0, self.longest)
         logs = 4 * np.log1p(np.stack([age, left], -1)) / np.log1p(self.longest) - 3
@@ -128,16 +132,16 @@ class _Search:
         terms = _ramped(self.rows.times[:, ramps[:, 0].astype(int)], ramps)
         # The changes of an autoregression tell its memory, whatever smooth curve lies beneath.
         changes = np.where(np.diff(self.rows.series) == 0, np.diff(values), np.nan)
-        memory = 1 + 2 * _correlation(changes, self.rows.series[1:], 1)
+        memory = 1 + 2 * autocorrelation(changes, self.rows.series[1:], 1)
         for _ in range(2):
             kept, weights = self._selected(values, terms, before, float(np.clip(memory, 0, 1)))
             if not kept:
                 return []
             fitted = terms[:, kept] @ weights
-            memory = _correlation(values - fitted, self.rows.series, 1)
+            memory = autocorrelation(values - fitted, self.rows.series, 1)
         # Slow swings beneath fast noise hardly show at a lag of one step.
         chance = 3 / np.sqrt(len(before))
-        slow = (_correlation(values - fitted, self.rows.series, lag) - chance for lag in _LAGS)
+        slow = (autocorrelation(values - fitted, self.rows.series, lag) - chance for lag in _LAGS)
         memory = max(max(found, 0) ** (1 / lag) for found, lag in zip(slow, _LAGS, strict=True))
         if not self._selected(values, terms, before, min(memory, 1))[0]:
             return []
@@ -184,7 +188,7 @@ class _Search:
         return [place - skipped for place in kept[skipped:]], weights[skipped:]
 
 
-def _correlation(values: np.ndarray, series: np.ndarray, lag: int) -> float:
+def autocorrelation(values: np.ndarray, series: np.ndarray, lag: int) -> float:
     """Within series."""
     values = values - pd.Series(values).groupby(series).transform("mean").to_numpy()
     products = (values[lag:] * values[:-lag])[series[lag:] == series[:-lag]]

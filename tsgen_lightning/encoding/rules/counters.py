@@ -1,6 +1,6 @@
 """Counters and registers, which never fall. The model sees their increments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,6 +21,10 @@ class Counter(Recoding):
     kind = "counter"
     events: bool = False
     """Whether a row follows the one before at any distance."""
+    effects: list[float] = field(default_factory=list)
+    """Of the encoded static conditions on where an anonymous series starts."""
+    floor: float = -np.inf
+    """Of such a start."""
 
     def describe(self) -> str:
         return f"{self.column} never falls"
@@ -45,9 +49,9 @@ class Counter(Recoding):
         before, after = rows.nearest(~np.isnan(given))
         if (heads := (rows.position == 0) & (after < 0)).any():
             begin = rows._replace(series=rows.series[heads], key=rows.key[heads])
-            given[heads] = level_by_lines(
-                *draft.track(f"counter {self.column}", begin), rows.step[heads]
-            )
+            level = level_by_lines(*draft.track(f"counter {self.column}", begin), rows.step[heads])
+            level += rows.static[begin.series, : len(self.effects)] @ self.effects
+            given[heads] = level.clip(self.floor)
             before, after = rows.nearest(~np.isnan(given))
         first, last, places = given[before], given[after], np.arange(len(given))
         drawn, needed = total[after] - total[before], last - first

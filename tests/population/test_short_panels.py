@@ -1,0 +1,98 @@
+"""Many series that are each a few windows long, and differ mostly in their levels."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tsgen_lightning as tsgen
+from tsgen_lightning.encoding.codecs import Continuous
+
+MONTHS = pd.date_range("2015-01-01", periods=60, freq="MS")
+OPTIONS = {"time": "time", "id": "shop", "window": 12}
+
+
+def shops(count=60, seed=0):
+    """Sales and revenue go with a shop's size. Revenue doubles over the five years."""
+    random = np.random.default_rng(seed)
+    table = pd.MultiIndex.from_product([range(count), MONTHS], names=["shop", "time"])
+    table = table.to_frame(index=False)
+    size, age = random.lognormal(4, 0.8, count)[table.shop], np.tile(np.arange(60), count)
+    table["sales"] = (size * random.lognormal(0, 0.1, len(table))).round().astype(int)
+    table["revenue"] = (size * 2 ** (age / 60) * random.lognormal(3, 0.1, len(table))).round(2)
+    return table
+
+
+@pytest.fixture(scope="module")
+def chain(fitted):
+    return fitted(shops(), **OPTIONS)
+
+
+def test_new_series_keep_their_levels_and_the_ties_between_them(chain):
+    drawn = chain.generate(series=200)
+    logs = np.log(drawn[["sales", "revenue"]])
+    means = logs.groupby(drawn.shop).mean()
+    assert means.sales.corr(means.revenue) > 0.95
+    assert means.sales.std() > 0.5
+    assert logs.sales.groupby(drawn.shop).std().median() == pytest.approx(0.1, abs=0.03)
+
+
+def test_series_that_share_their_dates_follow_the_period_and_stay_level_after_it(chain):
+    def level(start):
+        drawn = chain.generate(series=100, start=start, length=12)
+        return np.log2(drawn.revenue / drawn.sales).mean()
+
+    first = level("2015-01-01")
+    assert level("2019-01-01") - first == pytest.approx(0.8, abs=0.15)
+    assert level("2030-01-01") - first == pytest.approx(0.9, abs=0.15)
+
+
+def test_series_that_lie_together_have_no_life():
+    table = shops()
+    table[["sales", "revenue"]] = np.random.default_rng(0).normal(size=(len(table), 2))
+    assert tsgen.Table(table, **OPTIONS).spec.life is None
+
+
+def test_a_gap_is_filled_at_the_level_of_its_series(chain):
+    given = shops(4, seed=1)
+    hidden = given.time.dt.year.isin([2016, 2017])
+    filled = chain.fill(given.assign(revenue=given.revenue.mask(hidden)))
+    ratios = (filled.revenue / given.revenue)[hidden].groupby(given.shop).mean()
+    assert ratios.to_numpy() == pytest.approx(1, abs=0.15)
+
+
+def test_the_end_at_which_protection_cuts_a_count_is_no_floor():
+    table = shops().assign(sales=lambda table: table.sales // 2)
+    assert isinstance(tsgen.Table(table, **OPTIONS).spec.columns[0].codec, Continuous)
+
+
+def test_a_course_does_not_stray_where_its_series_is_blank(fitted):
+    table, random = shops()[["shop", "time"]], np.random.default_rng(0)
+    swings = random.normal(0, 0.02, (60, 60)).cumsum(1).cumsum(1) / 10
+    table["x"] = (random.normal(size=(60, 1)) + swings).ravel()
+    table["x"] = table.x.mask((table.shop % 2 == 0) & (table.time < "2017-06"))
+    drawn = fitted(table, **OPTIONS).generate(series=200, blanks=False)
+    paths = drawn.pivot(index="time", columns="shop", values="x")
+    assert (paths.iloc[6] - paths.iloc[0]).std() < 2 * (swings[:, 6] - swings[:, 0]).std() + 0.02
+
+
+def test_columns_that_are_blank_together_are_blank_as_often_as_in_the_data(fitted):
+    table = shops(300)
+    small = table.groupby("shop").sales.transform("mean") < 35
+    table = table.astype({"sales": float})
+    table.loc[small & (table.time < "2016-03"), ["sales", "revenue"]] = np.nan
+    drawn = fitted(table, **OPTIONS).generate(series=500)
+    assert drawn.sales.isna().mean() == pytest.approx(table.sales.isna().mean(), rel=0.25)
+
+
+def test_counters_start_where_the_attributes_and_the_date_put_them(fitted):
+    random = np.random.default_rng(0)
+    who = pd.DataFrame({"born": random.integers(1950, 1980, 300), "person": range(300)})
+    who["year"], who["saved"] = random.integers(2000, 2020, 300), random.uniform(10, 50, 300)
+    table = who.loc[who.index.repeat(8)].reset_index(drop=True)
+    table["year"] += table.groupby("person").cumcount()
+    table["age"] = table.year - table.born + random.uniform(0, 0.5, len(table)).round(2)
+    table["saved"] += pd.Series(random.uniform(0, 2, len(table))).groupby(table.person).cumsum()
+    drawn = fitted(table, time="year", id="person").generate(series=500)
+    first = drawn.groupby("person").first()
+    assert (first.age - (first.year - first.born)).abs().quantile(0.9) < 1.5
+    assert first.saved.std() == pytest.approx(who.saved.std(), rel=0.2)
