@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tsgen_lightning.encoding.profiles import NORMAL_SCORES, Profiles
+from tsgen_lightning.encoding.profiles import Profiles
+from tsgen_lightning.encoding.quantiles import NORMAL_SCORES
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.volatility import fit_volatility, in_other_eras
 from tsgen_lightning.timeaxis.segments import Segments

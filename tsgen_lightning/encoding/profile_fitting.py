@@ -7,14 +7,12 @@ import numpy as np
 from tsgen_lightning.encoding.codecs import QuantileTransform
 from tsgen_lightning.encoding.column import Column, slices
 from tsgen_lightning.encoding.habits import DETAILED_ROWS, DYNAMICS
-from tsgen_lightning.encoding.profiles import (
-    ENOUGH_WINDOWS,
+from tsgen_lightning.encoding.profiles import ENOUGH_WINDOWS, Profiles, sampled
+from tsgen_lightning.encoding.quantiles import (
     NORMAL_SCORES,
     QUANTILES,
-    Profiles,
     level_and_log_scale,
     quantiles_of,
-    sampled,
 )
 from tsgen_lightning.encoding.sites import FEWEST_SITES
 from tsgen_lightning.encoding.spec import SeriesSpec

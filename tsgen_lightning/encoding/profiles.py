@@ -18,14 +18,21 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
 from tsgen_lightning.encoding.habits import DYNAMICS, dynamics_of, habit_terms
+from tsgen_lightning.encoding.quantiles import (
+    NORMAL_SCORES,
+    QUANTILES,
+    as_offsets,
+    from_edge,
+    from_offsets,
+    level_and_log_scale,
+    quantiles_of,
+)
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.sites import MOST_SITES, interpolate, kernels
 from tsgen_lightning.population.factors import Factors, draw_factors, fit_factors
 from tsgen_lightning.population.protection import CROWD, crowd_means
 from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
 
-NORMAL_SCORES = np.linspace(-4, 4, 33)
-QUANTILES = len(NORMAL_SCORES)
 ENOUGH_WINDOWS = 10
 """A shorter record is mostly its passing weather."""
 _FEWEST_VALUES, _ROWS = 4, 2048
@@ -162,9 +169,7 @@ class Profiles:
             shape += (NORMAL_SCORES - shape) * lacking**2
             quantiles = level + doubt * np.clip(levels.mean() - level, -2 * scale, 2 * scale)
             quantiles = quantiles + scale * shape
-        if np.isfinite(edge := self.edges[place]):
-            quantiles = np.r_[edge, quantiles[1:].clip(edge + 1e-6)]
-        return quantiles
+        return from_edge(quantiles, self.edges[place])
 
     def drawn(self, static: np.ndarray, keys: np.ndarray, timeline: np.ndarray) -> np.ndarray:
         """A new profile for each row of conditions and key, from a Gaussian copula. Its mean is
@@ -181,8 +186,11 @@ class Profiles:
             if sites.size:
                 scores += np.tensordot(kernels(static[:, : sites.shape[1]], sites), weights, 2)
             found = _at_scores(entries, scores)
-        profiles = found.reshape(len(keys), *self.known.shape[1:])
-        profiles[..., :QUANTILES].sort()
+        profiles = from_offsets(found.reshape(len(keys), *self.known.shape[1:]))
+        for place, edge in enumerate(self.edges):
+            profiles[:, place, :QUANTILES] = from_edge(
+                np.sort(profiles[:, place, :QUANTILES]), edge
+            )
         return profiles
 
     def in_crowds(self) -> "Profiles":
@@ -198,13 +206,13 @@ class Profiles:
         )
         ordered = np.sort(entries, 0)
         ordered = crowd_means(ordered.clip(ordered[:CROWD][-1], ordered[-CROWD:][0]))
-        table = ordered.reshape(-1, *self.known.shape[1:]).tolist()
+        table = from_offsets(ordered.reshape(-1, *self.known.shape[1:])).tolist()
         return replace(self, table=table, static=[], factors=factors)
 
     @cached_property
     def _ranked(self) -> tuple[np.ndarray, np.ndarray]:
         """(series, entry) of those that new profiles are drawn from, and their normal scores."""
-        entries = self.known[sampled(len(self.table))].reshape(-1, self.known[0].size)
+        entries = as_offsets(self.known[sampled(len(self.table))]).reshape(-1, self.known[0].size)
         return entries, ndtri((rankdata(entries, axis=0) - 0.5) / len(entries))
 
     @cached_property
@@ -249,20 +257,3 @@ def _at_scores(entries: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def sampled(count: int) -> slice:
     """The series that new profiles are drawn from."""
     return slice(None, None, -(-count // MOST_SITES))
-
-
-def quantiles_of(values: np.ndarray) -> np.ndarray:
-    """At NORMAL_SCORES. Beyond the outermost values they go on at half the last slope."""
-    reach = -ndtri(0.5 / len(values))
-    inner = NORMAL_SCORES.clip(-reach, reach)
-    shares = ndtr(np.r_[inner, 1 - reach, reach - 1])
-    *found, low, high = np.quantile(values, shares, method="hazen")
-    slope = np.where(NORMAL_SCORES < 0, low - found[0], found[-1] - high) / 2
-    return np.array(found) + slope * (NORMAL_SCORES - inner)
-
-
-def level_and_log_scale(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean, and the logarithm of the standard deviation, of (..., knot)."""
-    weights = np.exp(-(NORMAL_SCORES**2) / 2) / np.exp(-(NORMAL_SCORES**2) / 2).sum()
-    level = quantiles @ weights
-    return level, np.log((quantiles - level[..., None]) ** 2 @ weights + 1e-12) / 2
