@@ -17,6 +17,7 @@ from tsgen_lightning.training.redrawing import drawn_like
 
 _STEPS, _WINDOWS = (1.3, 1.3, 1.0, 0.7, 0.5), 3000
 """How much of the gap each round adds, and about how many windows' worth of rows it draws."""
+_DAMPING = 0.04
 _MOST_DRAWN, _MOST_ANONYMOUS = 48, 64
 _PAIR_CELLS = 2**21
 """Pairs of named series times features. Series beyond that get their loadings as new ones do."""
@@ -53,7 +54,9 @@ def fit_dependence(model: Any, windows: Windows, trained: bool) -> None:
     for seed, step in enumerate(_STEPS):
         found, errors = _measured(record, drawn_like(model, record, seed))
         change = _change(pattern, chosen, wanted - found, errors**2 + doubt**2, bool(spec.roster))
-        scores = (scores + step * _by_level(levels, change)).clip(-_HIGHEST, _HIGHEST)
+        scores = (scores + step * _causing(levels, change, scores, pattern)).clip(
+            -_HIGHEST, _HIGHEST
+        )
         _share(levels, windows, series, scores)
 
 
@@ -89,6 +92,18 @@ def _by_level(levels: SlowLevels, measured: np.ndarray) -> np.ndarray:
     """For each band of levels, the mean of the `measured` bands in which it shows."""
     parts = overlaps(levels.array("variances"))
     return np.einsum("fmb,mfst->bfst", parts / parts.sum(1, keepdims=True), measured)
+
+
+def _causing(
+    levels: SlowLevels, change: np.ndarray, scores: np.ndarray, measured: np.ndarray
+) -> np.ndarray:
+    """What to add to the noise's `scores`, so that the `measured` ones `change`: a damped step of
+    Gauss and Newton. Fast levels show in slow bands too, so slow ones must make up for them."""
+    parts, pairs = overlaps(levels.array("variances")), ~np.eye(scores.shape[-1], dtype=bool)
+    own, theirs = ((1 - np.tanh(z[..., pairs]) ** 2).mean(-1).T for z in (scores, measured))
+    slopes = parts / parts.sum(2, keepdims=True) * own[:, None] / theirs[..., None]
+    inverse = np.linalg.solve(slopes.mT @ slopes + _DAMPING * np.eye(len(scores)), slopes.mT)
+    return np.einsum("fbm,mfst->bfst", inverse, change)
 
 
 def _share(levels: SlowLevels, windows: Windows, series: np.ndarray, scores: np.ndarray) -> None:
