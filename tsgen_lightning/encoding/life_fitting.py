@@ -72,7 +72,7 @@ def _life(
     if (by_date and not apart) or (spans[-1] < spec.window and not varied):
         return None
     origin = int(np.median(first)) if by_date or not (spec.axis.dated or np.ptp(first)) else None
-    born = np.minimum(origin, steps) if by_date else roles.lives[series, 0]
+    born = np.minimum(int(np.median(first)), steps) if by_date else roles.lives[series, 0]
     times = np.c_[steps - born, roles.lives[series, 1] - steps][:, : 1 + varied]
     others = spec.timeline(steps, covariates)[:, :-1]
     groups = {group: members(group, static)[series] for group in _groups(spec)}

@@ -13,7 +13,7 @@ import numpy as np
 
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.population.factors import Factors, draw_factors, fit_factors, ridge_effects
-from tsgen_lightning.population.life import LIFE_WIDTH, autocorrelation
+from tsgen_lightning.population.life import LIFE_WIDTH, lagged_correlation
 from tsgen_lightning.population.protection import CROWD
 
 _TERMS = LIFE_WIDTH - 1
@@ -56,7 +56,7 @@ class LifeProfiles:
         """The posterior mean for one series' rows; NaN for a feature that it lacks."""
         grams, sums = self.evidence(features, timeline)
         found = np.linalg.solve(grams + self.precision, sums)[..., 0]
-        return np.where(grams.any((1, 2))[:, None], found, np.nan)
+        return np.where(grams[:, 0, :1] > 0, found, np.nan)
 
     def evidence(self, features: np.ndarray, timeline: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The two sides of one series' normal equations: (feature, term, term and 1)."""
@@ -120,7 +120,7 @@ def fit_life_profiles(
         left, part._replace(profiles=table, profile=np.searchsorted(some, part.series))
     )
     noise = np.nan_to_num(np.nanstd(left[:, places], 0), nan=1).clip(1e-3)
-    memory = np.clip([autocorrelation(own, part.series, 1) for own in left.T[places]], 0, 0.95)
+    memory = np.clip([lagged_correlation(own, part.series, 1) for own in left.T[places]], 0, 0.95)
     noise *= np.sqrt((1 + memory) / (1 - memory))
     prior = (table**2).mean(0) / noise[:, None] ** 2
     chance = basis.shape[1] * len(some) / np.isfinite(left[:, places]).sum(0).clip(1)
@@ -154,7 +154,7 @@ def _precision(grams: np.ndarray, sums: np.ndarray, variances: np.ndarray) -> np
 def _completed(table: np.ndarray) -> np.ndarray:
     """(series, entry) of (series, feature, term). Where a series lacks a feature, it gets the
     course that its other features predict. The mean course would loosen the ties between them."""
-    completed, lacking = table.copy(), ~table.any(2)
+    completed, lacking = table.copy(), abs(table).sum(2) == 0
     for feature in np.flatnonzero(lacking.any(0) & ~lacking.all(0)):
         others, lacks = np.delete(table, feature, 1).reshape(len(table), -1), lacking[:, feature]
         effects = ridge_effects(others[~lacks], table[~lacks, feature])

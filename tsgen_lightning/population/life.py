@@ -132,16 +132,18 @@ class _Search:
         terms = _ramped(self.rows.times[:, ramps[:, 0].astype(int)], ramps)
         # The changes of an autoregression tell its memory, whatever smooth curve lies beneath.
         changes = np.where(np.diff(self.rows.series) == 0, np.diff(values), np.nan)
-        memory = 1 + 2 * autocorrelation(changes, self.rows.series[1:], 1)
+        memory = 1 + 2 * lagged_correlation(changes, self.rows.series[1:], 1)
         for _ in range(2):
             kept, weights = self._selected(values, terms, before, float(np.clip(memory, 0, 1)))
             if not kept:
                 return []
             fitted = terms[:, kept] @ weights
-            memory = autocorrelation(values - fitted, self.rows.series, 1)
+            memory = lagged_correlation(values - fitted, self.rows.series, 1)
         # Slow swings beneath fast noise hardly show at a lag of one step.
         chance = 3 / np.sqrt(len(before))
-        slow = (autocorrelation(values - fitted, self.rows.series, lag) - chance for lag in _LAGS)
+        slow = (
+            lagged_correlation(values - fitted, self.rows.series, lag) - chance for lag in _LAGS
+        )
         memory = max(max(found, 0) ** (1 / lag) for found, lag in zip(slow, _LAGS, strict=True))
         if not self._selected(values, terms, before, min(memory, 1))[0]:
             return []
@@ -188,7 +190,7 @@ class _Search:
         return [place - skipped for place in kept[skipped:]], weights[skipped:]
 
 
-def autocorrelation(values: np.ndarray, series: np.ndarray, lag: int) -> float:
+def lagged_correlation(values: np.ndarray, series: np.ndarray, lag: int) -> float:
     """Within series."""
     values = values - pd.Series(values).groupby(series).transform("mean").to_numpy()
     products = (values[lag:] * values[:-lag])[series[lag:] == series[:-lag]]
