@@ -8,6 +8,7 @@ from tsgen_lightning.population.blanks import _chain
 from tsgen_lightning.population.census import FreshIds
 from tsgen_lightning.population.factors import draw_factors, fit_factors
 from tsgen_lightning.population.marginal import fit_marginal
+from tsgen_lightning.population.protection import CROWD, common_range
 from tsgen_lightning.population.rhythm import Rhythm, fit_rhythm
 from tsgen_lightning.population.waits import NEVER, Waits
 from tsgen_lightning.timeaxis.axis import TimeAxis
@@ -99,3 +100,12 @@ def test_new_profiles_do_not_approach_one_extreme_series():
     entries[0, 0] = 60
     model = fit_factors(entries, np.empty((100, 0)), protected=True)
     assert draw_factors(model, np.empty((4000, 0)), np.arange(4000)).max() < 8
+
+
+@quick
+@given(st.integers(0, 999), st.floats(0.1, 6))
+def test_protection_cuts_few_amounts_however_skewed_they_are(seed, skew):
+    values = np.random.default_rng(seed).lognormal(5, skew, 500)
+    low, high = common_range(values, np.arange(500))
+    assert CROWD - 1 <= (values < low).sum() <= 3 * CROWD
+    assert CROWD - 1 <= (values > high).sum() <= 3 * CROWD

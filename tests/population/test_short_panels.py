@@ -96,3 +96,10 @@ def test_counters_start_where_the_attributes_and_the_date_put_them(fitted):
     first = drawn.groupby("person").first()
     assert (first.age - (first.year - first.born)).abs().quantile(0.9) < 1.5
     assert first.saved.std() == pytest.approx(who.saved.std(), rel=0.2)
+
+
+def test_many_short_price_series_stay_random_walks():
+    table, random = shops()[["shop", "time"]], np.random.default_rng(0)
+    walks = random.normal(4, 1, (60, 1)) + random.normal(0, 0.02, (60, 60)).cumsum(1)
+    spec = tsgen.Table(table.assign(close=np.exp(walks.ravel())), **OPTIONS).spec
+    assert (spec.life, spec.unit_root) == (None, [True])

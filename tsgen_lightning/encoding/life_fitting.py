@@ -10,6 +10,7 @@ from tsgen_lightning.encoding.life_profiles import fit_life_profiles
 from tsgen_lightning.encoding.profiles import ENOUGH_WINDOWS
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.structure import change_variance
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.population.life import LIFE_WIDTH, Aged, Group, Life, fit_curves, members
 from tsgen_lightning.population.protection import CROWD
@@ -68,7 +69,7 @@ def _life(
         return None
     smooth, by_date = _movable(spec), bool(spec.axis.dated and shared > len(spans) / 2)
     short = not named and spec.window <= np.median(spans) < ENOUGH_WINDOWS * spec.window
-    apart = short and _lie_apart(features[:, smooth], series)
+    apart = short and _lie_apart(features[:, smooth], series, steps, spec.window)
     if (by_date and not apart) or (spans[-1] < spec.window and not varied):
         return None
     origin = int(np.median(first)) if by_date or not (spec.axis.dated or np.ptp(first)) else None
@@ -93,9 +94,13 @@ def _life(
     )
 
 
-def _lie_apart(features: np.ndarray, series: np.ndarray) -> bool:
+def _lie_apart(features: np.ndarray, series: np.ndarray, steps: np.ndarray, window: int) -> bool:
     """Whether some feature varies more between series than within them. A window is then mostly
-    its level, which the windows of one series would agree on only roughly."""
+    its level, which the windows of one series would agree on only roughly. A table of random
+    walks does not count: a course would hold them back beyond the period."""
+    first, later = (change_variance(features, series, steps, n) / n for n in (1, window))
+    if 2 * np.sum((later > first / 2) & (later < 2 * first)) >= len(first):
+        return False
     table = pd.DataFrame(features)
     return bool((table.groupby(series).transform("mean").var() > table.var() / 2).any())
 

@@ -33,7 +33,8 @@ def with_labels(cells: pd.Series, kept: list[str]) -> pd.Series:
 
 def common_range(values: np.ndarray, series: np.ndarray) -> tuple[float, float]:
     """The least and the most that a crowd of series reaches, or NaN. An end that is only one
-    series' own extreme moves inwards to a round number."""
+    series' own extreme moves inwards to a round number, by at most a hundredth of the spread. Nor
+    does it move by over a tenth of itself, since skewed amounts are densest at their low end."""
     extremes = pd.Series(values).groupby(series).agg(["min", "max"]).dropna()
     if len(extremes) < CROWD:
         return np.nan, np.nan
@@ -41,8 +42,9 @@ def common_range(values: np.ndarray, series: np.ndarray) -> tuple[float, float]:
     if low >= high:
         return float(np.round(middle := (low + high) / 2, 12)), float(np.round(middle, 12))
     spread = min(np.ptp(np.nanquantile(values, [0.05, 0.95])) or np.inf, high - low)
-    digits, ends = 2 - int(np.log10(spread) // 1), []
+    ends = []
     for end, inwards in ((low, np.ceil), (high, np.floor)):
+        digits = 2 - int(np.log10(min(spread, 10 * abs(end) or np.inf)) // 1)
         shared = len(np.unique(series[values == end])) >= CROWD
         ends.append(end if shared else np.round(inwards(end * 10.0**digits) / 10.0**digits, 12))
     return float(ends[0]), float(ends[1])
