@@ -41,7 +41,7 @@ class Turns(NamedTuple):
     final: Tensor
     """(row,): the bin of the wait that would reach the series' last step."""
     waits: Tensor
-    """(row,): the choice of wait."""
+    """(row, choice of wait): how likely each makes the row's wait, as a logarithm."""
 
     def to(self, device: torch.device) -> "Turns":
         return Turns(*(part.to(device) for part in self))

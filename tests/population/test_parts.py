@@ -67,7 +67,7 @@ def test_every_wait_that_is_allowed_ends_within_the_life(seen, left):
     drawn = waits.drawn(choices, steps, lefts, np.full(len(choices), 0.999))
     assert drawn.max() <= left
     assert (drawn < 0).any() == (left == 0)
-    assert (waits.choices(drawn, lefts) == choices).all()
+    assert (waits.evidence(drawn, steps, lefts)[np.arange(len(choices)), choices] > NEVER).all()
 
 
 @pytest.mark.parametrize("prefix", ["", "new-"])

@@ -124,3 +124,12 @@ def test_a_small_table_keeps_its_rates_although_the_network_overfits(quiet_train
     quiet_trainer(max_steps=240).fit(model, data)
     rates = model.generate(series=1500)[signs].mean()
     assert rates.to_numpy() == pytest.approx(table[signs].mean().to_numpy(), abs=0.03)
+
+
+def test_series_of_a_few_short_sessions_get_as_many_rows(fitted):
+    random = np.random.default_rng(0)
+    sessions = random.integers(0, 10**7, (400, 2, 1))
+    clicks = sessions + random.integers(5, 60, (400, 2, 8)).cumsum(2)
+    table = pd.DataFrame({"user": np.arange(400).repeat(16), "second": clicks.ravel()})
+    drawn = fitted(table, 200, time="second", id="user", events=True).generate(series=300)
+    assert len(drawn) / 300 == pytest.approx(16, rel=0.3)

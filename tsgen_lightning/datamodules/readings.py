@@ -49,7 +49,7 @@ class Readings:
             history.add(on, age[at], values[at], bins[at], wait[at].clip(0))
         self.inputs = np.c_[inputs, occasions(spec, self.steps)]
         self.static = identities(spec, numbers_of(spec.static, seen.static, panel.source))
-        self.cells, self.choices = (last, bins, repeats), self.waits.choices(wait, self.left)
+        self.cells, self.wait = (last, bins, repeats), wait
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -62,7 +62,7 @@ class Readings:
             *(part[rows] for part in self.cells),
             self.waits.offsets(steps, left),
             self.waits.bins(left),
-            self.choices[rows],
+            self.waits.evidence(self.wait[rows], steps, left),
         )
         return Turns(*map(torch.from_numpy, parts))
 

@@ -14,6 +14,8 @@ from tsgen_lightning.population.waits import NEVER, Waits
 
 _BUMPS = 8
 _ROW_WIDTH = 192
+_LANDING = -8.0
+"""Its log odds before training. Most kinds of event need none."""
 
 
 class Cell(nn.Module):
@@ -70,13 +72,15 @@ class Autoregression(nn.Module):
         self.cells = [Cell(*column) for column in zip(marginals, ordered, strict=True)]
         self.columns = nn.ModuleList(self.cells)
         count, shares = len(self.cells), torch.tensor(waits.shares, dtype=torch.float32)
-        self.sizes = [*(sum(cell.sizes) for cell in self.cells), len(shares) + 2]
+        landings = torch.full((len(waits.landings) - 1,), _LANDING)
+        prior, self.to_end = torch.cat([shares.log(), torch.zeros(2), landings]), waits.to_end
+        self.sizes = [*(sum(cell.sizes) for cell in self.cells), len(prior)]
         degrees = torch.arange(count + 1).repeat_interleave(max(2, _ROW_WIDTH // (count + 1)))
         slots = torch.arange(count + 1).repeat_interleave(torch.tensor(self.sizes))
         into_row = torch.arange(count).repeat(4) < degrees[:, None]
         self.register_buffer("into_row", into_row, persistent=False)
         self.register_buffer("from_row", degrees <= slots[:, None], persistent=False)
-        self.register_buffer("waits", functional.pad(shares.log(), (0, 2)), persistent=False)
+        self.register_buffer("waits", prior, persistent=False)
         self.first, self.second = nn.Linear(inputs, width), nn.Linear(width, width)
         self.to_row = nn.Linear(width, len(degrees))
         self.of_row = nn.Parameter(0.3 * torch.randn(into_row.shape))
@@ -136,15 +140,15 @@ class Autoregression(nn.Module):
         return self.cells[place](outputs[rows], turns.last[rows, place], mean)
 
     def wait_odds(self, outputs: Tensor, turns: Turns) -> Tensor:
-        bins, to_end, stop = (outputs + self.waits).split([len(self.waits) - 2, 1, 1], 1)
+        bins, to_end, rest = (outputs + self.waits).tensor_split([self.to_end, self.to_end + 1], 1)
         to_end = to_end + bins.gather(1, turns.final[:, None])
-        return torch.cat([bins, to_end, stop], 1) + turns.offsets
+        return torch.cat([bins, to_end, rest], 1) + turns.offsets
 
     def loss(self, turns: Turns, kept: Tensor | float = 1.0) -> Tensor:
         """The negative log-likelihood of a row, for each slot."""
         *columns, wait = self.outputs(turns, kept).split(self.sizes, 1)
         odds = self.wait_odds(wait, turns)
-        losses = functional.cross_entropy(odds, turns.waits, reduction="none")
+        losses = -(odds.log_softmax(1) + turns.waits).logsumexp(1)
         total = losses.where(losses < -NEVER / 2, 0).sum()  # beyond what a crowd of series did
         for place, (cell, outputs) in enumerate(zip(self.cells, columns, strict=True)):
             bins, count = turns.bins[:, place], len(cell.prior)

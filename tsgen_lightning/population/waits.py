@@ -1,4 +1,5 @@
-"""The wait after a row, as one choice: a bin of waits, the series' last step, or no more rows."""
+"""The wait after a row, as one choice: a bin of waits, the series' last step, no more rows, or a
+landing shortly before the last step, where the last burst of rows begins."""
 
 import numpy as np
 
@@ -7,6 +8,8 @@ from tsgen_lightning.population.rhythm import Rhythm
 
 NEVER = -1e4
 """The log odds of a choice that is ruled out."""
+_GROWTH = 4
+"""From each landing's distance to the next, and at least from that to the time that is left."""
 
 
 class Waits:
@@ -25,34 +28,53 @@ class Waits:
         below = marginal.share_below(self.edges - 0.5)
         self.shares = np.diff(below) + 1e-4
         """Of each bin, among all waits."""
+        self.landings = _GROWTH ** np.arange(max(1, int(np.emath.logn(_GROWTH, self.edges[-1]))))
+        """Their edges, in steps before the last one."""
 
-    def choices(self, wait: np.ndarray, left: np.ndarray) -> np.ndarray:
-        """A negative wait says that no row follows."""
-        found = np.where((wait == left) & (left > 0), self.to_end, self.bins(wait))
-        return np.where(wait < 0, self.stop, found)
+    def evidence(self, wait: np.ndarray, steps: np.ndarray, left: np.ndarray) -> np.ndarray:
+        """(row, choice): how likely each choice makes the wait, as a logarithm. One that a landing
+        explains may also be its bin's. A negative wait says that no row follows."""
+        own = np.where((wait == left) & (left > 0), self.to_end, self.bins(wait))
+        own = np.where(wait < 0, self.stop, own)
+        low, high = self._ends(left)
+        fits = (low <= wait[:, None]) & (wait[:, None] < high)
+        fits[np.arange(len(own)), own] = True
+        room = self._room(steps, low, high).clip(1e-30)
+        least = room.min(1, keepdims=True, where=fits, initial=np.inf)
+        return np.where(fits, np.log(least / room), NEVER).astype(np.float32)
 
     def bins(self, wait: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges[1:-1], wait, "right")
 
     def offsets(self, steps: np.ndarray, left: np.ndarray) -> np.ndarray:
         """(row, choice): log odds to add to those of a bin. The last step shares its bin's."""
-        widths = np.diff(self.edges)
-        room = np.diff(self.rhythm.elapsed(steps[:, None] + self._reach(left)), axis=1) / widths
-        ending = self.rhythm.elapsed(steps + left + 1) - self.rhythm.elapsed(steps + left)
-        ending = (left > 0) * np.maximum(ending, 1e-3) / widths[self.bins(left)]
+        widths, room = np.diff(self.edges), self._room(steps, *self._ends(left))
+        ending = (left > 0) * np.maximum(room[:, self.to_end], 1e-3) / widths[self.bins(left)]
         ending *= np.where(left < self.edges[-1], 1, 1e-6)
-        odds = np.c_[room, ending, left == 0]
+        odds = np.c_[
+            room[:, : self.to_end] / widths, ending, left == 0, room[:, self.stop + 1 :] > 0
+        ]
         return np.where(odds > 0, np.log(odds.clip(1e-30)), NEVER).astype(np.float32)
 
     def drawn(
         self, choices: np.ndarray, steps: np.ndarray, left: np.ndarray, uniform: np.ndarray
     ) -> np.ndarray:
-        """Invert `choices`."""
-        inside = choices.clip(max=self.to_end - 1)[:, None] + [0, 1]
-        low, high = np.take_along_axis(self._reach(left), inside, 1).T
+        """A wait for each choice, which is negative if no row follows."""
+        low, high = (ends[np.arange(len(left)), choices] for ends in self._ends(left))
         begin, end = (self.rhythm.elapsed(steps + edge) for edge in (low, high))
-        wait = (self.rhythm.steps(begin + uniform * (end - begin)) - steps).clip(low, high - 1)
-        return np.select([choices == self.stop, choices == self.to_end], [-1, left], wait)
+        return (self.rhythm.steps(begin + uniform * (end - begin)) - steps).clip(low, high - 1)
 
-    def _reach(self, left: np.ndarray) -> np.ndarray:
-        return np.minimum(self.edges, left.clip(1)[:, None])
+    def _ends(self, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(row, choice): each one's shortest wait, and the first beyond it."""
+        left = left[:, None]
+        bins = np.minimum(self.edges, left.clip(1))
+        far = (_GROWTH * self.landings[1:] <= left) & (left < self.edges[-1])
+        before = left + 1 - self.landings
+        low = np.c_[bins[:, :-1], left, 0 * left - 1, far * before[:, 1:]]
+        return low, np.c_[bins[:, 1:], left + (left > 0), 0 * left, far * before[:, :-1]]
+
+    def _room(self, steps: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """In operational time."""
+        return self.rhythm.elapsed(steps[:, None] + high) - self.rhythm.elapsed(
+            steps[:, None] + low
+        )
