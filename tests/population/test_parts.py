@@ -62,12 +62,12 @@ def test_operational_time_goes_back_to_the_same_steps():
 def test_every_wait_that_is_allowed_ends_within_the_life(seen, left):
     seen = np.array(seen, float)
     waits = Waits(fit_marginal(seen, np.arange(len(seen)), 16, False), Rhythm([]), True)
-    choices = np.flatnonzero(waits.offsets(np.zeros(1, int), np.array([left]))[0] > NEVER)
-    steps, lefts = 0 * choices, 0 * choices + left
-    drawn = waits.drawn(choices, steps, lefts, np.full(len(choices), 0.999))
+    choices = np.flatnonzero(waits.after(np.zeros(1, int), np.array([left])).offsets()[0] > NEVER)
+    rows = waits.after(0 * choices, 0 * choices + left)
+    drawn = rows.drawn(choices, np.full(len(choices), 0.999))
     assert drawn.max() <= left
     assert (drawn < 0).any() == (left == 0)
-    assert (waits.evidence(drawn, steps, lefts)[np.arange(len(choices)), choices] > NEVER).all()
+    assert (rows.evidence(drawn)[np.arange(len(choices)), choices] > NEVER).all()
 
 
 @pytest.mark.parametrize("prefix", ["", "new-"])

@@ -56,13 +56,13 @@ class Readings:
 
     def batch(self, chosen: Tensor) -> Turns:
         rows = chosen.cpu().numpy()
-        steps, left = self.steps[rows], self.left[rows]
+        choices = self.waits.after(self.steps[rows], self.left[rows])
         parts = (
             np.c_[self.inputs[rows], self.static[self.series[rows]]],
             *(part[rows] for part in self.cells),
-            self.waits.offsets(steps, left),
-            self.waits.bins(left),
-            self.waits.evidence(self.wait[rows], steps, left),
+            choices.offsets(),
+            self.waits.bins(choices.left),
+            choices.evidence(self.wait[rows]),
         )
         return Turns(*map(torch.from_numpy, parts))
 

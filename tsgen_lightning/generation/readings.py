@@ -83,8 +83,8 @@ class ReadingPlan(Plan):
             steps = segments.first[segment[on]] + age
             left = segments.lengths[segment[on]] - 1 - age
             inputs = np.c_[history.inputs(on, age, left), occasions(spec, steps), static[on]]
-            last = history.bins[on]
-            parts = (inputs.astype(float), last, 0 * last, last < 0, waits.offsets(steps, left))
+            last, choices = history.bins[on], waits.after(steps, left)
+            parts = (inputs.astype(float), last, 0 * last, last < 0, choices.offsets())
             turns = Turns(*map(torch.from_numpy, (*parts, waits.bins(left), 0 * left)))
             uniform = keyed_uniforms(subkeys(keys[on], turn), 3 * len(network.sizes))
             uniform = uniform.reshape(len(on), -1, 3).swapaxes(0, 1)
@@ -94,8 +94,8 @@ class ReadingPlan(Plan):
                 fresh = spec.columns[place].rounded(cell)
                 values[:, place] = np.where(turns.repeats[:, place], values[:, place], fresh)
             odds = network.wait_odds(next(slots), turns)
-            choices = chosen(odds.softmax(1).numpy(), uniform[-1, :, 0])
-            wait = waits.drawn(choices, steps, left, uniform[-1, :, 1])
+            choice = chosen(odds.softmax(1).numpy(), uniform[-1, :, 0])
+            wait = choices.drawn(choice, uniform[-1, :, 1])
             yield on, age, values
             history.add(on, age, values, turns.bins.numpy(), wait.clip(0))
             on, age, turn = on[wait >= 0], (age + wait)[wait >= 0], turn + 1

@@ -1,6 +1,8 @@
 """The wait after a row, as one choice: a bin of waits, the series' last step, no more rows, or a
 landing shortly before the last step, where the last burst of rows begins."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tsgen_lightning.population.marginal import Marginal
@@ -31,50 +33,54 @@ class Waits:
         self.landings = _GROWTH ** np.arange(max(1, int(np.emath.logn(_GROWTH, self.edges[-1]))))
         """Their edges, in steps before the last one."""
 
-    def evidence(self, wait: np.ndarray, steps: np.ndarray, left: np.ndarray) -> np.ndarray:
-        """(row, choice): how likely each choice makes the wait, as a logarithm. One that a landing
-        explains may also be its bin's. A negative wait says that no row follows."""
-        own = np.where((wait == left) & (left > 0), self.to_end, self.bins(wait))
-        own = np.where(wait < 0, self.stop, own)
-        low, high = self._ends(left)
-        fits = (low <= wait[:, None]) & (wait[:, None] < high)
-        fits[np.arange(len(own)), own] = True
-        room = self._room(steps, low, high).clip(1e-30)
-        least = room.min(1, keepdims=True, where=fits, initial=np.inf)
-        return np.where(fits, np.log(least / room), NEVER).astype(np.float32)
-
     def bins(self, wait: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges[1:-1], wait, "right")
 
-    def offsets(self, steps: np.ndarray, left: np.ndarray) -> np.ndarray:
-        """(row, choice): log odds to add to those of a bin. The last step shares its bin's."""
-        widths, room = np.diff(self.edges), self._room(steps, *self._ends(left))
-        ending = (left > 0) * np.maximum(room[:, self.to_end], 1e-3) / widths[self.bins(left)]
-        ending *= np.where(left < self.edges[-1], 1, 1e-6)
-        odds = np.c_[
-            room[:, : self.to_end] / widths, ending, left == 0, room[:, self.stop + 1 :] > 0
-        ]
+    def after(self, steps: np.ndarray, left: np.ndarray) -> "Choices":
+        """For rows at these `steps`, with so many `left` until their series' last."""
+        column = left[:, None]
+        bins, before = np.minimum(self.edges, column.clip(1)), column + 1 - self.landings
+        far = (_GROWTH * self.landings[1:] <= column) & (column < self.edges[-1])
+        low = np.hstack([bins[:, :-1], column, 0 * column - 1, far * before[:, 1:]])
+        high = np.hstack([bins[:, 1:], column + (column > 0), 0 * column, far * before[:, :-1]])
+        begin, end = self.rhythm.elapsed(steps[:, None] + np.stack([low, high]))
+        return Choices(self, steps, left, low, high, begin, end - begin)
+
+
+class Choices(NamedTuple):
+    """Those that some rows have. From `low` on, arrays are (row, choice)."""
+
+    waits: Waits
+    steps: np.ndarray
+    left: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    """The shortest wait, and the first beyond the longest."""
+    begin: np.ndarray
+    room: np.ndarray
+    """In operational time."""
+
+    def offsets(self) -> np.ndarray:
+        """Log odds to add to the network's. The last step shares those of its bin."""
+        waits, left, widths = self.waits, self.left, np.diff(self.waits.edges)
+        bins, ending, _, landings = np.split(self.room, waits.to_end + np.arange(3), 1)
+        ending = (left > 0) * np.maximum(ending[:, 0], 1e-3) / widths[waits.bins(left)]
+        ending *= np.where(left < waits.edges[-1], 1, 1e-6)
+        odds = np.column_stack([bins / widths, ending, left == 0, landings > 0])
         return np.where(odds > 0, np.log(odds.clip(1e-30)), NEVER).astype(np.float32)
 
-    def drawn(
-        self, choices: np.ndarray, steps: np.ndarray, left: np.ndarray, uniform: np.ndarray
-    ) -> np.ndarray:
-        """A wait for each choice, which is negative if no row follows."""
-        low, high = (ends[np.arange(len(left)), choices] for ends in self._ends(left))
-        begin, end = (self.rhythm.elapsed(steps + edge) for edge in (low, high))
-        return (self.rhythm.steps(begin + uniform * (end - begin)) - steps).clip(low, high - 1)
+    def evidence(self, wait: np.ndarray) -> np.ndarray:
+        """How likely each choice makes the wait, as a logarithm: one that a landing explains may
+        also be its bin's. A negative wait says that no row follows."""
+        own = np.where((wait == self.left) & (wait > 0), self.waits.to_end, self.waits.bins(wait))
+        fits = (self.low <= wait[:, None]) & (wait[:, None] < self.high)
+        fits[np.arange(len(own)), np.where(wait < 0, self.waits.stop, own)] = True
+        room = self.room.clip(1e-30)
+        least = room.min(1, keepdims=True, where=fits, initial=np.inf)
+        return np.where(fits, np.log(least / room), NEVER).astype(np.float32)
 
-    def _ends(self, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(row, choice): each one's shortest wait, and the first beyond it."""
-        left = left[:, None]
-        bins = np.minimum(self.edges, left.clip(1))
-        far = (_GROWTH * self.landings[1:] <= left) & (left < self.edges[-1])
-        before = left + 1 - self.landings
-        low = np.c_[bins[:, :-1], left, 0 * left - 1, far * before[:, 1:]]
-        return low, np.c_[bins[:, 1:], left + (left > 0), 0 * left, far * before[:, :-1]]
-
-    def _room(self, steps: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """In operational time."""
-        return self.rhythm.elapsed(steps[:, None] + high) - self.rhythm.elapsed(
-            steps[:, None] + low
-        )
+    def drawn(self, choices: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+        """A wait for each row's choice, which is negative if no row follows."""
+        at = np.arange(len(choices)), choices
+        reached = self.waits.rhythm.steps(self.begin[at] + uniform * self.room[at])
+        return (reached - self.steps).clip(self.low[at], self.high[at] - 1)
