@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import tsgen_lightning as tsgen
 from tsgen_lightning.encoding.codecs import Continuous
@@ -103,3 +104,12 @@ def test_many_short_price_series_stay_random_walks():
     walks = random.normal(4, 1, (60, 1)) + random.normal(0, 0.02, (60, 60)).cumsum(1)
     spec = tsgen.Table(table.assign(close=np.exp(walks.ravel())), **OPTIONS).spec
     assert (spec.life, spec.unit_root) == (None, [True])
+
+
+def test_a_course_does_not_stray_in_a_tail_that_was_held_out(fitted):
+    table, random = shops()[["shop", "time"]], np.random.default_rng(0)
+    swings = lfilter([0.05], [1, -0.7], random.normal(size=(60, 60)))
+    table["x"] = (random.normal(size=(60, 1)) + swings).ravel()
+    drawn = fitted(table, split="tail", **OPTIONS).generate(series=200)
+    paths = drawn.pivot(index="time", columns="shop", values="x")
+    assert (paths.iloc[-1] - paths.iloc[30]).std() < 1.5 * (swings[:, -1] - swings[:, 30]).std()

@@ -72,21 +72,23 @@ def _life(
     apart = short and _lie_apart(features[:, smooth], series, steps, spec.window)
     if (by_date and not apart) or (spans[-1] < spec.window and not varied):
         return None
-    origin = int(np.median(first)) if by_date or not (spec.axis.dated or np.ptp(first)) else None
-    born = np.minimum(int(np.median(first)), steps) if by_date else roles.lives[series, 0]
+    origin = None if spec.axis.dated or np.ptp(first) else int(first[0])
+    born = roles.lives[series, 0]
+    if by_date:
+        origin, varied = max(int(np.median(first)), int(steps.min())), False
+        born = np.minimum(origin, steps)
     times = np.c_[steps - born, roles.lives[series, 1] - steps][:, : 1 + varied]
     others = spec.timeline(steps, covariates)[:, :-1]
     groups = {group: members(group, static)[series] for group in _groups(spec)}
     groups = {group: inside for group, inside in groups.items() if inside.any()}
-    if (
-        not (curves := fit_curves(features, Aged(series, times, others), groups, crowd))
-        and not apart
-    ):
+    curves = fit_curves(features, Aged(series, times, others), groups, crowd)
+    if not (curves or apart):
         return None
     return Life(
         shortest=int(spans[crowd - 1]),
         usual=int(np.median(spans)),
-        longest=max(int(spans[-crowd]), 1),
+        # Beyond the training rows, a course would be guessed.
+        longest=max(int(min(spans[-crowd], times[:, 0].max())), 1),
         origin=origin,
         ends=any(side for _, _, side, _, _ in curves),
         curves=[curve for curve in curves if smooth[curve[0]]],
