@@ -149,7 +149,7 @@ class QuantileMapping(nn.Module):
         self.to_completions.zero_()
         if not self.intermittent or windows.spec.rows < FEWEST_MAPPED * windows.spec.window:
             return
-        _, real = _examples(windows, self.pooling.device, share=0.5)
+        _, real = _examples(windows, self.pooling.device)
         known = known.to(real.observed).expand_as(real.observed)
         drawn = _in_parts(draw, real._replace(observed=known))
         wanted = real.values.where(_recorded(real, windows.spec).observed & ~known, torch.nan)
@@ -195,10 +195,10 @@ class QuantileMapping(nn.Module):
                 self.to_values[feature] = quantile_map(own, own, wanted, _FINE)
 
 
-def _examples(windows: Windows, device: torch.device, share: float = 1) -> tuple[np.ndarray, Batch]:
+def _examples(windows: Windows, device: torch.device) -> tuple[np.ndarray, Batch]:
     """The numbers of real windows, each as often as the others, and those windows."""
     cells = windows.spec.window * windows.spec.shape.features
-    count = int(share * np.clip(_CELLS // cells, 512, 2**14))
+    count = int(np.clip(_CELLS // cells, 512, 2**14))
     chosen = windows.spaced(count)
     chosen = np.random.default_rng(0).permutation(chosen.repeat(count // len(chosen)))
     return chosen, windows.batch(torch.from_numpy(chosen), torch.arange(len(chosen))).to(device)
