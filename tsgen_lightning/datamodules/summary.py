@@ -114,6 +114,7 @@ def _kind(spec: SeriesSpec, place: int) -> str:
         "no fixed level": np.flatnonzero(spec.unit_root).tolist(),
         "level shifts": spec.shifted,
         "trend": spec.trending,
+        "drifting level": spec.drifts.features if spec.drifts else [],
         "changing volatility": [f for part in spec.volatility for f in part.group],
         "profile by series": spec.profiles.features if spec.profiles else [],
     }

@@ -218,7 +218,7 @@ class Windows(RealWindows):
                 np.diff(series[part], prepend=-1) != 0
             )
             rows = Rows(steps[part], ~begins, series[part], static, timeline, series[part])
-            rows = with_profiles(self.spec, rows, own)
+            rows = with_profiles(self.spec, rows._replace(named=self.named), own)
             values[part] = self.spec.encode(self.numbers[part], rows)
             habits.append(habitual(self.spec, rows))
         for feature in self.spec.shifted:

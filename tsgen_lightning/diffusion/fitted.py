@@ -19,7 +19,8 @@ CACHE_CELLS = 2**24
 """Window² times features, summed over the masks whose posteriors are kept, roughly."""
 _FEWEST_PATTERNS, _MOST_PATTERNS = 8, 256
 _MARGIN = 5
-"""Standard deviations beyond the training values, past which a known cell is clamped."""
+"""Standard deviations beyond the training values, past which a known cell is clamped. As far
+again, a drawn one has run away."""
 
 
 class Fitted(Noise, Prior):
@@ -70,9 +71,14 @@ class Fitted(Noise, Prior):
         self._kept.clear()
 
     def given(self, values: Tensor, masks: Tensor) -> Eigenbasis:
-        reach = self.reach.masked_fill(self.unit_root, torch.inf)
-        axes = Axes.joined([self._axes(mask) for mask in masks])
-        return Eigenbasis(self, axes, values.clamp(-reach, reach), bool(masks.any()))
+        axes, limit = Axes.joined([self._axes(mask) for mask in masks]), self._limit()
+        return Eigenbasis(self, axes, values.clamp(-limit, limit), bool(masks.any()))
+
+    def runaways(self, values: Tensor) -> Tensor:
+        return ~(values.abs().amax(1) <= self._limit() + _MARGIN).all(1)
+
+    def _limit(self) -> Tensor:
+        return self.reach.masked_fill(self.unit_root, torch.inf)
 
     def prepared(self, mask: Tensor) -> list[Tensor]:
         return self._axes(mask).tensors()

@@ -2,6 +2,7 @@
 
 from typing import ClassVar, Protocol
 
+import torch
 from torch import Tensor, nn
 
 from tsgen_lightning.batch import Shape
@@ -53,6 +54,10 @@ class Noise(Part, nn.Module):
 
     def fit(self, values: Tensor) -> None:
         """Adapt to training windows. A fixed process has nothing to do."""
+
+    def runaways(self, values: Tensor) -> Tensor:
+        """(window,): whether a drawn one lies further out than the data could."""
+        return torch.zeros(len(values), dtype=torch.bool, device=values.device)
 
     def prepared(self, mask: Tensor) -> list[Tensor] | None:
         """The tensors that `given` reads for this mask, if it then needs nothing from the host."""

@@ -41,6 +41,8 @@ def decode(
         mean = spec.mean.of(rows.static, rows.timeline, rows.series)
         features = features * np.array(spec.mean.scale, np.float32).astype(float) + mean
     features = features.astype(float, copy=False)
+    if spec.drifts is not None:
+        features[:, spec.drifts.features] += spec.drifts.at(rows.step, rows.in_roster)
     if spec.profiles is not None:
         spec.profiles.restored(features, rows)
     if spec.life is not None:

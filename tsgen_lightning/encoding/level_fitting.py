@@ -7,6 +7,8 @@ import numpy as np
 from tsgen_lightning.encoding.codecs import Continuous, QuantileTransform
 from tsgen_lightning.encoding.column import features_of_kind
 from tsgen_lightning.encoding.cycles import centred, find_cycles
+from tsgen_lightning.encoding.drifts import DriftFitter
+from tsgen_lightning.encoding.life_fitting import movable
 from tsgen_lightning.encoding.life_profiles import LifeProfiles
 from tsgen_lightning.encoding.linear import LinearMean, fit_linear_mean
 from tsgen_lightning.encoding.profile_fitting import fit_profiles
@@ -86,6 +88,7 @@ def fit_levels(
         spec = replace(spec, profiles=found[0])
         rows = Rows(steps, steps, series, static, timeline, series, found[1], series)
         found[0].normalised(features, rows)
+        raw = np.where(steady, features, raw)
     numeric = np.isin(np.arange(static.shape[1]), spec.numeric_static)
     by_dynamic = np.tile(smooth, (timeline.shape[1], 1))
     by_dynamic[-1] = spec.trend & features_of_kind(spec.columns, (Continuous, QuantileTransform))
@@ -105,6 +108,15 @@ def fit_levels(
             by_dynamic[-1], unit_root = trending, unit_root & ~trending
         by_dynamic[:-1, unit_root] = False
         mean, residual = fitted()
+
+    free = movable(spec) & ~(unit_root | shifted | trending | bool(spec.life or spec.statistics))
+    fitter = _drift_fitter(spec, series, steps, named)
+    if drifting := fitter.drifting(residual, free):
+        for _ in range(2):  # the season that was fitted first has taken up part of the course
+            drifts = fitter.fit(raw - mean.of(static, timeline, series), drifting)
+            features[:, drifting] = raw[:, drifting] - drifts.at(steps, fitter.named)
+            mean, residual = fitted()
+        spec = replace(spec, drifts=drifts)
 
     cycles = [name != "weekday" for name in spec.calendar for _ in range(WIDTHS[name])]
     by_site = fit_site_effects(
@@ -138,6 +150,16 @@ def fit_levels(
         trending=np.flatnonzero(trending).tolist(),
         window_change=np.where(smooth & np.isfinite(change), change, 2.0).tolist(),
     ), (raw - means) / np.array(mean.scale, np.float32)
+
+
+def _drift_fitter(
+    spec: SeriesSpec, series: np.ndarray, steps: np.ndarray, named: np.ndarray
+) -> DriftFitter:
+    places = np.full(series.max() + 1, -1)
+    places[named[named < len(places)]] = np.flatnonzero(named < len(places))
+    year = 365 * DAY_SECONDS / (spec.axis.seconds or 1) * ("day_of_year" in spec.calendar)
+    period = max(spec.first_step, int(steps.min())), spec.last_step
+    return DriftFitter(series, steps, places[series], len(named), period, max(year, 1))
 
 
 def _with_steady_cycles(

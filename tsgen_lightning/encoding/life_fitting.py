@@ -41,7 +41,7 @@ def with_life(
     if life.ends or life.usual < ENOUGH_WINDOWS * spec.window:
         first = spec.shape.dynamic - LIFE_WIDTH
         if found := fit_life_profiles(
-            features, _movable(spec), placed, first, named, spec.protected
+            features, movable(spec), placed, first, named, spec.protected
         ):
             spec = replace(spec, profiles=found[0])
             found[0].normalised(features, placed._replace(profiles=found[1], profile=series))
@@ -67,7 +67,7 @@ def _life(
     varied = np.unique(spans, return_counts=True)[1].max() <= len(spans) / 2
     if len(spans) < max(2, crowd) or roles.position or spec.trend or spec.statistics:
         return None
-    smooth, by_date = _movable(spec), bool(spec.axis.dated and shared > len(spans) / 2)
+    smooth, by_date = movable(spec), bool(spec.axis.dated and shared > len(spans) / 2)
     short = not named and spec.window <= np.median(spans) < ENOUGH_WINDOWS * spec.window
     apart = short and _lie_apart(features[:, smooth], series, steps, spec.window)
     if (by_date and not apart) or (spans[-1] < spec.window and not varied):
@@ -117,7 +117,7 @@ def _groups(spec: SeriesSpec) -> list[Group]:
     return [None, *groups[:_MOST_GROUPS]]
 
 
-def _movable(spec: SeriesSpec) -> np.ndarray:
+def movable(spec: SeriesSpec) -> np.ndarray:
     """(feature,): where a mean may be subtracted. It would smear a label or a large point mass."""
     free = [c.is_numeric and not (c.codec.has_large_mass or c.knots) for c in spec.columns]
     return np.repeat(free, [column.codec.width for column in spec.columns])

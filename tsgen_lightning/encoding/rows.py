@@ -46,3 +46,8 @@ class Rows(NamedTuple):
         after = np.minimum.accumulate(np.where(known, places, len(known) - 1)[::-1])[::-1]
         after[~known[after] | (path[after] != path)] = before[path[before] != path] = -1
         return before, after
+
+    @property
+    def in_roster(self) -> np.ndarray | int:
+        """(row,): its series' place among the named ones, or -1."""
+        return -1 if self.named is None else self.named[self.series]

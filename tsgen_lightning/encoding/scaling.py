@@ -33,6 +33,7 @@ def with_scaling(spec: SeriesSpec, scaling: Scaling) -> SeriesSpec:
     count = width(columns)
     return replace(
         replace(spec, mean=None, shifted=[], trending=[], profiles=None, volatility=[]),
+        drifts=None,
         life=spec.life and replace(spec.life, curves=[]),
         columns=columns,
         anchors=anchors,

@@ -10,6 +10,7 @@ from tsgen_lightning.batch import Shape
 from tsgen_lightning.encoding.anchors import Anchors, level_by_stairs
 from tsgen_lightning.encoding.codecs import Angle, Continuous, Fixed
 from tsgen_lightning.encoding.column import Column, encode, features_of_kind, width
+from tsgen_lightning.encoding.drifts import Drifts
 from tsgen_lightning.encoding.episodes import Episodes
 from tsgen_lightning.encoding.extremes import are_extreme
 from tsgen_lightning.encoding.habits import DYNAMICS
@@ -93,6 +94,7 @@ class SeriesSpec:
     """Its conditions follow the covariates."""
     census: Census | None = None
     """None in format 1."""
+    drifts: Drifts | None = None
 
     def __repr__(self) -> str:
         return f"SeriesSpec(window={self.window}, names={self.names})"
@@ -232,6 +234,8 @@ class SeriesSpec:
             self.profiles.normalised(features, rows)
         if self.mean is None:
             return features
+        if self.drifts is not None:
+            features[:, self.drifts.features] -= self.drifts.at(rows.step, rows.in_roster)
         return self.mean.subtract(features, rows.static, rows.timeline, rows.series)
 
     def life_mean(self, rows: Rows) -> np.ndarray | float:

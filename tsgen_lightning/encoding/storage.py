@@ -5,6 +5,7 @@ from typing import Any
 
 from tsgen_lightning.encoding.anchors import Anchors
 from tsgen_lightning.encoding.column import Column
+from tsgen_lightning.encoding.drifts import Drifts
 from tsgen_lightning.encoding.episodes import Episodes
 from tsgen_lightning.encoding.life_profiles import LifeProfiles
 from tsgen_lightning.encoding.linear import LinearMean
@@ -28,6 +29,7 @@ _OPTIONAL = {
     "roster": Roster,
     "profiles": Profiles,
     "life": Life,
+    "drifts": Drifts,
 }
 _COLUMN_LISTS = ("columns", "static", "covariates", "summaries")
 

@@ -54,11 +54,14 @@ class Filling(Plan):
             segment = segments.locate(places)[0]
             rows = self._rows(0 * segment, segment, places - segments.offsets[segment])
             self.encoded[places[inner]] = spec.encode(usable[places], rows)[inner]
-        owner = np.arange(len(segments)).repeat(segments.lengths)
+        owner, steps = segments.locate(np.arange(segments.size))
         self.levels = self.encoded[:, spec.shifted].copy()
         for levels in self.levels.T:
             levels[:] = own_levels(levels, owner)
         self.encoded[:, spec.shifted] -= self.levels
+        if spec.drifts is not None:
+            self.departures = spec.drifts.departures(self.encoded, owner, steps)
+            self.encoded[:, spec.drifts.features] -= self.departures
         self.extent = self._extent(usable)
 
         # A series shorter than the window is drawn as the beginning of one.
@@ -220,6 +223,8 @@ class Filling(Plan):
         rows, levels = self._rows(canvas.sample[on], segment, position), self.levels[own]
         features = features.copy()
         features[:, spec.shifted] += np.where(np.isnan(levels), spec.dated_levels(rows), levels)
+        if spec.drifts is not None:
+            features[:, spec.drifts.features] += self.departures[own]
         given = self.given[own] if given is None else given
         return decode(spec, features, rows, given, extent=self.extent)
 

@@ -58,6 +58,8 @@ class Sampling:
     batch_size: int | None = None
     independent: bool = False
     blanks: bool = False
+    retraced: bool = False
+    """Whether a unit root passes through a few levels of the real series, as a stand-in's does."""
 
     def __post_init__(self) -> None:
         at_least("samples", self.samples, 1)

@@ -114,7 +114,8 @@ class Rollout(Plan):
         spec, course = self.spec, None
         wanders = np.flatnonzero(spec.unit_root)
         if spec.anchors and len(wanders) and self.request.beginnings == 1:
-            course = Course(spec, self._rows(sample, segment, np.zeros_like(segment)))
+            heads = self._rows(sample, segment, np.zeros_like(segment))
+            course = Course(spec, heads, self.sampling.retraced)
         reached = np.zeros((len(segment), len(wanders)), np.float32)
         for path, position, taken, drawn in self.stretches(sample, segment):
             count, rows, _ = drawn.shape

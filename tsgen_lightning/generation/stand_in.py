@@ -48,7 +48,7 @@ def _planned(model: Drawer, given: Roles, sampling: Sampling, most_rows: int | N
     if spec.summaries:
         raise InputError("A model with statistics as conditions draws only windows.")
     share = min(1, (most_rows or len(panel.steps)) / len(panel.steps))
-    sampling, lives = replace(sampling, blanks=True), given.lives
+    sampling, lives = replace(sampling, blanks=True, retraced=given.named), given.lives
     if given.named or spec.census is None:
         lives[:, 1] = lives[:, 0] + np.ceil(share * np.diff(lives)[:, 0])
         static = given.static.drop(columns=panel.keys.columns, errors="ignore")

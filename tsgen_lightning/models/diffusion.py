@@ -160,22 +160,32 @@ class Diffusion(SeriesModel):
         return seed_of(repr([self.sampler.describe(), self.schedule.describe()]))
 
     def draw(self, batch: Batch, noise: KeyedNoise) -> Tensor:
-        student, masks = self.student, shared_masks(batch.observed.cpu())
+        """A window that runs away, as it may under the rarest conditions, is drawn as the fitted
+        Gaussian would draw it."""
+        masks = shared_masks(batch.observed.cpu())
+        with torch.autocast(self.device.type, enabled=False):
+            values = self._drawn(masks, batch, noise)
+            if (lost := self.noise.runaways(values)).any():
+                space = self.noise.given(batch.values, masks)
+                values[lost] = space.values(space.white(noise(*values.shape[1:])))[lost]
+        return values
+
+    def _drawn(self, masks: Tensor, batch: Batch, noise: KeyedNoise) -> Tensor:
+        student = self.student
         if student is not None and not (self.distill and student.teacher == self.teacher):
             student = None
         network = (student or self).network
         recurs = self.device.type == "cuda" and network.replayable and len(masks) == 1
-        with torch.autocast(self.device.type, enabled=False):
-            if not recurs or (prepared := self.noise.prepared(masks[0])) is None:
-                return self._sample(student, masks, batch, noise)
-            return self._graphs(
-                lambda keys, first, *parts: self._sample(
-                    student, masks, Batch(*parts), KeyedNoise(keys, first)
-                ),
-                inputs=(noise.keys, noise(*batch.values.shape[1:]), *batch),
-                reads=[*prepared, *network.parameters(), *self.buffers()],
-                settings=(self.schedule, self.sampler, self.sampler.steps),
-            )
+        if not recurs or (prepared := self.noise.prepared(masks[0])) is None:
+            return self._sample(student, masks, batch, noise)
+        return self._graphs(
+            lambda keys, first, *parts: self._sample(
+                student, masks, Batch(*parts), KeyedNoise(keys, first)
+            ),
+            inputs=(noise.keys, noise(*batch.values.shape[1:]), *batch),
+            reads=[*prepared, *network.parameters(), *self.buffers()],
+            settings=(self.schedule, self.sampler, self.sampler.steps),
+        )
 
     @torch.no_grad()
     def _sample(
@@ -187,10 +197,7 @@ class Diffusion(SeriesModel):
         values = space.values(self.landing(student, space, *conditions, draw))
         if self.quantile_mapping is None or not isinstance(space, Eigenbasis):
             return values
-        values = space.mapped(values, self.quantile_mapping)
-        return (
-            self.quantile_mapping.completed(values, batch.observed) if space.any_known else values
-        )
+        return self.quantile_mapping.applied(values, space, batch.observed)
 
     def landing(
         self,

@@ -41,7 +41,9 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     variances, blends = against_mixing(variances, root, sizes, beyond)
     levels.assign(variances=variances, blends=blends, mixing=root * sizes[:, None] / sizes)
     levels.assign(center=_centers(record, len(levels.center)) * ~unit_root, drift=drift)
-    states = keeps_states(_in_windows(values, window).mean(2))
+    seen, unexplained = (_in_windows(dense, window).mean(2) for dense in (values, anomalies))
+    # States that the calendar or a covariate decides are the same in all anchors.
+    states = keeps_states(seen) & (_variance(unexplained) > _variance(seen) / 2)
     levels.chained.fill_(bool(states.any() and not unit_root.any()))
     if spec.roster is not None:
         _fit_constants(levels, windows.named[record.series], anomalies, length)
@@ -51,6 +53,11 @@ def _in_windows(dense: np.ndarray, window: int) -> np.ndarray:
     """(series, window, time, feature), without the steps that are left over."""
     count, steps, features = dense.shape
     return dense[:, : steps // window * window].reshape(count, steps // window, window, features)
+
+
+def _variance(means: np.ndarray) -> np.ndarray:
+    """(feature,): of (series, window, feature), within the series."""
+    return np.ma.masked_invalid(means).var(1).mean(0).filled(0)
 
 
 def _fit_constants(

@@ -6,6 +6,7 @@ their distribution onto the real one.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.diffusion.conditioning import cosines
+from tsgen_lightning.diffusion.eigenbasis import Eigenbasis
 from tsgen_lightning.encoding.codecs import Category, Continuous, QuantileTransform
 from tsgen_lightning.encoding.column import slices, width
 from tsgen_lightning.encoding.spec import SeriesSpec
@@ -46,14 +48,15 @@ _BANDS = (_swings, _jitter)
 
 class QuantileMapping(nn.Module):
     """Maps for the size of each band of a window, for its slow shapes, for its values and for the
-    mean at each step, in that order; and one for what is drawn beside known cells. Each holds what
-    to add, so that zeros change nothing."""
+    mean at each step, in that order. Beside known cells, an intermittent feature has another map
+    for its values. Each holds what to add, so that zeros change nothing."""
 
     to_sizes: Tensor
     to_shapes: Tensor
     to_values: Tensor
     to_steps: Tensor
     to_completions: Tensor
+    intermittent: Tensor
     pooling: Tensor
     shapes: Tensor
     """(shape, time): the level, the slope, and the next slowest cosines."""
@@ -69,27 +72,30 @@ class QuantileMapping(nn.Module):
         self.register_buffer("to_completions", torch.zeros(features, KNOTS))
         self.register_buffer("pooling", torch.from_numpy(spec.pooling), persistent=False)
         self.register_buffer("shapes", shapes, persistent=False)
-        self.intermittent = [
-            part.start
-            for column, part in zip(spec.columns, slices(spec.columns), strict=True)
-            if isinstance(column.codec, QuantileTransform) and column.codec.has_large_mass
-        ]
+        flags = [
+            isinstance(column.codec, QuantileTransform) and column.codec.has_large_mass
+            for column in spec.columns
+            for _ in range(column.codec.width)
+        ] + [False] * len(spec.volatility)
+        self.register_buffer("intermittent", torch.tensor(flags), persistent=False)
 
-    def forward(self, windows: Tensor) -> Tensor:
+    def forward(self, windows: Tensor, spared: Tensor | None = None) -> Tensor:
+        """The values of features that are `spared` (window, 1, feature) are not mapped."""
         windows = self._resized(windows)
         amounts = (self.shapes @ windows).transpose(0, 1)
         added = self.to_shapes[:, :1].baddbmm(amounts, self.to_shapes[:, 1:])
         windows = windows + self.shapes.T @ added.transpose(0, 1)
-        return windows + look_up(self.to_values, self._places(windows)) + self.to_steps
+        moves = look_up(self.to_values, self._places(windows))
+        return windows + (moves if spared is None else moves * ~spared) + self.to_steps
 
-    def completed(self, windows: Tensor, known: Tensor) -> Tensor:
-        """For mapped windows. The network draws still fewer extremes of a feature of which some
-        cells are `known`, and where that is intermittent, as rain is, its total depends on them."""
-        if not self.intermittent:
-            return windows
-        return windows + look_up(self.to_completions, windows) * (
-            known.any(1, keepdim=True) > known
-        )
+    def applied(self, windows: Tensor, space: Eigenbasis, known: Tensor) -> Tensor:
+        """To windows drawn in a `space` with these `known` cells. Beside them the network draws
+        still fewer extremes, on which the total of an intermittent feature depends."""
+        if not space.any_known:
+            return space.mapped(windows, self)
+        beside = known.any(1, keepdim=True) & self.intermittent
+        windows = space.mapped(windows, partial(self, spared=beside))
+        return windows + look_up(self.to_completions, windows) * (beside & ~known)
 
     def _resized(self, windows: Tensor, bands: int = len(_BANDS)) -> Tensor:
         for band, table in zip(_BANDS[:bands], self.to_sizes, strict=False):
@@ -147,13 +153,13 @@ class QuantileMapping(nn.Module):
     ) -> None:
         """After `fit`. `draw` completes a batch, in which cells (time, feature) are `known`."""
         self.to_completions.zero_()
-        if not self.intermittent or windows.spec.rows < FEWEST_MAPPED * windows.spec.window:
+        if not self.intermittent.any() or windows.spec.rows < FEWEST_MAPPED * windows.spec.window:
             return
         _, real = _examples(windows, self.pooling.device)
         known = known.to(real.observed).expand_as(real.observed)
         drawn = _in_parts(draw, real._replace(observed=known))
         wanted = real.values.where(_recorded(real, windows.spec).observed & ~known, torch.nan)
-        for feature in self.intermittent:
+        for feature in self.intermittent.nonzero()[:, 0].tolist():
             own = drawn[..., feature]
             self.to_completions[feature] = quantile_map(own, own, wanted[..., feature], _FINE)
 
