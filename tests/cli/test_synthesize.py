@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import tsgen_lightning as package
+from tsgen_lightning import load, synthesize
 
 QUICK = "--trainer.max_steps 2 --evaluation.metrics mdd --evaluation.report false"
 
@@ -113,3 +114,18 @@ def test_quiet_prints_nothing(python):
     )
     result = python("quiet.py")
     assert (result.status, result.out, result.err) == (0, "", "")
+
+
+def test_a_column_that_all_series_share_stays_so(tmp_path):
+    random = np.random.default_rng(0)
+    days = pd.DataFrame({"day": pd.date_range("2020", periods=60), "rate": random.normal(size=60)})
+    frame = pd.DataFrame({"shop": range(25)}).merge(days.round({"rate": 2}), "cross")
+    frame = frame.assign(weekday=frame.day.dt.weekday, sold=random.normal(50 * frame.rate).round(1))
+    options = {"time": "day", "id": "shop", "max_steps": 1, "metrics": ["mdd"], "quiet": True}
+    for _ in ("fitted", "resumed"):
+        drawn = synthesize(frame, run=tmp_path, **options)
+        assert drawn.rate.tolist() == frame.rate.tolist()
+        assert drawn.sold.corr(drawn.rate) > 0.9
+    assert [c.name for c in load(tmp_path / "model.ckpt").spec.covariates] == ["rate"]
+    drawn = synthesize(frame, values=["rate", "sold"], **options)
+    assert (drawn.rate != frame.rate).mean() > 0.9

@@ -128,3 +128,10 @@ def test_short_series_without_profiles_come_back_at_their_own_levels(fit, smooth
     assert model.spec.profiles is None
     drawn = model.generate(pd.DataFrame({"id": range(8)}), length=100, samples=5)
     np.testing.assert_allclose(drawn.groupby("id").x.mean(), range(8), atol=0.6)
+
+
+def test_a_state_that_the_season_decides_needs_no_chain(fit):
+    days = pd.date_range("1990", periods=6000)
+    frame = pd.DataFrame({"day": days, "open": 1 * days.month.isin([5, 6, 7, 8, 9])})
+    model = fit(frame, time="day", ignore_rules=["time"], window=8)
+    assert not model.slow_levels.chained

@@ -146,3 +146,15 @@ def test_a_sampler_that_diverges_writes_nothing(monkeypatch):
     monkeypatch.setattr(model, "draw", lambda batch, noise: 1e6 * noise(24, 1))
     with pytest.raises(tsgen.InputError, match="diverged"):
         model.generate()
+
+
+def test_a_window_that_runs_away_is_drawn_as_a_gaussian_one(quiet_trainer, monkeypatch):
+    data = tsgen.Table(pd.DataFrame({"value": persistent(500)}), window=12)
+    model = tsgen.Diffusion(data.spec, Mixer(8, 1))
+    quiet_trainer(max_steps=1, limit_val_batches=0).fit(model, data)
+    expected, landing = model.generate(samples=5), model.landing
+    blown = torch.tensor([1, 1e7, 1, torch.nan, 1])[:, None]
+    monkeypatch.setattr(model, "landing", lambda *parts: blown * landing(*parts))
+    drawn = model.generate(samples=5)
+    assert drawn.query("sample in (0, 2, 4)").equals(expected.query("sample in (0, 2, 4)"))
+    assert drawn.value.abs().max() < 5

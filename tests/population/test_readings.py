@@ -133,3 +133,15 @@ def test_series_of_a_few_short_sessions_get_as_many_rows(fitted):
     table = pd.DataFrame({"user": np.arange(400).repeat(16), "second": clicks.ravel()})
     drawn = fitted(table, 200, time="second", id="user", events=True).generate(series=300)
     assert len(drawn) / 300 == pytest.approx(16, rel=0.3)
+
+
+def test_a_counter_rises_through_the_waves_that_a_panel_skips(fitted):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"id": range(400), "born": random.integers(20, 40, 400)})
+    frame = frame.merge(pd.DataFrame({"wave": range(16)}), "cross").sample(frac=0.4, random_state=0)
+    frame["age"], frame["x"] = frame.pop("born") + frame.wave, random.normal(size=len(frame))
+    model = fitted(frame, 300, time="wave", id="id")
+    assert model.spec.is_sparse
+    rises = model.generate(series=300).groupby("id")[["wave", "age"]].diff().dropna()
+    assert rises.age.mean() == pytest.approx(rises.wave.mean(), rel=0.1)
+    assert rises.age.corr(rises.wave) > 0.8

@@ -148,7 +148,12 @@ def test_rain_that_is_drawn_too_mild_beside_known_cells_gets_its_total_there_alo
     known = joining_mask(windows.spec.shape, chained=False)
     matching.fit_completions(lambda batch: 0.9 * batch.values.flip(0), windows, known)
     mild = 0.9 * windows.batch(torch.arange(len(windows))).values
-    mapped = matching.completed(mild, known.expand_as(mild))
+    noise = tsgen.Diffusion(windows.spec).noise
+
+    def applied(known):
+        return matching.applied(mild, noise.given(mild, known[None]), known.expand_as(mild))
+
+    mapped = applied(known)
 
     def total(drawn):
         return codec.decode(drawn[:, ~known[:, 0]].numpy()).mean() / values.mean()
@@ -156,4 +161,6 @@ def test_rain_that_is_drawn_too_mild_beside_known_cells_gets_its_total_there_alo
     assert total(mild) < 0.8
     assert total(mapped) == pytest.approx(1, abs=0.04)
     assert torch.equal(mapped[:, known], mild[:, known])
-    assert torch.equal(matching.completed(mild, torch.zeros_like(mild, dtype=bool)), mild)
+    assert torch.equal(applied(known & False), mild)
+    matching.to_values += 1  # it would be a second correction
+    assert torch.equal(applied(known), mapped)

@@ -15,6 +15,7 @@ from tsgen_lightning.encoding.conditions import (
 )
 from tsgen_lightning.encoding.roster import FEWEST_ANONYMOUS
 from tsgen_lightning.encoding.rules.rule import RULE_KINDS
+from tsgen_lightning.encoding.shared import find_shared
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
@@ -43,6 +44,8 @@ class ColumnOptions:
     holidays: str | None
     position: Sequence[str] | None
     protect: bool | None
+    share: bool
+    """Whether columns that all series share are covariates, unless `values` lists them."""
 
 
 _POSITION = (("longitude", "lon", "long", "lng"), ("latitude", "lat"))
@@ -122,21 +125,31 @@ def read_roles(
     if any(isinstance(chain, str) for chain in options.order):
         raise InputError("order is a list of lists, such as [[Low, Open, High]].")
     order = [[numeric(name, values) for name in chain] for chain in options.order]
-    ignored = [_rule_name(word, values, panel.source) for word in options.ignore_rules]
+    ignored = [_rule_name(word, [*values, *static], panel.source) for word in options.ignore_rules]
     declared = circular, bounds, order, categorical, holidays
     position = _position(options.position, static, panel.source)
     require_complete(static[position], panel.keys, panel.source)
     by_id = any(name in static for name in panel.keys)
     named = by_id or bool(position) or len(panel.keys) < FEWEST_ANONYMOUS
+    shared = [column.name for column in spec.covariates if column.name in values] if spec else []
     if spec is None:
         protected = _is_protected(options.protect, named, by_id, len(panel.keys))
         tied = {*bounds, *(name for chain in order for name in chain)}
         attributes = [name for name in find_attributes(panel, values) if name not in tied]
         attributes *= layout.events or len(attributes) < len(values)
+        if options.share and options.values is None:
+            shared = find_shared(panel, [name for name in values if name not in tied])
+            shared *= len(shared + attributes) < len(values)
+        if shared:
+            panel.notes.append(
+                f"All series share {', '.join(shared)}, so the stand-in has the real values. To "
+                "have them drawn for each series, list the columns in values."
+            )
     else:
         protected, attributes = spec.protected, spec.attributes
     static = static.join(per_series(panel, [name for name in attributes if name not in static]))
-    values = [name for name in values if name not in attributes]
+    values = [name for name in values if name not in attributes + shared]
+    covariates += shared
     kinds = attributes, named and not protected, protected
     return Roles(panel, values, covariates, static, *declared, position, ignored, *kinds)
 
@@ -186,6 +199,7 @@ def is_read_as(roles: Roles, spec: SeriesSpec) -> bool:
     alike = (roles.attributes, roles.protected) == (spec.attributes, spec.protected)
     return (
         alike
+        and roles.covariates == [column.name for column in spec.covariates]
         and roles.panel.axis == spec.axis
         and all(
             column.name in types and (types[column.name] == "category") == column.is_text

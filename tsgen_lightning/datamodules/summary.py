@@ -12,6 +12,7 @@ from tsgen_lightning.datamodules.splits import Split
 from tsgen_lightning.encoding.column import Column, slices
 from tsgen_lightning.encoding.rules.clock import FromTime
 from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.encoding.shared import find_shared
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.io.raw import counted
@@ -20,7 +21,6 @@ from tsgen_lightning.timeaxis.segments import Segments
 
 _FEW_WINDOWS = 60
 """That do not overlap. Below this, early stopping soon ends the training."""
-_SHARED_STEPS = 200
 _SLIPS = 0.05
 """A column that changes in at most this share of the series may be an attribute with typos."""
 
@@ -55,6 +55,8 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
         lines.append(f"Steady cycles, in steps: {periods}")
     if len(panel.keys) > 1:
         lines.append(_series(spec))
+    if spec.drifts is not None:
+        lines.append("Levels drift through these dates, and stay where they are after them.")
     if spec.life is not None and spec.life.by_date:
         lines.append("Each series has its own course through these dates, and stays level after.")
     elif spec.life is not None:
@@ -79,7 +81,7 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
     rules += ["To turn a rule off, name it in --data.ignore_rules."] * bool(rules)
     notes = [
         f"Note: {note}"
-        for note in [*_episodes(spec), *_near_attributes(roles), *_shared(spec, roles), *notes]
+        for note in [*_episodes(spec), *_near_attributes(roles), *_shared(roles), *notes]
     ]
     return Group(*map(Text, lines), table, *map(Text, rules + notes))
 
@@ -114,7 +116,6 @@ def _kind(spec: SeriesSpec, place: int) -> str:
         "no fixed level": np.flatnonzero(spec.unit_root).tolist(),
         "level shifts": spec.shifted,
         "trend": spec.trending,
-        "drifting level": spec.drifts.features if spec.drifts else [],
         "changing volatility": [f for part in spec.volatility for f in part.group],
         "profile by series": spec.profiles.features if spec.profiles else [],
     }
@@ -138,15 +139,9 @@ def _near_attributes(roles: Roles) -> Iterator[str]:
             )
 
 
-def _shared(spec: SeriesSpec, roles: Roles) -> Iterator[str]:
-    """Columns such as an interest rate, of which each drawn series would get its own."""
-    panel = roles.panel
-    some = np.flatnonzero(panel.steps < panel.steps.min() + _SHARED_STEPS)
-    for column in spec.columns if len(panel.keys) >= CROWD else ():
-        by_step = panel.frame[column.name].take(some).groupby(panel.steps[some])
-        alike = by_step.count().median() >= CROWD and by_step.nunique().max() == 1
-        if alike and column.codec.width and by_step.first().nunique() > 1:
-            yield f"{column.name} is the same in every series. To keep it so, make it a covariate."
+def _shared(roles: Roles) -> Iterator[str]:
+    for name in find_shared(roles.panel, roles.values):
+        yield f"{name} is the same in every series. To keep it so, make it a covariate."
 
 
 def _episodes(spec: SeriesSpec) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """The user's table as a LightningDataModule."""
 
+import copy
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import lightning as L
 import numpy as np
@@ -115,7 +116,15 @@ class Table(L.LightningDataModule):
         self.events, self.protect = events, protect
         self._dataset: Dataset | None = None
         self._served: SeriesSpec | None = None
-        self._seed = 0
+        self._seed, self._shares = 0, False
+
+    def for_stand_in(self) -> Self:
+        """A copy in which the columns that all series share are covariates."""
+        table = copy.copy(self)
+        for cached in ("roles", "_fitted"):
+            vars(table).pop(cached, None)
+        vars(table).update(_shares=True, _dataset=None)
+        return table
 
     def sources(self) -> tuple[Source, Source | None]:
         """The table and its metadata. A preset overrides this to download or convert them."""
@@ -222,6 +231,7 @@ class Table(L.LightningDataModule):
             position=None if self.coordinates is None else _listed(self.coordinates),
             ignore_rules=_listed(self.ignore_rules),
             protect=self.protect,
+            share=self._shares,
         )
         return read_roles(source, metadata, self._layout, options, spec)
 

@@ -183,7 +183,7 @@ class Windows(RealWindows):
             rows = with_profiles(spec, rows, self._profiles[series])
         each = Segments.of_lengths(chosen, chosen, np.full(len(chosen), spec.window))
         features = restored(spec, drawn.reshape(len(places), -1), each)
-        if hidden := spec.levelless:
+        if hidden := np.flatnonzero(spec.unit_root).tolist() if spec.drifts else spec.levelless:
             dated = [level_by_lines(*spec.track(f"level {f}", rows), steps) for f in hidden]
             moves = (np.stack(dated, 1) - features[:, hidden])[:: spec.window]
             features[:, hidden] += (moves @ spec.pooling[np.ix_(hidden, hidden)])[path]

@@ -17,7 +17,7 @@ from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.population.rhythm import Rhythm, fit_rhythm
 from tsgen_lightning.timeaxis.segments import Segments
 
-_SPARSE, _SCATTERED = 0.4, 0.1
+SPARSE, _SCATTERED = 0.4, 0.1
 """A table is drawn cell by cell if this share of its cells is blank, and this share of the others
 begins a run of readings. Windows would then be mostly imputed."""
 _CELLS, _BINS = 2**23, 64
@@ -37,6 +37,10 @@ def reading_numbers(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarra
     frame = pd.DataFrame(frame, panel.frame.index).take(rows)
     numbers = usable_numbers(spec.columns, frame, panel.source)
     values = spec.modelled(numbers, panel.steps[rows], panel.series[rows])
+    for rule in spec.rules_of(Counter):  # from one reading to the next, however far apart
+        own = np.flatnonzero(~np.isnan(numbers[:, place := spec.names.index(rule.column)]))
+        where = spec.axis, panel.steps[rows[own]], panel.series[rows[own]]
+        values[own, place] = replace(rule, events=True).modelled(numbers[own, place], *where)
     usual = np.array([column.mean for column in spec.columns])
     return np.where(np.isnan(values) & ~np.isnan(numbers), usual, values)
 
@@ -88,7 +92,7 @@ def _some_series(roles: Roles, rows: np.ndarray, width: int) -> np.ndarray:
 
 
 def _is_sparse(spec: SeriesSpec, roles: Roles, rows: np.ndarray) -> bool:
-    if roles.named or spec.covariates or spec.statistics or spec.rules_of(Counter):
+    if roles.named or spec.covariates or spec.statistics:
         return False
     panel, names = roles.panel, [c.name for c in spec.columns if c.codec.width]
     segments, places = Segments.covering(panel.series[rows], panel.steps[rows], np.inf)
@@ -96,7 +100,7 @@ def _is_sparse(spec: SeriesSpec, roles: Roles, rows: np.ndarray) -> bool:
     filled[places] = panel.frame[names].take(rows).notna()
     filled[places] |= np.array([c.has_blank_label for c in spec.columns if c.codec.width])
     runs = (filled[1:] & ~filled[:-1]).sum()
-    return bool(filled.mean() < 1 - _SPARSE and runs > _SCATTERED * filled.sum())
+    return bool(filled.mean() < 1 - SPARSE and runs > _SCATTERED * filled.sum())
 
 
 def _readings(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> list[Marginal]:

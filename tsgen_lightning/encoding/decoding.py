@@ -10,6 +10,7 @@ from tsgen_lightning.encoding.episodes import continued
 from tsgen_lightning.encoding.interpolated import straightened
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.encoding.rules.formulas import Formula, derive
 from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.encoding.rules.rule import Draft, Recoding
 from tsgen_lightning.encoding.rules.sums import Sum, add_up
@@ -137,24 +138,31 @@ def _ruled(
     draft = _draft(spec, named, values, features, rows, given)
     columns, values = draft.columns, draft.values
     recoded = [draft.place(rule.column) for rule in spec.rules_of(Recoding)]
+    rigid = [rule.column for rule in spec.rules_of(Counter)]
     for place in {*recoded, *map(draft.place, extremes)}:
         column = columns[place]
-        values[:, place] = rounded_between(column, values[:, place], column.low, column.high)
+        steps = np.diff(rows.step, prepend=rows.step[0]).clip(1) if column.name in rigid else 1
+        high = column.high * steps  # a counter rises through rows that are absent
+        values[:, place] = rounded_between(column, values[:, place], column.low, high)
     _put_extremes(draft, extremes)
     for rule in spec.rules:
-        if not isinstance(rule, Sum | Order):
+        if not isinstance(rule, Sum | Order | Formula):
             rule.apply(draft)
 
     for place in recoded:
         low, high = columns[place].usable
         columns[place] = replace(columns[place], low=low, high=high, multiple=1)
-    rigid = [rule.column for rule in spec.rules_of(Counter)]
     constrain(columns, order, values, draft.fixed, rigid)
+    formulas = [rule for rule in spec.rules_of(Formula) if rule.column in spec.names]
+    free, begins = np.isnan(draft.given), rows.position == 0
     if sums := spec.rules_of(Sum):
+        computed = derive(formulas, columns, values, free, begins)
+        draft.fixed[computed] = values[computed]
         add_up(sums, draft)
         summed = [draft.place(name) for rule in sums for name in rule.names]
         draft.fixed[:, summed] = values[:, summed]
         constrain(columns, order, values, draft.fixed, rigid)
+    derive(formulas, columns, values, free, begins)
     return values[:, : len(spec.columns)]
 
 
@@ -166,15 +174,19 @@ def _draft(
     rows: Rows,
     given: np.ndarray | None,
 ) -> Draft:
-    """The covariates that are `named` in a rule become further columns, whose cells are given."""
+    """The conditions that are `named` in a rule become further columns, whose cells are given."""
     given = np.full_like(values, np.nan) if given is None else given
     columns = list(spec.columns)
-    for column, part in zip(spec.covariates, slices(spec.covariates), strict=True):
-        if column.name in named:
-            encoded = rows.timeline[:, spec.covariates_from :][:, part]
-            cells = column.rounded(column.codec.decode(encoded.astype(float)))
-            columns, features = [*columns, column], np.c_[features, encoded]
-            values, given = np.c_[values, cells], np.c_[given, cells]
+    for conditions, table, owner in (
+        (spec.covariates, rows.timeline[:, spec.covariates_from :], slice(None)),
+        (spec.static, rows.static, rows.series),
+    ):
+        for column, part in zip(conditions, slices(conditions), strict=True):
+            if column.name in named:
+                encoded = table[owner, part]
+                cells = column.rounded(column.codec.decode(encoded.astype(float)))
+                columns, features = [*columns, column], np.c_[features, encoded]
+                values, given = np.c_[values, cells], np.c_[given, cells]
     return Draft(columns, values, given, given.copy(), features, rows, spec.axis, spec.track)
 
 

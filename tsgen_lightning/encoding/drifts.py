@@ -1,6 +1,7 @@
 """Levels that drift through the record, as sales do that grow under their weekly ups and downs.
 
-Such a course is slower than any memory that the record could show, so it is kept by date.
+Such a course is slower than any memory that the record could show, so it is kept by date. If
+one feature has one, all get one, so that their levels still go together.
 """
 
 from dataclasses import dataclass
@@ -83,13 +84,12 @@ class DriftFitter:
             levels[..., place] = common + rows.knots(left, named % len(levels), len(levels))
         return Drifts(features, *self.period, levels.tolist())
 
-    def drifting(self, residual: np.ndarray, among: np.ndarray) -> list[int]:
-        """Those features whose course explains most of their slow changes."""
-        found: list[int] = []
+    def finds_any(self, residual: np.ndarray, features: list[int]) -> bool:
+        """Whether the course of some feature explains most of its slow changes."""
         if np.ptp(self.period) < _BLOCKS - 1:
-            return found
+            return False
         block = _between(self.steps, *self.period, _BLOCKS)[0] + _BLOCKS * (self.named + 1)
-        for feature in np.flatnonzero(among).tolist():
+        for feature in features:
             seen = ~np.isnan(residual[:, feature])
             own, series = residual[seen, feature], self.series[seen]
             rows, slow = _squares(own, series, block[seen])
@@ -97,8 +97,8 @@ class DriftFitter:
                 course = self.fit(residual, [feature]).at(self.steps[seen], self.named[seen])
                 left, slow_left = _squares(own - course[:, 0], series, block[seen])
                 if left < (1 - _OF_ROWS) * rows and slow_left < (1 - _OF_BLOCKS) * slow:
-                    found.append(feature)
-        return found
+                    return True
+        return False
 
 
 def _squares(values: np.ndarray, series: np.ndarray, block: np.ndarray) -> tuple[float, float]:

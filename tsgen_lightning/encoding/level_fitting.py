@@ -109,9 +109,11 @@ def fit_levels(
         by_dynamic[:-1, unit_root] = False
         mean, residual = fitted()
 
-    free = movable(spec) & ~(unit_root | shifted | trending | bool(spec.life or spec.statistics))
+    # Without times, a unit root is drawn at any level, which must go with those of the others.
+    barred = spec.life or spec.statistics or (unit_root.any() and not spec.has_times)
+    drifting = np.flatnonzero(movable(spec) & ~(unit_root | shifted | trending)).tolist()
     fitter = _drift_fitter(spec, series, steps, named)
-    if drifting := fitter.drifting(residual, free):
+    if not barred and fitter.finds_any(residual, drifting):
         for _ in range(2):  # the season that was fitted first has taken up part of the course
             drifts = fitter.fit(raw - mean.of(static, timeline, series), drifting)
             features[:, drifting] = raw[:, drifting] - drifts.at(steps, fitter.named)

@@ -255,10 +255,12 @@ class SeriesSpec:
     def levelless(self) -> list[int]:
         """Prices whose level the network never sees. Those of several would name the date, and with
         times their level is taken from the date anyway."""
-        timed = self.layout.time or self.axis.dated
-        return (
-            [f for v in self.volatility for f in v.group] if timed and self.volatility[1:] else []
-        )
+        several = self.has_times and len(self.volatility) > 1
+        return [f for part in self.volatility for f in part.group if several]
+
+    @property
+    def has_times(self) -> bool:
+        return bool(self.layout.time or self.axis.dated)
 
     def find_named(self, series: pd.DataFrame, static: np.ndarray) -> np.ndarray:
         """(series,): each one's place in the roster, or -1. The table may have their ids."""

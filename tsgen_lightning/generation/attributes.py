@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from tsgen_lightning.encoding.column import encode, numbers_of
+from tsgen_lightning.encoding.rules.formulas import Formula, derive
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.generation.request import Request
 from tsgen_lightning.io.raw import places_among
@@ -44,6 +45,10 @@ def drawn_members(
         cells[:] = (
             np.rint(cells / grain) * grain if grain else column.within_turn(column.rounded(cells))
         )
+    static = np.where(np.isnan(given.static), static, given.static)
+    formulas = [rule for rule in spec.rules_of(Formula) if rule.column not in spec.names]
+    free = np.isnan(given.static) & ~np.isnan(static)
+    derive(formulas, spec.static, static, free, np.ones(len(static), bool))
     if spec.roster is not None:
         static[own >= 0] = np.reshape(spec.roster.static, (len(spec.roster.ids), -1))[own[own >= 0]]
     return members._replace(static=np.where(np.isnan(given.static), static, given.static))

@@ -13,6 +13,7 @@ from tsgen_lightning.encoding.column import encode, numbers_of
 from tsgen_lightning.encoding.decoding import lawful
 from tsgen_lightning.encoding.occasions import identities, occasions, waits_of
 from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.generation.frames import frame_of
 from tsgen_lightning.generation.plan import Advance, Plan
@@ -53,7 +54,9 @@ class ReadingPlan(Plan):
         advance(int(request.segments.lengths[segment].sum()))
         sample, segment, blank = sample[path], segment[path], np.isnan(values)
         if spec.columns:
-            values = np.where(blank, [column.mean for column in spec.columns], values)
+            counters = [rule.column for rule in spec.rules_of(Counter)]
+            usual = [column.mean * (column.name not in counters) for column in spec.columns]
+            values = np.where(blank, usual, values)
             steps, series = (
                 self.steps_at(segment, position, sample),
                 request.segments.series[segment],

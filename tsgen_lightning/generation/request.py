@@ -126,9 +126,7 @@ def read_request(
     segments = Segments.of_lengths(order, np.full(len(order), first), np.full(len(order), length))
     static = encode_static(spec, series, name_of(conditions), new)
     # Without times, a window is any of the table's, wherever its interpolated columns bend.
-    anywhere = start is None and not (
-        spec.layout.time or spec.axis.dated or spec.trend or spec.life or new
-    )
+    anywhere = start is None and not (spec.has_times or spec.trend or spec.life or new)
     beginnings = max(1, spec.last_step - spec.first_step + 2 - spec.window) if anywhere else 1
     series = as_written(spec, series, conditions)
     # Where the level depends on the step, a few samples must spread over all of them.

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.encoding.column import encode, usable_numbers, width
+from tsgen_lightning.encoding.shared import same_in_all
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.generation.attributes import given_static, with_static
@@ -57,19 +58,13 @@ def _planned(model: Drawer, given: Roles, sampling: Sampling, most_rows: int | N
         request = with_static(spec, request, given_static(spec, series))
         return plan_request(model, sampling, request, Wanted(None), None)
     count = max(1, round(share * len(lives)))
-    if spec.covariates and len(shared_covariates(given)) < len(spec.covariates):
+    if spec.covariates and len(same_in_all(panel, given.covariates)) < len(spec.covariates):
         series = pd.DataFrame(index=range(count))
         request = _request(model, given, series, None, lives[:count], panel.series)
         return plan_request(model, sampling, request, Wanted(1), None)
     period = np.array([[spec.census.cohort.first, spec.census.cohort.last]])
     request = _request(model, given, pd.DataFrame(index=range(1)), None, period, 0 * panel.series)
     return plan_request(model, sampling, request, Wanted(count, first=False, last=False), None)
-
-
-def shared_covariates(roles: Roles) -> list[str]:
-    """Those that are the same in all series at each time."""
-    counts = roles.panel.frame[roles.covariates].groupby(roles.panel.steps).nunique()
-    return [name for name in roles.covariates if counts[name].max() <= 1]
 
 
 def _request(

@@ -15,11 +15,12 @@ import torch
 from tsgen_lightning import checkpoint
 from tsgen_lightning.datamodules.dataset import fingerprint
 from tsgen_lightning.datamodules.table import Table
+from tsgen_lightning.encoding.shared import same_in_all
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.evaluation.catalogue import choose
 from tsgen_lightning.generation.plan import Plan, Sampling
-from tsgen_lightning.generation.stand_in import plan_stand_in, shared_covariates
+from tsgen_lightning.generation.stand_in import plan_stand_in
 from tsgen_lightning.io.raw import counted, find_column
 from tsgen_lightning.io.sources import Source
 from tsgen_lightning.io.writing import is_netcdf, write_table
@@ -62,7 +63,7 @@ def synthesize(
     """
     if isinstance(table, Table) and options:
         raise InputError(f"Give {', '.join(options)} to the Table, which reads the data.")
-    data = table if isinstance(table, Table) else Table(table, **options)
+    data = (table if isinstance(table, Table) else Table(table, **options)).for_stand_in()
     choose(metrics, label=label)
     _check(data, label)
     folder = None if run is None else check_folder(run)
@@ -108,7 +109,7 @@ def _record(data: Table, max_steps: int, seed: int) -> record.Options:
 
 def write_stand_in(config: record.Options, built: Any) -> None:
     """`tsgen synthesize`. `built` are the sections of `config`, instantiated."""
-    config, data = dict(config), built["data"]
+    config, data = dict(config), built["data"].for_stand_in()
     target, scoring = config.pop("output"), dict(config["evaluation"])
     sources = [("the table", data.path), ("its metadata", data.metadata)]
     outputs.check_target(target, sources)
@@ -157,7 +158,8 @@ def _check(data: Table, label: str | None) -> None:
     roles = data.roles
     if data.statistics:
         raise InputError("A model with statistics draws only windows. Leave out statistics.")
-    own = [name for name in roles.covariates if name not in shared_covariates(roles)]
+    shared = same_in_all(roles.panel, roles.covariates)
+    own = [name for name in roles.covariates if name not in shared]
     if own and not roles.named:
         raise InputError(
             f"The covariate {own[0]!r} differs between series, so the stand-in would hold real "

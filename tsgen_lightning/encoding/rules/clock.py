@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.encoding.column import Column, as_timestamps
-from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Draft, Recoding, Rule
+from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Draft, Recoding, Rule, holds
 from tsgen_lightning.timeaxis import dates
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.calendar import distinct_steps
@@ -149,7 +149,7 @@ def _as_field(name: str, source: str, keys: np.ndarray, values: np.ndarray) -> _
         fits = offset == 0 and (source == "year" or source in name.casefold())
     else:
         fits = abs(offset) <= 1 or source == "year"
-        fits &= _holds(values, keys + offset)
+        fits &= holds(values, keys + offset)
     return (FromTime(name, source, offset, [], []), None) if fits else None
 
 
@@ -186,12 +186,6 @@ def _as_table(
     evidence -= (~changed).sum() * np.log1p(-rate)
     if source == "month" and len(table) == 12 and len(counts) <= 4:
         evidence += len(counts) * np.log(len(keys) / len(turns)) * 2
-    if source == "year" or evidence < _EVIDENCE or not _holds(values, table[keys].to_numpy()):
+    if source == "year" or evidence < _EVIDENCE or not holds(values, table[keys].to_numpy()):
         return None
     return FromTime(name, source, 0.0, table.index.tolist(), table.tolist()), labels
-
-
-def _holds(values: np.ndarray, expected: np.ndarray) -> bool:
-    """Apart from entry errors, which must be few beside the rows that differ from the usual."""
-    unusual = len(values) - np.unique(values, return_counts=True)[1].max()
-    return bool(np.count_nonzero(values != expected) <= ENTRY_ERRORS * unusual)

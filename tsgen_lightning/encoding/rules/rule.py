@@ -10,7 +10,7 @@ from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.timeaxis.axis import TimeAxis
 
-RULE_KINDS = ("counter", "sum", "order", "time", "zero")
+RULE_KINDS = ("counter", "sum", "formula", "order", "time", "zero")
 ENTRY_ERRORS = 0.01
 """The share of the rows that may break a rule."""
 
@@ -71,3 +71,9 @@ class Recoding(Rule):
     ) -> np.ndarray:
         """For rows that are sorted by path and step."""
         raise NotImplementedError
+
+
+def holds(values: np.ndarray, expected: np.ndarray) -> bool:
+    """Apart from entry errors, which must be few beside the rows that differ from the usual."""
+    unusual = len(values) - np.unique(values, return_counts=True)[1].max()
+    return bool(np.count_nonzero(values != expected) <= ENTRY_ERRORS * unusual)

@@ -8,6 +8,7 @@ import numpy as np
 from tsgen_lightning.encoding.inference import infer_column
 from tsgen_lightning.encoding.rules.between import rules_between
 from tsgen_lightning.encoding.rules.counters import find_counter
+from tsgen_lightning.encoding.rules.formulas import Cells, Formula
 from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS
 from tsgen_lightning.encoding.rules.sums import OneHot, Sum
@@ -62,8 +63,12 @@ def _rules(study: Study) -> Iterator[tuple[str, str, Breaks, float]]:
     numbers = np.column_stack([real.columns[name][rows] for name in names])
     columns = [infer_column(n, v, condition=True) for n, v in zip(names, numbers.T, strict=True)]
     units = {column.name: column.unit for column in columns}
-    for rule in rules_between(columns, [], numbers, [], ()):
-        if isinstance(rule, Order):
+    begins = _cells(real).begins | ~np.roll(rows, 1)
+    cells = Cells(dict(zip(names, numbers.T, strict=True)), begins[rows])
+    for rule in rules_between(columns, [], [], cells, [], ()):
+        if isinstance(rule, Formula):
+            yield rule.column, rule.describe(), partial(_uncomputed, rule, units), ENTRY_ERRORS
+        elif isinstance(rule, Order):
             yield rule.column, rule.describe(), partial(_disordered, rule), ENTRY_ERRORS
         elif isinstance(rule, Sum | OneHot):
             yield rule.column, rule.describe(), partial(_misses, rule, units), ENTRY_ERRORS
@@ -84,6 +89,15 @@ def _falls(name: str, records: Records) -> np.ndarray:
     within = np.diff(records.series[rows]) == 0
     falls[rows[1:][within]] = np.diff(values[rows])[within] < 0
     return falls
+
+
+def _cells(records: Records) -> Cells:
+    begins = np.isnan(records.waits) if records.events else records.waits != 1
+    return Cells(records.columns, begins)
+
+
+def _uncomputed(rule: Formula, units: dict[str, float], records: Records) -> np.ndarray:
+    return rule.breaks(_cells(records), units)
 
 
 def _disordered(rule: Order, records: Records) -> np.ndarray:

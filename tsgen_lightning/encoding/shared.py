@@ -1,0 +1,45 @@
+"""Columns that all series share, such as the weather or an interest rate."""
+
+import numpy as np
+import pandas as pd
+
+from tsgen_lightning.encoding.census_fitting import SPARSE
+from tsgen_lightning.encoding.column import as_timestamps
+from tsgen_lightning.encoding.rules.clock import TimeFields
+from tsgen_lightning.population.protection import CROWD
+from tsgen_lightning.timeaxis.panel import Panel
+from tsgen_lightning.timeaxis.segments import Segments
+
+_SCREENED = 20
+"""Steps. Most columns differ between series at once."""
+
+
+def same_in_all(panel: Panel, names: list[str]) -> list[str]:
+    """Those that have at most one value at each step."""
+    for rows in (np.flatnonzero(panel.steps < panel.steps.min() + _SCREENED), slice(None)):
+        counts = panel.frame[names].iloc[rows].groupby(panel.steps[rows]).nunique()
+        names = [name for name in names if counts[name].max() <= 1]
+    return names
+
+
+def find_shared(panel: Panel, names: list[str]) -> list[str]:
+    """Those that a crowd of series shares, and that change but do not follow from the time.
+    Events and sparse readings have none, since they take no covariates."""
+    if panel.layout.events or len(panel.keys) < CROWD:
+        return []
+    if not (found := [n for n in same_in_all(panel, names) if _is_news(panel, panel.frame[n])]):
+        return []
+    steps = Segments.covering(panel.series, panel.steps, np.inf)[0].size
+    return found * bool(panel.frame[names].count().mean() >= (1 - SPARSE) * steps)
+
+
+def _is_news(panel: Panel, cells: pd.Series) -> bool:
+    by_step = cells.groupby(panel.steps)
+    once = by_step.first().dropna()
+    if by_step.count().median() < CROWD or once.nunique() < 2:
+        return False
+    labels = [*once.cat.categories] if once.dtype == "category" else None
+    if labels and as_timestamps(once, panel.axis.zone):
+        return False
+    values = (once.cat.codes if labels else once).to_numpy(float)
+    return TimeFields(panel.axis, once.index.to_numpy()).find("", values, labels) is None
