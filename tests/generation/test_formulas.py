@@ -72,6 +72,7 @@ def test_a_rate_keeps_its_value_where_it_divides_by_zero():
     assert formulas(model) == {"rate = 100 * clicks / views"}
     drawn = model.generate(length=300)
     assert (drawn.views == 0).any()
+    assert drawn.rate[drawn.views > 0].between(1, 99).mean() > 0.5
     np.testing.assert_allclose(drawn.rate, (100 * drawn.clicks / drawn.views).fillna(0), atol=1e-3)
 
 

@@ -44,6 +44,9 @@ from tsgen_lightning.training.quantile_mapping import QuantileMapping
 from tsgen_lightning.training.reading_fit import ReadingFit
 from tsgen_lightning.training.wiring import callback_of
 
+_OUTLIER = 10
+"""The mean square of a window's latent, which is 1 on average."""
+
 
 class Diffusion(SeriesModel):
     """A network learns what the noise process cannot express, and a sampler draws with it.
@@ -226,10 +229,13 @@ class Diffusion(SeriesModel):
         stored = any(name.startswith(prefix + "student.") for name in state)
         self.student = Student(self.network) if stored else None
 
-    def loss(self, batch: Batch, turn: int, random: torch.Generator) -> Tensor:
+    def loss(
+        self, batch: Batch, turn: int, random: torch.Generator, robust: bool = False
+    ) -> Tensor:
         """The mean squared error over the observed cells, at one noise level for each window.
 
-        `turn` chooses the cells that the network is given.
+        `turn` chooses the cells that the network is given. An outlier does not count if it has
+        imputed cells, which may be all that makes it one, nor at all in a `robust` loss.
         """
         count, device = len(batch.values), self.device
         # Levels are spread evenly over the batch, which steadies the gradient.
@@ -249,7 +255,10 @@ class Diffusion(SeriesModel):
                 )
                 output = self.network(inputs, level, prepared)
             error = space.error(output.float(), data, noise, angle)
-        return (error.square() * batch.observed).sum() / batch.observed.sum().clamp(min=1)
+        usual = data.reshape(count, -1).square().mean(1) <= _OUTLIER
+        whole = batch.observed.flatten(1).all(1) & (not robust)
+        counted = batch.observed & (usual | whole)[:, None, None]
+        return (error.square() * counted).sum() / counted.sum().clamp(min=1)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         turn = self.global_step * self.trainer.world_size + self.global_rank

@@ -113,7 +113,7 @@ def _measure(trainer: L.Trainer, model: Any) -> tuple[float | None, float]:
     if data.holds_out("val"):
         batch = probe(data.windows("val"), model.device)
         random = generator("guard", device=model.device)
-        loss = sum(model.loss(batch, turn, random).item() for turn in range(4)) / 4
+        loss = sum(model.loss(batch, turn, random, robust=True).item() for turn in range(4)) / 4
     if can_be_memorised(training := data.windows("train")):
         copies = copies_among(training, model.draw_afresh(probe(training, model.device), 1)[:, 0])
     return trainer.strategy.broadcast((loss, copies))

@@ -186,6 +186,21 @@ class Lookup(Formula):
         return np.where(np.isnan(arguments[0]), np.nan, found)
 
 
+def with_numerators(
+    formulas: list[Formula], columns: list[Column], values: np.ndarray, free: np.ndarray
+) -> None:
+    """Give each quotient the numerator that its drawn value asks for, in place. Of two columns
+    that go together closely, the drawn quotient would otherwise magnify every error."""
+    places = {column.name: place for place, column in enumerate(columns)}
+    cells = Cells(dict(zip(places, values.T, strict=True)), np.zeros(len(values), bool))
+    for rule in formulas:
+        if isinstance(rule, Product) and min(rule.powers) < 0 < max(rule.powers):
+            inverse = rule.solved(rule.terms[np.argmax(rule.powers)])
+            found = inverse.of(cells)
+            rows = free[:, place := places[inverse.column]] & ~np.isnan(found)
+            values[rows, place] = found[rows]
+
+
 def derive(
     formulas: list[Formula],
     columns: list[Column],
