@@ -274,3 +274,16 @@ def test_a_stored_model_keeps_the_split_of_its_own_window():
     frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=900)})
     fitted = Table(frame, window=10)
     assert (Table(frame).dataset_for(fitted.spec).subsets == fitted.dataset.subsets).all()
+
+
+def test_short_named_series_are_all_trained_on():
+    frame = pd.DataFrame({"id": np.arange(8).repeat(60), "t": np.tile(np.arange(60), 8)})
+    frame["x"] = np.random.default_rng(0).normal(10 * frame.id)
+    assert len(Table(frame, time="t", id="id").spec.roster.ids) == 8
+
+
+def test_twelfths_of_a_year_stay_on_their_grid():
+    years = 1949 + np.arange(144) / 12
+    frame = pd.DataFrame({"t": years.round(11), "x": np.random.default_rng(0).normal(size=144)})
+    times = Table(frame, time="t").spec.axis.times(np.arange(144))
+    np.testing.assert_allclose(times, years, atol=1e-8, rtol=0)

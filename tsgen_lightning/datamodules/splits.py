@@ -33,7 +33,8 @@ def assign(roles: Roles, split: Split, window: int) -> np.ndarray:
     series, steps = panel.series[rows], panel.steps[rows]
     lengths = np.bincount(series, minlength=len(static))
     present = np.flatnonzero(lengths)
-    short = np.median(lengths[present]) < 6 * window and len(present) >= 5
+    # A named series that is held out could not come back as itself.
+    short = np.median(lengths[present]) < 6 * window and len(present) >= 5 and not roles.named
     # Blocks of time would leave some ages untrained, or cut into the waits between events.
     lives = (roles.protected and not panel.axis.dated) or (
         panel.layout.events and len(present) >= 5

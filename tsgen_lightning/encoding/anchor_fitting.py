@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from tsgen_lightning.encoding.anchors import Anchors, anchored_series, padded_tracks
 from tsgen_lightning.encoding.column import encode
@@ -15,6 +16,8 @@ from tsgen_lightning.population.factors import ridge_effects
 
 _KNOTS = 9
 """Of a unit root's course over the training dates."""
+_SKEWED = 0.5
+"""The skewness that a square root must take away from a counter's starts."""
 Tracker = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From one series' steps and values to its track (2, knot)."""
 
@@ -67,8 +70,9 @@ def _course(spec: SeriesSpec, at: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _line(spec: SeriesSpec, at: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A counter's mean rate without resets, from a start that one entry error does not move."""
     rises = Counter("").modelled(values, spec.axis, at, np.zeros_like(at))
-    rate = np.nanmean(rises) if np.isfinite(rises).any() else 0.0
-    first = np.median(values[:3] - rate * (at[:3] - at[0])).clip(min(values.min(), 0))
+    rises = rises[np.isfinite(rises)] if np.isfinite(rises).any() else np.zeros(1)
+    rate, early = rises.mean(), np.median(rises[:5])
+    first = np.median(values[:3] - early * (at[:3] - at[0])).clip(min(values.min(), 0))
     return np.array([[at[0], at[-1]], [first, first + rate * (at[-1] - at[0])]])
 
 
@@ -82,6 +86,9 @@ def _with_starts(
     found = np.array([lines[place] for place in seen])
     begins, starts = found[:, :, 0].T.copy()
     staggered = np.unique(begins, return_counts=True)[1].max() <= len(begins) / 2
+    skews = [abs(pd.Series(abs(starts) ** power).skew()) for power in (1, 0.5)]
+    if staggered and starts.min() >= 0 and skews[1] < skews[0] - _SKEWED:
+        rule, starts = replace(rule, power=2), starts**0.5
     _, slope, *effects = ridge_effects(np.c_[begins * staggered, conditions[seen]], starts)
     if staggered:
         found[:, 0] = begins.min(), found[:, 0].max()

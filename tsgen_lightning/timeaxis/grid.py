@@ -48,6 +48,10 @@ def infer_axis(name: str, stamps: Stamps, moments: np.ndarray, gaps: np.ndarray)
         if not any(misses):
             break
     assert best is not None
+    if fewest[0] == 0 and fewest[1] and not stamps.dated:  # twelfths of a year have no last digit
+        fitted = _fit_rate(name, stamps, moments, _usual(gaps))
+        if 10 * fitted.nearest(moments)[1].max() < best.nearest(moments)[1].max():
+            return fitted
     if fewest[0] == 0:
         return with_opening_times(best, moments)
     if stamps.dated and _usual(gaps) >= DAY:

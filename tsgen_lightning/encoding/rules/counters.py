@@ -25,6 +25,8 @@ class Counter(Recoding):
     """Of the encoded static conditions on where an anonymous series starts."""
     floor: float = -np.inf
     """Of such a start."""
+    power: int = 1
+    """2 if starts are so skewed that they are kept as their square roots."""
 
     def describe(self) -> str:
         return f"{self.column} never falls"
@@ -51,7 +53,7 @@ class Counter(Recoding):
             begin = rows._replace(series=rows.series[heads], key=rows.key[heads])
             level = level_by_lines(*draft.track(f"counter {self.column}", begin), rows.step[heads])
             level += rows.static[begin.series, : len(self.effects)] @ self.effects
-            given[heads] = level.clip(self.floor)
+            given[heads] = level.clip(self.floor) ** self.power
             before, after = rows.nearest(~np.isnan(given))
         first, last, places = given[before], given[after], np.arange(len(given))
         drawn, needed = total[after] - total[before], last - first
