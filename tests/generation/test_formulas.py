@@ -160,3 +160,15 @@ def test_a_formula_and_all_its_terms_cannot_have_targets(fit):
     np.testing.assert_allclose(drawn.revenue, drawn.price * drawn.sold, atol=0.2)
     with pytest.raises(tsgen.InputError, match="follows from the others"):
         model.generate(length=50, targets=targets.assign(price_mean=15, sold_mean=9))
+
+
+def test_a_column_is_blank_exactly_where_it_does_not_apply():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"drug": random.choice(["none", "a", "b"], ROWS)})
+    frame["dose"] = np.where(frame.drug == "none", np.nan, random.uniform(1, 9, ROWS).round(1))
+    frame["pulse"] = np.where(random.random(ROWS) < 0.2, np.nan, random.normal(70, 9, ROWS).round())
+    model = untrained(frame)
+    assert [rule.describe() for rule in model.spec.rules] == ["drug decides where dose is blank"]
+    drawn = model.generate(length=300, blanks=True)
+    assert (drawn.dose.isna() == (drawn.drug == "none")).all()
+    assert drawn.pulse.hasnans

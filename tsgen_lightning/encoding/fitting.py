@@ -26,8 +26,8 @@ from tsgen_lightning.encoding.level_fitting import fit_levels, with_volatility
 from tsgen_lightning.encoding.life_fitting import with_life
 from tsgen_lightning.encoding.roster import fit_roster
 from tsgen_lightning.encoding.rules.between import formulas_among, rules_between
-from tsgen_lightning.encoding.rules.formula_search import MOST_COLUMNS
 from tsgen_lightning.encoding.rules.formulas import Cells
+from tsgen_lightning.encoding.rules.lookups import MOST_COLUMNS
 from tsgen_lightning.encoding.rules.rule import Rule
 from tsgen_lightning.encoding.sites import WINDOWS_PER_SITE
 from tsgen_lightning.encoding.spec import SeriesSpec

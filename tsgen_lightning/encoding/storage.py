@@ -14,6 +14,7 @@ from tsgen_lightning.encoding.roster import Roster
 from tsgen_lightning.encoding.rules.clock import FromTime, SecondTime
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.rules.formulas import Lookup, Product, Transformed
+from tsgen_lightning.encoding.rules.lookups import Inapplicable
 from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.encoding.rules.sums import OneHot, Sum
 from tsgen_lightning.encoding.rules.zeros import ZeroHours
@@ -23,8 +24,8 @@ from tsgen_lightning.population.census import Census
 from tsgen_lightning.population.life import Life
 from tsgen_lightning.timeaxis.axis import TimeAxis
 
-_KINDS = Counter, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order, Product, Transformed, Lookup
-_RULES = {kind.__name__: kind for kind in _KINDS}
+_KINDS = Counter, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order
+_RULES = {kind.__name__: kind for kind in (*_KINDS, Product, Transformed, Lookup, Inapplicable)}
 _OPTIONAL = {
     "episodes": Episodes,
     "anchors": Anchors,

@@ -4,6 +4,7 @@ import numpy as np
 
 from tsgen_lightning.encoding.census_fitting import setting_of
 from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.rules.lookups import Inapplicable
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.population.blanks import Blanks
 
@@ -31,4 +32,7 @@ class Blanking:
         )
         tracks = 1 + numbers.shape[1]
         blank, self._state = self.blanks.drawn(setting, tracks, rows.key[part], steps, self._state)
+        for rule in self.spec.rules_of(Inapplicable):
+            place, term = map(self.spec.names.index, (rule.column, rule.term))
+            blank[:, 1 + place] = rule.blanks(numbers[part, term])
         return blank[kept.start - part.start :]

@@ -11,6 +11,7 @@ from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.constraints import check_constraints
 from tsgen_lightning.encoding.rules.formula_search import find_formulas
 from tsgen_lightning.encoding.rules.formulas import Cells, Formula
+from tsgen_lightning.encoding.rules.lookups import find_inapplicable
 from tsgen_lightning.encoding.rules.order import Order, find_orders
 from tsgen_lightning.encoding.rules.rule import Rule
 from tsgen_lightning.encoding.rules.sums import find_sums
@@ -60,6 +61,7 @@ def rules_between(
     curves = [set(formula.names) for formula in formulas]
     rules = [r for r in rules if r.column not in computed or all(c - {*r.names} for c in curves)]
     rules += formulas
+    rules += [rule for rule in find_inapplicable(values, cells) if not rule.is_ignored(ignored)]
 
     ordered = [p for p in summed if columns[p].is_numeric and columns[p].name not in computed]
     related = [*declared, [column.name for column in covariates], *(rule.names for rule in sums)]

@@ -11,11 +11,9 @@ import numpy as np
 from tsgen_lightning.encoding.codecs import QuantileTransform
 from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.rules.formulas import FORMS, Cells, Formula, Product, Transformed
-from tsgen_lightning.encoding.rules.lookups import find_lookups
+from tsgen_lightning.encoding.rules.lookups import MOST_COLUMNS, find_lookups
 from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Rule, holds
 
-MOST_COLUMNS = 100
-"""The time of the search grows with their cube."""
 _PAIRS, _FEWEST_PAIRS = 96, 8
 _CLOSE, _MOSTLY = 0.1, 0.8
 """To pass, so many pairs must miss by less than this share of each column's usual difference."""

@@ -1,14 +1,18 @@
-"""Columns of a few values that follow from another: a code's name, a band, a flag above a limit."""
+"""What follows from another column: a code's name, a band, a flag above a limit, a blank."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.rules.formulas import Cells, Lookup
-from tsgen_lightning.encoding.rules.rule import holds
+from tsgen_lightning.encoding.rules.rule import Draft, Rule, holds
 
+MOST_COLUMNS = 100
+"""That are searched for formulas. The time grows with their cube."""
 _MOST_PIECES = 64
 _SCREENED = 1000
 _CHANGES_PER_CUT, _FEWEST_CHANGES = 5, 20
@@ -67,3 +71,33 @@ def _roundest(low: float, high: float) -> float:
             if low <= cut <= high:
                 return float(cut if cut > low else np.nextafter(low, np.inf))
     return float(high)
+
+
+@dataclass(frozen=True)
+class Inapplicable(Rule):
+    """The column is blank wherever another says so, as a dose is without a treatment."""
+
+    kind = "blank"
+    term: str
+    cuts: list[float]
+    blank: list[float]
+    """As those of a `Lookup`, whose values are 1 for a blank."""
+
+    def describe(self) -> str:
+        return f"{self.term} decides where {self.column} is blank"
+
+    def apply(self, draft: Draft) -> None:
+        """Only output with blanks has any."""
+
+    def blanks(self, term: np.ndarray) -> np.ndarray:
+        return np.take(self.blank, np.searchsorted(self.cuts, term, "right")) > 0
+
+
+def find_inapplicable(columns: list[Column], cells: Cells) -> Iterator[Inapplicable]:
+    terms = [c for c in columns if (c.is_numeric or c.labels) and c.codec.width and not c.stamps]
+    for column in terms if len(terms) <= MOST_COLUMNS else ():
+        if (blank := np.isnan(cells.columns[column.name])).any():
+            marked = cells._replace(columns={**cells.columns, column.name: 1.0 * blank})
+            for found in islice(find_lookups(terms, marked, [column.name]), 1):
+                if np.isnan(cells.columns[found.terms[0]][blank]).mean() < 0.5:
+                    yield Inapplicable(column.name, found.terms[0], found.cuts, found.values)
