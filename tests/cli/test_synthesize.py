@@ -129,3 +129,14 @@ def test_a_column_that_all_series_share_stays_so(tmp_path):
     assert [c.name for c in load(tmp_path / "model.ckpt").spec.covariates] == ["rate"]
     drawn = synthesize(frame, values=["rate", "sold"], **options)
     assert (drawn.rate != frame.rate).mean() > 0.9
+
+
+def test_a_name_of_each_series_is_left_blank():
+    frame = pd.DataFrame({"id": np.arange(30).repeat(20), "t": np.tile(np.arange(20), 30)})
+    frame["x"], frame["name"] = (
+        np.random.default_rng(0).normal(size=600),
+        "no. " + frame.id.astype(str),
+    )
+    drawn = synthesize(frame, time="t", id="id", max_steps=1, metrics=["mdd"], quiet=True)
+    assert list(drawn) == list(frame)
+    assert drawn.name.isna().all()

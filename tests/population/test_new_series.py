@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import ks_2samp
 
 import tsgen_lightning as tsgen
+from tsgen_lightning import Diffusion, Table
 from tsgen_lightning.generation import newcomers
 
 ATTRIBUTES = ["ward", "age", "weight", "referred"]
@@ -156,3 +157,19 @@ def test_many_files_with_very_short_and_very_long_runs_are_one_table(fitted):
 def test_a_count_of_series_must_be_positive(ward_model):
     with pytest.raises(tsgen.InputError, match="series is 0"):
         ward_model.generate(series=0)
+
+
+def test_new_series_begin_in_the_real_seasons_weekdays_and_hours():
+    random = np.random.default_rng(0)
+    hours = pd.date_range("2000", "2020", freq="h")
+    hours = hours[hours.month.isin([7, 8, 9]) & (hours.weekday < 5) & hours.hour.isin(range(8, 17))]
+    frame = pd.DataFrame({"id": np.arange(800).repeat(10), "x": random.normal(size=8000)})
+    frame["time"] = random.choice(hours, 800).repeat(10) + np.tile(np.arange(10), 800).astype(
+        "m8[h]"
+    )
+    model = Diffusion(Table(frame, time="time", id="id").spec)
+    starts = model.generate(series=500).groupby("id").time.first().dt
+    assert starts.month.isin([7, 8, 9]).mean() > 0.9
+    assert (starts.weekday < 5).mean() > 0.98
+    assert starts.hour.between(8, 16).mean() > 0.98
+    assert starts.year.nunique() == 20

@@ -70,7 +70,7 @@ def read_roles(
         layout,
         columns=None if options.values is None else [*options.values, *conditions],
         text=[*options.categorical, *(column.name for column in needed if column.is_text)],
-        numeric=[column.name for column in needed if not column.is_text],
+        numeric=[column.name for column in needed if not (column.is_text or column.is_empty)],
         circular=options.circular,
         axis=None if spec is None else spec.axis,
     )
@@ -202,7 +202,8 @@ def is_read_as(roles: Roles, spec: SeriesSpec) -> bool:
         and roles.covariates == [column.name for column in spec.covariates]
         and roles.panel.axis == spec.axis
         and all(
-            column.name in types and (types[column.name] == "category") == column.is_text
+            column.name in types
+            and (column.is_empty or (types[column.name] == "category") == column.is_text)
             for column in spec.columns + spec.covariates + spec.static
         )
     )

@@ -15,6 +15,7 @@ from tsgen_lightning.population.cohort import Cohort, Members, fit_cohort
 from tsgen_lightning.population.marginal import Marginal, fit_marginal, of_labels
 from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.population.rhythm import Rhythm, fit_rhythm
+from tsgen_lightning.population.seasons import fit_seasons
 from tsgen_lightning.timeaxis.segments import Segments
 
 SPARSE, _SCATTERED = 0.4, 0.1
@@ -70,10 +71,14 @@ def _cohort(spec: SeriesSpec, given: Roles, seen: Roles, trained: np.ndarray) ->
     cells = {c.name: (seen if c.labels else given).static[c.name] for c in spec.static}
     static = numbers_of(spec.static, pd.DataFrame(cells, given.static.index), panel.source)
     regular = spec.axis.dated and spec.axis.kind != "month" and not spec.axis.weekdays
+    period, starts = period_of(given, trained), given.lives[trained, 0]
+    # The rhythm of events has their days and weeks already.
+    starts = rhythm.middle(starts[starts > period[0]])
     return fit_cohort(
         Members.of(given.lives.T, static).take(trained),
-        period_of(given, trained),
+        period,
         rhythm,
+        fit_seasons(spec.axis, starts, yearly=bool(rhythm.shares)),
         [len(column.labels or ()) for column in spec.static],
         [spec.axis.seconds or 0.0 if c.stamps and regular else 0.0 for c in spec.static],
         spec.protected,

@@ -63,6 +63,11 @@ class Column:
         return bool(self.labels or self.stamps)
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it had no value, or protection has left it no label."""
+        return self.codec == Fixed() and not self.stamps
+
+    @property
     def is_numeric(self) -> bool:
         """Whether it is drawn as a number on a line."""
         return isinstance(self.codec, Continuous | QuantileTransform)
@@ -74,8 +79,8 @@ class Column:
 
     def numbers(self, cells: pd.Series, source: str) -> np.ndarray:
         """The cells as float64, NaN where blank; a label becomes its number."""
-        if self.codec == Fixed() and not self.stamps and cells.dtype == "category":
-            return np.full(len(cells), np.nan)  # protection has left it no label
+        if self.is_empty and cells.dtype == "category":
+            return np.full(len(cells), np.nan)
         if not self.is_text:
             return cells.to_numpy(dtype=float, na_value=np.nan)
         given = as_labels(cells).cat.remove_unused_categories().cat

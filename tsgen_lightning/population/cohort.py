@@ -1,6 +1,6 @@
 """Who the series are: their attributes, starts and lengths, jointly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from torch import Tensor
 from tsgen_lightning.population.marginal import Marginal, chosen, fit_marginal, of_labels
 from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.population.rhythm import Rhythm
+from tsgen_lightning.population.seasons import Season
 from tsgen_lightning.population.trees import Tree, fit_trees, walk_trees
 from tsgen_lightning.seeding import keyed_uniforms, subkeys
 
@@ -51,6 +52,8 @@ class Cohort:
     paces: list[float]
     """For a date that is kept as its distance from the series' start, the seconds in a step."""
     trees: list[Tree]
+    seasons: list[Season] = field(default_factory=list)
+    """The start is kept on their clocks."""
 
     def drawn(self, given: Members, keys: Tensor, blanks: bool) -> Members:
         """Whatever is NaN in `given`. Unless `blanks`, no static cell stays so."""
@@ -100,13 +103,18 @@ class Cohort:
         first, last = (
             self.rhythm.middle(np.nan_to_num(steps)) + 0 * steps for steps in members[:2]
         )
-        return np.c_[first, last - first, members.static - self._since(members.first)]
+        start = first
+        for season in self.seasons:
+            start = season.warped(start)
+        return np.c_[start, last - first, members.static - self._since(members.first)]
 
     def _since(self, first: np.ndarray) -> np.ndarray:
         return np.where(self.paces, first[:, None] * self.paces, 0)
 
     def _members(self, values: np.ndarray, given: Members) -> Members:
         rhythm, (start, span) = self.rhythm, values.T[:2]
+        for season in reversed(self.seasons):
+            start = season.warped(start, back=True)
         first = rhythm.steps(np.nan_to_num(start))
         first = self.first + self.grain * np.rint((first - self.first) / self.grain).clip(
             0, (self.last - self.first) // self.grain
@@ -133,6 +141,7 @@ class Cohort:
         parts: dict[str, Any] = {
             "rhythm": Rhythm(**stored["rhythm"]),
             "marginals": [Marginal(**marginal) for marginal in stored["marginals"]],
+            "seasons": [Season(**season) for season in stored["seasons"]],
             "trees": [Tree(**tree) for tree in stored["trees"]],
         }
         return cls(**stored | parts)
@@ -142,6 +151,7 @@ def fit_cohort(
     members: Members,
     period: tuple[int, int],
     rhythm: Rhythm,
+    seasons: list[Season],
     labels: list[int],
     paces: list[float],
     protected: bool,
@@ -157,7 +167,7 @@ def fit_cohort(
         for pace, cells in zip(paces, members.static.T, strict=True)
     ]
     ordered, sizes = [True, True, *(not count for count in labels)], [0, 0, *labels]
-    values = Cohort(*period, rhythm, grain, [], [], paces, []).variables(
+    values = Cohort(*period, rhythm, grain, [], [], paces, [], seasons).variables(
         Members(first, last, members.static + (first - members.first)[:, None] * paces)
     )
     for side, (steps, end) in enumerate(zip((first, last), period, strict=True)):
@@ -169,6 +179,5 @@ def fit_cohort(
         for size, own in zip(sizes, values.T, strict=True)
     ]
     bins = np.stack([m.bins(own) for m, own in zip(marginals, values.T, strict=True)], 1)
-    return Cohort(
-        *period, rhythm, grain, marginals, ordered, paces, fit_trees(bins, marginals, ordered)
-    )
+    trees = fit_trees(bins, marginals, ordered)
+    return Cohort(*period, rhythm, grain, marginals, ordered, paces, trees, seasons)
