@@ -166,31 +166,6 @@ class SeriesSpec:
         """Where the covariates begin among the per-step conditions."""
         return self.season.stop + len(self.marks)
 
-    @property
-    def channels(self) -> tuple[list[Any], list[Any], list[Any]]:
-        """What each feature, static condition and per-step condition stands for."""
-
-        def of(columns: list[Column]) -> list[Any]:
-            return [
-                (c.name, c.labels[i] if c.labels else i)
-                for c in columns
-                for i in range(-c.codec.width, 0)
-            ]
-
-        calendar = [("calendar", name, i) for name in self.calendar for i in range(WIDTHS[name])]
-        return (
-            (own := of(self.columns)) + [("size", own[v.group[0]]) for v in self.volatility],
-            of(self.static_conditions) + [(own[feature], i) for feature, i in self.told],
-            calendar
-            + self.marks
-            + of(self.covariates)
-            + [("life", i) for i in range(LIFE_WIDTH) if self.life]
-            + [
-                ("habit", own[feature])
-                for feature in (self.profiles.features if self.profiles else ())
-            ],
-        )
-
     def timeline(self, steps: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         """Per-step conditions: calendar, marks and encoded covariates, and then what only the
         linear mean sees: the further harmonics and, last, the elapsed time."""

@@ -19,6 +19,7 @@ from tsgen_lightning.diffusion.masks import shared_masks, training_mask
 from tsgen_lightning.diffusion.noise import Coordinates, Noise
 from tsgen_lightning.diffusion.samplers import Ancestral, Multistep, Sampler, leap
 from tsgen_lightning.diffusion.schedules import Discrete, Schedule, Straight
+from tsgen_lightning.encoding.channels import channels_of
 from tsgen_lightning.encoding.scaling import Scaling, with_scaling
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError
@@ -117,7 +118,7 @@ class Diffusion(SeriesModel):
         self.slow_levels = SlowLevels(spec.shape.features, spec.shape.dynamic, named)
         shape = spec.shape._replace(
             static=spec.shape.static + self.augmentation.width,
-            dynamic=len(spec.channels[2]) + self.noise.mask_channels * spec.shape.features,
+            dynamic=len(channels_of(spec)[2]) + self.noise.mask_channels * spec.shape.features,
         )
         self.network.build(shape, self.noise.inputs * shape.features)
         self._graphs = CudaGraphs()

@@ -3,6 +3,7 @@
 from itertools import product
 from typing import Any
 
+from tsgen_lightning.encoding.channels import channels_of
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.networks.denoiser import Channels
 
@@ -24,7 +25,7 @@ def take_over(model: Any, first: Any) -> None:
 
 
 def _channels(model: Any) -> Channels:
-    features, static, dynamic = model.spec.channels
+    features, static, dynamic = channels_of(model.spec)
     inputs, masks = (
         list(product(range(n), features)) for n in (model.noise.inputs, model.noise.mask_channels)
     )
