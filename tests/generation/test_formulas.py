@@ -172,3 +172,13 @@ def test_a_column_is_blank_exactly_where_it_does_not_apply():
     drawn = model.generate(length=300, blanks=True)
     assert (drawn.dose.isna() == (drawn.drug == "none")).all()
     assert drawn.pulse.hasnans
+
+
+@pytest.mark.parametrize("protect", [False, True])
+def test_a_protected_model_keeps_no_entry_of_one_series(protect):
+    frame = pd.DataFrame({"id": np.arange(30).repeat(20), "t": np.tile(np.arange(20), 30)})
+    frame["grade"] = np.random.default_rng(0).choice([1, 2, 4], ROWS)
+    frame.loc[frame.id.eq(0) & frame.t.lt(10), "grade"] = 3
+    frame["pay"] = frame.grade.map({1: 100, 2: 500, 3: 7777, 4: 200})
+    spec = tsgen.Table(frame, time="t", id="id", protect=protect, split="none").spec
+    assert ("7777" in str(spec.to_dict()["rules"])) != protect

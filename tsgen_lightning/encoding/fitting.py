@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -25,10 +24,7 @@ from tsgen_lightning.encoding.inference import infer_column
 from tsgen_lightning.encoding.level_fitting import fit_levels, with_volatility
 from tsgen_lightning.encoding.life_fitting import with_life
 from tsgen_lightning.encoding.roster import fit_roster
-from tsgen_lightning.encoding.rules.between import formulas_among, rules_between
-from tsgen_lightning.encoding.rules.formulas import Cells
-from tsgen_lightning.encoding.rules.lookups import MOST_COLUMNS
-from tsgen_lightning.encoding.rules.rule import Rule
+from tsgen_lightning.encoding.rule_fitting import fit_rules
 from tsgen_lightning.encoding.sites import WINDOWS_PER_SITE
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.summaries import choose_statistics, measure
@@ -121,7 +117,7 @@ def _fit(
     copies = {spec.names[copy] for copy, _ in spec.duplicates}
     extremes = {name: cells for name, cells in fitter.extremes.items() if name not in copies}
     rules = [rule for rule in fitter.rules if rule.column not in copies]
-    rules += _rules_between(spec, whole, roles, rows)
+    rules += fit_rules(spec, whole, roles, rows)
     labels = static[:, [bool(column.labels) for column in spec.static]]
     spec = replace(
         spec, rules=rules, episodes=fit_episodes(extremes, panel, searched, labels, roles.protected)
@@ -146,35 +142,6 @@ def _fit(
         sites=sites.tolist() if sites.size and len(sites) <= _MOST_SITES else [],
         long_records=spec.rows >= WINDOWS_PER_SITE * window * len(sites),
     ), fitter.notes
-
-
-def _rules_between(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> list[Rule]:
-    """In some rows, and among the attributes. Rules are those of the numbers as they are `given`,
-    since protection moves a column's extremes without those of the others."""
-    panel = given.panel
-    series, steps = panel.series[rows], panel.steps[rows]
-
-    def numbers(columns: list[Column], static: bool, chosen: Any) -> dict[str, np.ndarray]:
-        tables = [roles.static if static else roles.panel.frame for roles in (given, seen)]
-        return {
-            c.name: usable_numbers([c], tables[c.is_text][[c.name]].take(chosen), "")[:, 0]
-            for c in columns
-        }
-
-    present, owner = np.unique(series, return_inverse=True)
-    static = numbers(spec.static, True, present)
-    cells = numbers(spec.covariates + spec.columns, False, rows)
-    cells |= {name: own[owner] for name, own in static.items() if len(static) <= MOST_COLUMNS}
-    begins = (np.diff(series, prepend=-1) != 0) | (np.diff(rows, prepend=-2) != 1)
-    begins |= (np.diff(steps, prepend=0) != 1) & (not spec.layout.events)
-    terms = [column for column in spec.static if column.name in cells]
-    rules = rules_between(
-        spec.columns, spec.covariates, terms, Cells(cells, begins), given.order, given.ignored
-    )
-    shuffled = np.random.default_rng(0).permutation(len(present))
-    each = Cells({name: own[shuffled] for name, own in static.items()}, shuffled >= 0)
-    drawn = set(static) - set(panel.keys)
-    return [*formulas_among(spec.static, each, drawn, [], given.ignored), *rules]
 
 
 def _check_order(roles: Roles, notes: list[str]) -> None:

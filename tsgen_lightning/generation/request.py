@@ -130,7 +130,7 @@ def read_request(
     beginnings = max(1, spec.last_step - spec.first_step + 2 - spec.window) if anywhere else 1
     series = as_written(spec, series, conditions)
     # Where the level depends on the step, a few samples must spread over all of them.
-    dated = spec.shifted or spec.trending or spec.drifts or spec.rules_of(Counter)
+    dated = any([spec.shifted, spec.trending, spec.drifts, spec.rules_of(Counter)])
     stride = int(0.618 * beginnings) if dated else 1
     stride = next(number for number in count(stride) if math.gcd(number, beginnings) == 1)
     return Request(series, id_name, static, segments, beginnings=beginnings, stride=stride)

@@ -85,8 +85,8 @@ def _guesses(columns: list[Column], cells: Cells) -> Iterator[Formula]:
             if not (masses and falls and name != "previous" and FORMS[name].looks_back):
                 yield Transformed(names[own], [names[term]], name)
     for own, term, slope in _proportional(logs, logs):
-        if (power := Fraction(slope).limit_denominator(3)) not in (0, 1) and abs(power) <= 4:
-            yield Product(names[own], [names[term]], [float(power)])
+        if (power := float(Fraction(slope).limit_denominator(3))) not in (0, 1) and abs(power) <= 4:
+            yield Product(names[own], [names[term]], [power])
     for own, first, second, power in _triples(np.stack([cells.columns[n] for n in names])):
         guess = Product(names[own], [names[first], names[second]], [1.0, power])
         yield from (guess, *map(guess.solved, guess.terms))
@@ -128,7 +128,7 @@ def _triples(values: np.ndarray) -> Iterator[tuple[int, int, int, float]]:
     power. The rows are among those in which a is not zero."""
     places, random = np.arange(len(values)), np.random.default_rng(0)
     shares = np.zeros((2, *3 * [len(values)]), np.float32)
-    for own in places:
+    for own in range(len(values)):
         pairs = random.choice(np.flatnonzero(abs(values[own]) > 0), (2, _PAIRS))
         with np.errstate(divide="ignore"):
             logs = _differences(np.log(abs(values[:, pairs]))).astype(np.float32)

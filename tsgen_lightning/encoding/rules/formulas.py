@@ -215,7 +215,7 @@ def derive(
 
     def compute(formula: Formula, rows: np.ndarray) -> np.ndarray:
         column = columns[place := places[formula.column]]
-        found = column.rounded(formula.of(cells)).clip(*column.usable)
+        found = column.rounded(formula.of(cells)).clip(column.usable[0], column.usable[1])
         rows = rows & free[:, place] & ~np.isnan(found)
         values[rows, place], computed[rows, place] = found[rows], True
         return rows

@@ -41,7 +41,7 @@ def find_lookups(columns: list[Column], cells: Cells, drawn: Collection[str]) ->
 
 
 def _changes(values: np.ndarray) -> int:
-    return np.count_nonzero(np.diff(values))
+    return int(np.count_nonzero(np.diff(values)))
 
 
 def _lookup(name: str, values: np.ndarray, term: Column, keys: np.ndarray) -> Lookup | None:

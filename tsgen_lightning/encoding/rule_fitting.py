@@ -1,0 +1,54 @@
+"""Fit the rules between a table's columns, and between its attributes."""
+
+from typing import Any
+
+import numpy as np
+
+from tsgen_lightning.encoding.column import Column, usable_numbers
+from tsgen_lightning.encoding.rules.between import formulas_among, rules_between
+from tsgen_lightning.encoding.rules.formulas import Cells, Lookup
+from tsgen_lightning.encoding.rules.lookups import MOST_COLUMNS, Inapplicable
+from tsgen_lightning.encoding.rules.rule import Rule
+from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.training_table import Roles
+from tsgen_lightning.population.protection import CROWD, owners
+
+
+def fit_rules(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> list[Rule]:
+    """In some rows, and among the attributes. Rules are those of the numbers as they are `given`,
+    since protection moves a column's extremes without those of the others."""
+    panel = given.panel
+    series, steps = panel.series[rows], panel.steps[rows]
+
+    def numbers(columns: list[Column], static: bool, chosen: Any) -> dict[str, np.ndarray]:
+        tables = [roles.static if static else roles.panel.frame for roles in (given, seen)]
+        return {
+            c.name: usable_numbers([c], tables[c.is_text][[c.name]].take(chosen), "")[:, 0]
+            for c in columns
+        }
+
+    present, owner = np.unique(series, return_inverse=True)
+    static = numbers(spec.static, True, present)
+    cells = numbers(spec.covariates + spec.columns, False, rows)
+    cells |= {name: own[owner] for name, own in static.items() if len(static) <= MOST_COLUMNS}
+    begins = (np.diff(series, prepend=-1) != 0) | (np.diff(rows, prepend=-2) != 1)
+    begins |= (np.diff(steps, prepend=0) != 1) & (not spec.layout.events)
+    terms = [column for column in spec.static if column.name in cells]
+    rules = rules_between(
+        spec.columns, spec.covariates, terms, Cells(cells, begins), given.order, given.ignored
+    )
+    shuffled = np.random.default_rng(0).permutation(len(present))
+    each = Cells({name: own[shuffled] for name, own in static.items()}, shuffled >= 0)
+    drawn = set(static) - set(panel.keys)
+    rules = [*formulas_among(spec.static, each, drawn, [], given.ignored), *rules]
+    tables = {False: (cells, series), True: (static, present)}
+    return [r for r in rules if not spec.protected or _is_common(r, *tables[r.column in static])]
+
+
+def _is_common(rule: Rule, cells: dict[str, np.ndarray], series: np.ndarray) -> bool:
+    """Whether a crowd of series has each entry of its table, if it has one."""
+    if not isinstance(rule, Lookup | Inapplicable):
+        return True
+    keys = cells[rule.terms[0] if isinstance(rule, Lookup) else rule.term]
+    pieces = np.searchsorted(rule.cuts, keys[~np.isnan(keys)], "right")
+    return bool(owners(pieces, series[~np.isnan(keys)], len(rule.cuts) + 1).min() >= CROWD)
