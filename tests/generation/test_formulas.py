@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import tsgen_lightning as tsgen
 from tsgen_lightning.diffusion.samplers import Multistep
-from tsgen_lightning.encoding.rules.formulas import Formula
+from tsgen_lightning.encoding.rules.formulas import Derivation
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.generation import plan
 from tsgen_lightning.networks.mixer import Mixer
@@ -25,7 +25,7 @@ def untrained(frame, **options):
 
 
 def formulas(model):
-    return {rule.describe() for rule in model.spec.rules_of(Formula)}
+    return {rule.describe() for rule in model.spec.rules_of(Derivation)}
 
 
 def sales(random):
@@ -42,7 +42,7 @@ def test_a_product_is_found_among_entry_errors_and_its_finest_column_is_computed
     frame = sales(random)
     frame.iloc[[100, 400], 2] += 50
     model = untrained(frame[list(random.permutation(frame.columns))])
-    assert [rule.column for rule in model.spec.rules_of(Formula)] == ["revenue"]
+    assert [rule.column for rule in model.spec.rules_of(Derivation)] == ["revenue"]
     drawn = model.generate(length=200)
     np.testing.assert_allclose(drawn.revenue, drawn.price * drawn.sold, atol=0.0051)
 

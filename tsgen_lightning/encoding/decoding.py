@@ -10,7 +10,7 @@ from tsgen_lightning.encoding.episodes import continued
 from tsgen_lightning.encoding.interpolated import straightened
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.counters import Counter
-from tsgen_lightning.encoding.rules.formulas import Formula, derive, with_numerators
+from tsgen_lightning.encoding.rules.formulas import Derivation, derive, with_numerators
 from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.encoding.rules.rule import Draft, Recoding
 from tsgen_lightning.encoding.rules.sums import Sum, add_up
@@ -146,13 +146,13 @@ def _ruled(
         values[:, place] = rounded_between(column, values[:, place], column.low, high)
     _put_extremes(draft, extremes)
     for rule in spec.rules:
-        if not isinstance(rule, Sum | Order | Formula):
+        if not isinstance(rule, Sum | Order | Derivation):
             rule.apply(draft)
 
     for place in recoded:
         low, high = columns[place].usable
         columns[place] = replace(columns[place], low=low, high=high, multiple=1)
-    formulas = [rule for rule in spec.rules_of(Formula) if rule.column in spec.names]
+    formulas = [rule for rule in spec.rules_of(Derivation) if rule.column in spec.names]
     free, begins = np.isnan(draft.given), rows.position == 0
     free[:, [draft.place(name) for name in {*rigid} - {f.column for f in formulas}]] = False
     with_numerators(formulas, columns, values, free & np.isnan(draft.fixed))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tsgen_lightning.encoding.column import encode, numbers_of
-from tsgen_lightning.encoding.rules.formulas import Formula, derive
+from tsgen_lightning.encoding.rules.formulas import Derivation, derive
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.generation.request import Request
 from tsgen_lightning.io.raw import places_among
@@ -46,7 +46,7 @@ def drawn_members(
             np.rint(cells / grain) * grain if grain else column.within_turn(column.rounded(cells))
         )
     static = np.where(np.isnan(given.static), static, given.static)
-    formulas = [rule for rule in spec.rules_of(Formula) if rule.column not in spec.names]
+    formulas = [rule for rule in spec.rules_of(Derivation) if rule.column not in spec.names]
     free = np.isnan(given.static) & ~np.isnan(static)
     derive(formulas, spec.static, static, free, np.ones(len(static), bool))
     if spec.roster is not None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.conditions import without_total
-from tsgen_lightning.encoding.rules.formulas import Formula
+from tsgen_lightning.encoding.rules.formulas import Derivation
 from tsgen_lightning.encoding.rules.rule import Recoding
 from tsgen_lightning.encoding.rules.sums import Sum
 from tsgen_lightning.encoding.spec import SeriesSpec
@@ -87,7 +87,7 @@ def _check_columns(spec: SeriesSpec, columns: list[Column], where: str) -> None:
         if not column.is_numeric or column.stamps or column.name in recoded:
             kind = "a counter or a time" if column.name in recoded else column.codec.describe()
             raise InputError(f"{where}: {column.name!r} cannot have a target; it is {kind}.")
-    for rule in [*spec.rules_of(Sum), *spec.rules_of(Formula)]:
+    for rule in [*spec.rules_of(Sum), *spec.rules_of(Derivation)]:
         if names >= set(rule.names) & set(spec.names) and rule.column in spec.names:
             raise InputError(
                 f"{where}: {rule.describe()}, so one of these columns follows from the others. "

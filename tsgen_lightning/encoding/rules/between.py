@@ -10,7 +10,7 @@ from tsgen_lightning.encoding.codecs import Fixed
 from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.constraints import check_constraints
 from tsgen_lightning.encoding.rules.formula_search import find_formulas
-from tsgen_lightning.encoding.rules.formulas import Cells, Formula
+from tsgen_lightning.encoding.rules.formulas import Cells, Derivation
 from tsgen_lightning.encoding.rules.lookups import find_inapplicable
 from tsgen_lightning.encoding.rules.order import Order, find_orders
 from tsgen_lightning.encoding.rules.rule import Rule
@@ -84,7 +84,7 @@ def formulas_among(
     drawn: Collection[str],
     sums: list[Rule],
     ignored: Collection[str],
-) -> list[Formula]:
+) -> list[Derivation]:
     # A counter that always rises by the same has no feature, but it is not constant.
     steady = [c for c in columns if isinstance(c.codec, Fixed) and c.codec.value]
     usable = [c for c in columns if c.is_numeric or (c.labels and c.codec.width) or c in steady]

@@ -10,7 +10,7 @@ import numpy as np
 
 from tsgen_lightning.encoding.codecs import QuantileTransform
 from tsgen_lightning.encoding.column import Column
-from tsgen_lightning.encoding.rules.formulas import FORMS, Cells, Formula, Product, Transformed
+from tsgen_lightning.encoding.rules.formulas import FORMS, Cells, Derivation, Product, Transformed
 from tsgen_lightning.encoding.rules.lookups import MOST_COLUMNS, find_lookups
 from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Rule, holds
 
@@ -29,7 +29,7 @@ _MOST_TRIED = 200
 
 def find_formulas(
     columns: list[Column], cells: Cells, drawn: Collection[str], sums: list[Rule]
-) -> list[Formula]:
+) -> list[Derivation]:
     """For the `drawn` columns, each after those that it needs. Of the ways to write a relation,
     the one is taken whose column loses least by rounding: the revenue, not the number sold."""
     columns = [column for column in columns if np.isfinite(cells.columns[column.name]).any()]
@@ -46,7 +46,7 @@ def find_formulas(
     ]
     found = [formula for *_, formula in sorted(rated, key=lambda entry: entry[:2])]
     needs = {rule.column: rule.names[1:] for rule in sums}
-    taken: dict[str, Formula] = {}
+    taken: dict[str, Derivation] = {}
     for formula in [*found, *find_lookups(columns, cells, drawn)]:
         if set(formula.names) not in related and formula.column not in taken:
             try:
@@ -63,7 +63,7 @@ def _distinct(values: np.ndarray) -> int:
     return len(np.unique(values[:: 1 + len(values) // 4000]))
 
 
-def _guesses(columns: list[Column], cells: Cells) -> Iterator[Formula]:
+def _guesses(columns: list[Column], cells: Cells) -> Iterator[Derivation]:
     """Without their constants."""
     names = [column.name for column in columns]
     pairs = np.random.default_rng(0).integers(len(cells.begins), size=(2, _PAIRS))
@@ -142,7 +142,7 @@ def _triples(values: np.ndarray) -> Iterator[tuple[int, int, int, float]]:
         yield own, first, second, power + 1.0
 
 
-def _fitted(guess: Formula, cells: Cells, units: dict[str, float]) -> Formula | None:
+def _fitted(guess: Derivation, cells: Cells, units: dict[str, float]) -> Derivation | None:
     """With the simplest constants that fit as well as any."""
     values, bare = cells.columns[guess.column], guess.of(cells)
     seen = np.flatnonzero(np.isfinite(values + bare))
@@ -156,7 +156,7 @@ def _fitted(guess: Formula, cells: Cells, units: dict[str, float]) -> Formula | 
         terms = np.sum([cells.columns[name] for name in guess.terms], 0)
         rest = np.unique(values[np.isnan(bare) & np.isfinite(values + terms)])
         guess = replace(guess, otherwise=float(rest[0]) if len(rest) == 1 else None)
-        tried: list[Formula] = [replace(guess, factor=factor) for factor in factors]
+        tried: list[Derivation] = [replace(guess, factor=factor) for factor in factors]
     else:
         assert isinstance(guess, Transformed)
         low, high = order[: len(order) // 2], order[::-1][: len(order) // 2]
@@ -184,7 +184,7 @@ def _simpler(number: float) -> list[float]:
     return list(dict.fromkeys(float(f"{number:.{digits}g}") for digits in (1, 2, 3, 4, 9)))
 
 
-def _rounding(formula: Formula, cells: Cells, units: dict[str, float]) -> float:
+def _rounding(formula: Derivation, cells: Cells, units: dict[str, float]) -> float:
     """The share of its tolerance that its own column's rounding makes up, or 0 if it fails."""
     broken, unit = formula.breaks(cells, units), units[formula.column]
     seen = ~np.isnan(broken)

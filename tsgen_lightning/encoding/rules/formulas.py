@@ -24,7 +24,7 @@ class Cells(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Formula(Rule):
+class Derivation(Rule):
     kind = "formula"
     terms: list[str]
 
@@ -41,7 +41,7 @@ class Formula(Rule):
         """(row,), NaN where it is undefined."""
         return self._finite(self._arguments(cells))
 
-    def solved(self, term: str) -> "Formula | None":
+    def solved(self, term: str) -> "Derivation | None":
         """The same relation, as a formula for one of its terms."""
         return None
 
@@ -80,7 +80,7 @@ class Formula(Rule):
 
 
 @dataclass(frozen=True)
-class Product(Formula):
+class Product(Derivation):
     """column = factor * each term to its power"""
 
     powers: list[float]
@@ -113,7 +113,7 @@ class Product(Formula):
         return self.factor * np.prod(parts, 0)
 
 
-class Form(NamedTuple):
+class _Form(NamedTuple):
     text: str
     function: Callable[..., np.ndarray]
     inverse: str = ""
@@ -121,17 +121,17 @@ class Form(NamedTuple):
 
 
 FORMS = {
-    "log": Form("log({0})", np.log, "exp"),
-    "log1p": Form("log(1 + {0})", np.log1p, "expm1"),
-    "previous": Form("previous {0}", lambda _, before: before, looks_back=True),
-    "change": Form("({0} - previous {0})", np.subtract, looks_back=True),
-    "ratio": Form("{0} / previous {0}", np.divide, looks_back=True),
-    "log ratio": Form("log({0} / previous {0})", lambda a, b: np.log(a / b), looks_back=True),
+    "log": _Form("log({0})", np.log, "exp"),
+    "log1p": _Form("log(1 + {0})", np.log1p, "expm1"),
+    "previous": _Form("previous {0}", lambda _, before: before, looks_back=True),
+    "change": _Form("({0} - previous {0})", np.subtract, looks_back=True),
+    "ratio": _Form("{0} / previous {0}", np.divide, looks_back=True),
+    "log ratio": _Form("log({0} / previous {0})", lambda a, b: np.log(a / b), looks_back=True),
 }
 
 
 @dataclass(frozen=True)
-class Transformed(Formula):
+class Transformed(Derivation):
     """column = factor * one of the FORMS of its term + offset"""
 
     form: str
@@ -149,7 +149,7 @@ class Transformed(Formula):
         offset = f" {'-' if self.offset < 0 else '+'} {abs(self.offset):g}"
         return f"{self.column} = {text}{offset * bool(self.offset)}"
 
-    def solved(self, term: str) -> Formula | None:
+    def solved(self, term: str) -> Derivation | None:
         inverse = FORMS[self.form].inverse
         return _Undone(term, [self.column], inverse, self.factor, self.offset) if inverse else None
 
@@ -158,7 +158,7 @@ class Transformed(Formula):
 
 
 @dataclass(frozen=True)
-class _Undone(Formula):
+class _Undone(Derivation):
     inverse: str
     factor: float
     offset: float
@@ -168,7 +168,7 @@ class _Undone(Formula):
 
 
 @dataclass(frozen=True)
-class Lookup(Formula):
+class Lookup(Derivation):
     """Each of the `values` holds from one cut of the term to before the next. A label is its
     number."""
 
@@ -187,7 +187,7 @@ class Lookup(Formula):
 
 
 def with_numerators(
-    formulas: list[Formula], columns: list[Column], values: np.ndarray, free: np.ndarray
+    formulas: list[Derivation], columns: list[Column], values: np.ndarray, free: np.ndarray
 ) -> None:
     """Give each quotient the numerator that its drawn value asks for, in place. Of two columns
     that go together closely, the drawn quotient would otherwise magnify every error."""
@@ -202,7 +202,7 @@ def with_numerators(
 
 
 def derive(
-    formulas: list[Formula],
+    formulas: list[Derivation],
     columns: list[Column],
     values: np.ndarray,
     free: np.ndarray,
@@ -213,7 +213,7 @@ def derive(
     places = {column.name: place for place, column in enumerate(columns)}
     cells, computed = Cells(dict(zip(places, values.T, strict=True)), begins), np.zeros_like(free)
 
-    def compute(formula: Formula, rows: np.ndarray) -> np.ndarray:
+    def compute(formula: Derivation, rows: np.ndarray) -> np.ndarray:
         column = columns[place := places[formula.column]]
         found = column.rounded(formula.of(cells)).clip(column.usable[0], column.usable[1])
         rows = rows & free[:, place] & ~np.isnan(found)

@@ -8,7 +8,7 @@ import numpy as np
 from tsgen_lightning.encoding.inference import infer_column
 from tsgen_lightning.encoding.rules.between import rules_between
 from tsgen_lightning.encoding.rules.counters import find_counter
-from tsgen_lightning.encoding.rules.formulas import Cells, Formula
+from tsgen_lightning.encoding.rules.formulas import Cells, Derivation
 from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS
 from tsgen_lightning.encoding.rules.sums import OneHot, Sum
@@ -66,7 +66,7 @@ def _rules(study: Study) -> Iterator[tuple[str, str, Breaks, float]]:
     begins = _cells(real).begins | ~np.roll(rows, 1)
     cells = Cells(dict(zip(names, numbers.T, strict=True)), begins[rows])
     for rule in rules_between(columns, [], [], cells, [], ()):
-        if isinstance(rule, Formula):
+        if isinstance(rule, Derivation):
             yield rule.column, rule.describe(), partial(_uncomputed, rule, units), ENTRY_ERRORS
         elif isinstance(rule, Order):
             yield rule.column, rule.describe(), partial(_disordered, rule), ENTRY_ERRORS
@@ -96,7 +96,7 @@ def _cells(records: Records) -> Cells:
     return Cells(records.columns, begins)
 
 
-def _uncomputed(rule: Formula, units: dict[str, float], records: Records) -> np.ndarray:
+def _uncomputed(rule: Derivation, units: dict[str, float], records: Records) -> np.ndarray:
     return rule.breaks(_cells(records), units)
 
 
