@@ -182,3 +182,15 @@ def test_a_protected_model_keeps_no_entry_of_one_series(protect):
     frame["pay"] = frame.grade.map({1: 100, 2: 500, 3: 7777, 4: 200})
     spec = tsgen.Table(frame, time="t", id="id", protect=protect, split="none").spec
     assert ("7777" in str(spec.to_dict()["rules"])) != protect
+
+
+@pytest.mark.parametrize(("owners", "kept"), [(1, False), (5, True)])
+def test_a_protected_quotient_keeps_its_value_at_zero_only_from_a_crowd(owners, kept):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"id": np.arange(30).repeat(20), "t": np.tile(np.arange(20), 30)})
+    frame["cost"] = random.uniform(100, 900, ROWS).round(2)
+    frame["visits"] = random.integers(1, 40, ROWS) * ~(frame.id.lt(owners) & frame.t.eq(3))
+    frame["each"] = (frame.cost / frame.visits).round(4).replace(np.inf, 77.77)
+    spec = tsgen.Table(frame, time="t", id="id", protect=True, split="none").spec
+    assert any(rule.describe() == "each = cost / visits" for rule in spec.rules)
+    assert ("77.77" in str(spec.to_dict()["rules"])) == kept

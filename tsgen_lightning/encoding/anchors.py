@@ -90,9 +90,12 @@ def level_by_stairs(steps: np.ndarray, levels: np.ndarray, at: np.ndarray) -> np
     return levels[np.arange(len(at)), ((steps <= at[:, None]).sum(1) - 1).clip(0)]
 
 
+def mean_slope(steps: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    return (levels[:, -1] - levels[:, 0]) / (steps[:, -1] - steps[:, 0]).clip(1)
+
+
 def level_by_lines(steps: np.ndarray, levels: np.ndarray, at: np.ndarray) -> np.ndarray:
     """Straight between the knots, and on from the last one at their mean slope."""
     passed = (at[:, None] - steps[:, :-1]) / np.diff(steps).clip(1)
-    slope = (levels[:, -1] - levels[:, 0]) / (steps[:, -1] - steps[:, 0]).clip(1)
-    later = slope * (at - steps[:, -1]).clip(0)
+    later = mean_slope(steps, levels) * (at - steps[:, -1]).clip(0)
     return levels[:, 0] + (passed.clip(0, 1) * np.diff(levels)).sum(1) + later

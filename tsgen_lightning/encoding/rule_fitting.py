@@ -1,13 +1,14 @@
 """Fit the rules between a table's columns, and between its attributes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tsgen_lightning.encoding.column import Column, usable_numbers
 from tsgen_lightning.encoding.rules.between import formulas_among, rules_between
-from tsgen_lightning.encoding.rules.formulas import Cells, Lookup
-from tsgen_lightning.encoding.rules.lookups import MOST_COLUMNS, Inapplicable
+from tsgen_lightning.encoding.rules.formulas import Cells, Piecewise, Product
+from tsgen_lightning.encoding.rules.lookups import MOST_COLUMNS
 from tsgen_lightning.encoding.rules.rule import Rule
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
@@ -41,14 +42,21 @@ def fit_rules(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> 
     each = Cells({name: own[shuffled] for name, own in static.items()}, shuffled >= 0)
     drawn = set(static) - set(panel.keys)
     rules = [*formulas_among(spec.static, each, drawn, [], given.ignored), *rules]
-    tables = {False: (cells, series), True: (static, present)}
-    return [r for r in rules if not spec.protected or _is_common(r, *tables[r.column in static])]
+    if not spec.protected:
+        return rules
+    tables = {False: (Cells(cells, begins), series), True: (each, present[shuffled])}
+    return [kept for rule in rules if (kept := _as_common(rule, *tables[rule.column in static]))]
 
 
-def _is_common(rule: Rule, cells: dict[str, np.ndarray], series: np.ndarray) -> bool:
-    """Whether a crowd of series has each entry of its table, if it has one."""
-    if not isinstance(rule, Lookup | Inapplicable):
-        return True
-    keys = cells[rule.terms[0] if isinstance(rule, Lookup) else rule.term]
-    pieces = np.searchsorted(rule.cuts, keys[~np.isnan(keys)], "right")
-    return bool(owners(pieces, series[~np.isnan(keys)], len(rule.cuts) + 1).min() >= CROWD)
+def _as_common(rule: Rule, cells: Cells, series: np.ndarray) -> Rule | None:
+    """With no real value in it that fewer than a crowd of series have."""
+    if isinstance(rule, Piecewise):
+        seen = ~np.isnan(keys := cells.columns[rule.terms[0]])
+        if owners(rule.piece(keys[seen]), series[seen], len(rule.values)).min() < CROWD:
+            return None
+    if isinstance(rule, Product):
+        bare = replace(rule, otherwise=None)
+        rows = np.isnan(bare.of(cells)) & (cells.columns[rule.column] == rule.otherwise)
+        if len(np.unique(series[rows])) < CROWD:
+            return bare
+    return rule

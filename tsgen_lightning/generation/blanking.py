@@ -33,6 +33,6 @@ class Blanking:
         tracks = 1 + numbers.shape[1]
         blank, self._state = self.blanks.drawn(setting, tracks, rows.key[part], steps, self._state)
         for rule in self.spec.rules_of(Inapplicable):
-            place, term = map(self.spec.names.index, (rule.column, rule.term))
-            blank[:, 1 + place] = rule.blanks(numbers[part, term])
+            place, term = map(self.spec.names.index, (rule.column, *rule.terms))
+            blank[:, 1 + place] = rule.at(numbers[part, term]) > 0
         return blank[kept.start - part.start :]

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tsgen_lightning.encoding.anchors import level_by_lines
+from tsgen_lightning.encoding.anchors import level_by_lines, mean_slope
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.spec import SeriesSpec
 
@@ -55,6 +55,6 @@ class Course:
             steps, levels = (part[path] for part in track)
             knot = np.arange(len(path)), (steps[:, :-1] < at[:, None]).sum(1)
             left = (steps[knot] - at).clip(0)
-            drift = (levels[:, -1] - levels[:, 0]) / (steps[:, -1] - steps[:, 0]).clip(1)
-            pull[:, place] = (levels[knot] - drift * left - level[:, place]) * span / (span + left)
+            aim = levels[knot] - mean_slope(steps, levels) * left
+            pull[:, place] = (aim - level[:, place]) * span / (span + left)
         return pull

@@ -168,13 +168,23 @@ class _Undone(Derivation):
 
 
 @dataclass(frozen=True)
-class Lookup(Derivation):
-    """Each of the `values` holds from one cut of the term to before the next. A label is its
+class Piecewise(Rule):
+    """Each of the `values` holds from one cut of its only term to before the next. A label is its
     number."""
 
+    terms: list[str]
     cuts: list[float]
     values: list[float]
 
+    def piece(self, keys: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.cuts, keys, "right")
+
+    def at(self, keys: np.ndarray) -> np.ndarray:
+        return np.take(self.values, self.piece(keys))
+
+
+@dataclass(frozen=True)
+class Lookup(Piecewise, Derivation):
     def describe(self) -> str:
         return f"{self.column} follows from {self.terms[0]}"
 
@@ -182,8 +192,7 @@ class Lookup(Derivation):
         return np.full(len(cells.begins), 0.501 * units[self.column])
 
     def _function(self, *arguments: np.ndarray) -> np.ndarray:
-        found = np.take(self.values, np.searchsorted(self.cuts, arguments[0], "right"))
-        return np.where(np.isnan(arguments[0]), np.nan, found)
+        return np.where(np.isnan(arguments[0]), np.nan, self.at(arguments[0]))
 
 
 def with_numerators(

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.encoding.column import Column
-from tsgen_lightning.encoding.rules.formulas import Cells, Lookup
-from tsgen_lightning.encoding.rules.rule import Draft, Rule, holds
+from tsgen_lightning.encoding.rules.formulas import Cells, Lookup, Piecewise
+from tsgen_lightning.encoding.rules.rule import Draft, holds
 
 MOST_COLUMNS = 100
 """That are searched for formulas. The time grows with their cube."""
@@ -74,23 +74,16 @@ def _roundest(low: float, high: float) -> float:
 
 
 @dataclass(frozen=True)
-class Inapplicable(Rule):
-    """The column is blank wherever another says so, as a dose is without a treatment."""
+class Inapplicable(Piecewise):
+    """The column is blank where the value is 1, as a dose is without a treatment."""
 
     kind = "blank"
-    term: str
-    cuts: list[float]
-    blank: list[float]
-    """As those of a `Lookup`, whose values are 1 for a blank."""
 
     def describe(self) -> str:
-        return f"{self.term} decides where {self.column} is blank"
+        return f"{self.terms[0]} decides where {self.column} is blank"
 
     def apply(self, draft: Draft) -> None:
         """Only output with blanks has any."""
-
-    def blanks(self, term: np.ndarray) -> np.ndarray:
-        return np.take(self.blank, np.searchsorted(self.cuts, term, "right")) > 0
 
 
 def find_inapplicable(columns: list[Column], cells: Cells) -> Iterator[Inapplicable]:
@@ -100,4 +93,4 @@ def find_inapplicable(columns: list[Column], cells: Cells) -> Iterator[Inapplica
             marked = cells._replace(columns={**cells.columns, column.name: 1.0 * blank})
             for found in islice(find_lookups(terms, marked, [column.name]), 1):
                 if np.isnan(cells.columns[found.terms[0]][blank]).mean() < 0.5:
-                    yield Inapplicable(column.name, found.terms[0], found.cuts, found.values)
+                    yield Inapplicable(column.name, found.terms, found.cuts, found.values)
