@@ -1,18 +1,28 @@
 """Stand-ins for missing training cells.
 
-They carry no loss, but the fitted covariance and their neighbours' targets see them, and straight
-lines would teach the model that the data is smoother than it is.
+They carry no loss, but the fitted covariance and their neighbours' targets see them. Straight
+lines would teach the model that the data is smoother than it is. And if it can tell them from real
+cells, it draws only the kind of series that has none.
 """
 
 import numpy as np
 
 from tsgen_lightning.timeaxis.segments import Segments
 
+_DONORS = 10
+"""The fewest real steps that one is chosen from."""
 
-def impute(segments: Segments, dense: np.ndarray) -> None:
-    """Replace NaN in (place, feature) in place, by a first-order autoregression that is as rough
-    as the feature and passes through its observed cells."""
+
+def impute(segments: Segments, dense: np.ndarray, discrete: list[slice], reach: int) -> None:
+    """Replace NaN in (place, feature) in place. Up to `reach` steps from a known cell, the features
+    of `discrete` columns take real steps. All else is a first-order autoregression that is as
+    rough as the feature and passes through its known cells."""
     random = np.random.default_rng(0)
+    joined = np.ones(len(dense), bool)
+    joined[segments.offsets[:-1]] = False
+    for part in discrete:
+        _hot_deck(dense[:, part], joined[1:], reach, random)
+        _hot_deck(dense[::-1, part], joined[:0:-1], reach, random)
     for column in dense.T:
         blank = np.isnan(column)
         if not blank.any():
@@ -29,6 +39,27 @@ def impute(segments: Segments, dense: np.ndarray) -> None:
         pull = np.nan_to_num(column - free)[:, None]
         segments.regress(pull, blank, memory)
         column[blank] = (free + pull[:, 0])[blank]
+
+
+def _hot_deck(
+    cells: np.ndarray, joined: np.ndarray, reach: int, random: np.random.Generator
+) -> None:
+    """Go on from known (place, feature), in place, as real rows with the same value do. Each place
+    but the last is `joined` to the next, or not."""
+    blank, weights = np.isnan(cells[:, 0]), np.arange(1, cells.shape[1] + 1)
+    known = np.flatnonzero(joined & ~blank[:-1])
+    ends, donors = known[blank[known + 1]], known[~blank[known + 1]]
+    if not (len(ends) and len(donors)):
+        return
+    donors = donors[(cells[donors] @ weights).argsort(kind="stable")]
+    keys, goes_on = cells[donors] @ weights, np.r_[joined & blank[1:], False]
+    for _ in range(reach):
+        low, high = (np.searchsorted(keys, cells[ends] @ weights, s) for s in ("left", "right"))
+        more = (_DONORS + 1 - (high - low)).clip(0) // 2
+        chosen = donors[random.integers((low - more).clip(0), (high + more).clip(max=len(keys)))]
+        stays = (cells[chosen] == cells[chosen + 1]).all(1, keepdims=True)
+        cells[ends + 1] = np.where(stays, cells[ends], cells[chosen + 1])
+        ends = ends[goes_on[ends + 1]] + 1
 
 
 def _step_variance(column: np.ndarray, variance: float) -> float:

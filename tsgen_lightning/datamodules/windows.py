@@ -10,7 +10,7 @@ from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.imputing import impute
 from tsgen_lightning.datamodules.real_windows import RealWindows
 from tsgen_lightning.encoding.anchors import level_by_lines
-from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers, width
+from tsgen_lightning.encoding.column import encode, numbers_of, slices, usable_numbers, width
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import encode_covariates
 from tsgen_lightning.encoding.paths import (
@@ -61,7 +61,9 @@ class Windows(RealWindows):
         )
         values = calmed(spec, features, self.segments)
         observed = ~np.isnan(values)
-        impute(self.segments, values)
+        parts = zip(spec.columns, slices(spec.columns), strict=True)
+        discrete = [part for c, part in parts if c.codec.has_large_mass and c.codec.width]
+        impute(self.segments, values, discrete, spec.window)
         distinct, ticks = distinct_steps(steps)
         self.starts = self._starts(observed)
         arrays = {
