@@ -194,3 +194,19 @@ def test_a_protected_quotient_keeps_its_value_at_zero_only_from_a_crowd(owners, 
     spec = tsgen.Table(frame, time="t", id="id", protect=True, split="none").spec
     assert any(rule.describe() == "each = cost / visits" for rule in spec.rules)
     assert ("77.77" in str(spec.to_dict()["rules"])) == kept
+
+
+@pytest.mark.parametrize("form", ["ratio", "log ratio"])
+def test_small_returns_of_rounded_prices_are_told_apart(form):
+    price = (0.5 * np.exp(np.random.default_rng(0).normal(0, 0.007, 1500).cumsum())).round(4)
+    ratio = pd.Series(price) / pd.Series(price).shift()
+    frame = pd.DataFrame({"price": price, "gain": ratio - 1 if form == "ratio" else np.log(ratio)})
+    (rule,) = tsgen.Table(frame).spec.rules
+    assert (rule.form, rule.factor, type(rule.factor)) == (form, 1, float)
+
+
+def test_a_decimal_logarithm_is_stored_and_printed():
+    size = np.random.default_rng(0).lognormal(5, 1, ROWS).round(1)
+    (rule,) = tsgen.Table(pd.DataFrame({"size": size, "level": np.log10(size)})).spec.rules
+    assert rule.describe() == "level = 0.434294 * log(size)"
+    assert type(rule.factor) is float

@@ -1,6 +1,7 @@
 """The search for formulas. All combinations of columns are screened on a few pairs of rows, in
 which a constant cancels out, and the few that pass must hold in all rows."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -39,12 +40,12 @@ def find_formulas(
     numeric = [c for c in columns if not c.labels and _distinct(cells.columns[c.name]) > 2]
     related = [set(rule.names) for rule in sums]
     rated = [
-        (share, -[*units].index(formula.column), formula)
+        (share, -[*units].index(formula.column), _usual_miss(formula, cells), formula)
         for guess in (_guesses(numeric, cells) if numeric[1:] else ())
         if guess.column in drawn and set(guess.names) not in related
         if (formula := _fitted(guess, cells, units)) and (share := _rounding(formula, cells, units))
     ]
-    found = [formula for *_, formula in sorted(rated, key=lambda entry: entry[:2])]
+    found = [formula for *_, formula in sorted(rated, key=lambda entry: entry[:3])]
     needs = {rule.column: rule.names[1:] for rule in sums}
     taken: dict[str, Derivation] = {}
     for formula in [*found, *find_lookups(columns, cells, drawn)]:
@@ -167,7 +168,7 @@ def _fitted(guess: Derivation, cells: Cells, units: dict[str, float]) -> Derivat
             replace(guess, factor=factor, offset=offset)
             for factor in (
                 *_simpler(slope),
-                *(x / np.log(10) for x in _simpler(slope * np.log(10))),
+                *(x / math.log(10) for x in _simpler(slope * np.log(10))),
             )
             for offset in (0.0, *_simpler(np.median(values[seen] - factor * bare[seen])))
         ]
@@ -178,6 +179,11 @@ def _fitted(guess: Derivation, cells: Cells, units: dict[str, float]) -> Derivat
             errors <= 1.05 * errors.min() + 1e-3 * units[guess.column] + 1e-7 * values[seen].std()
         )
     ]
+
+
+def _usual_miss(formula: Derivation, cells: Cells) -> float:
+    """Small returns pass as plain and as logarithmic ones, if the prices are rounded."""
+    return float(np.nanmean(abs(cells.columns[formula.column] - formula.of(cells))))
 
 
 def _simpler(number: float) -> list[float]:
