@@ -163,7 +163,8 @@ def _position(real: Panel, synthetic: Panel, owner: np.ndarray) -> pd.DataFrame 
 
 
 def without_rare_labels(tables: list[Records]) -> list[Records]:
-    """With one label in place of all that few of the first table's series have."""
+    """With one label in place of all that few of the first table's series have. An
+    attribute that has no other, such as a name, is left out."""
     real, merged = tables[0], []
     common = {}
     for name, labels in real.categories.items():
@@ -181,5 +182,7 @@ def without_rare_labels(tables: list[Records]) -> list[Records]:
         for name, cells in table.attributes.select_dtypes(exclude="number").items():
             known = cells.map(real.attributes[name].value_counts()) >= CROWD
             attributes[name] = cells.where(known | cells.isna(), RARE)
+            if not (real.attributes[name].value_counts() >= CROWD).any():
+                del attributes[name]
         merged.append(replace(table, columns=columns, attributes=attributes, categories=categories))
     return merged
