@@ -7,6 +7,8 @@ import pytest
 import torch
 
 import tsgen_lightning as package
+from tsgen_lightning.evaluation.sampled_whole import pair_with_stand_in
+from tsgen_lightning.evaluation.tables import without_rare_labels
 
 
 def numbers_in(stored):
@@ -77,7 +79,8 @@ def test_no_real_profile_or_level_is_stored():
     )
     for spec, most in ((plain, 30), (hidden, 6)):
         assert len(np.unique(spec.profiles.known, axis=0)) == most
-        assert len(np.unique(spec.anchors.tracks["counter meter"], axis=0)) == most
+        firsts = table.groupby("home").meter.first()
+        assert firsts.isin(spec.census.cohort.marginals[-1].values).any() == (spec is plain)
 
 
 @pytest.mark.parametrize(
@@ -94,3 +97,16 @@ def test_a_column_of_names_comes_back_blank(fitted, patients):
     model = fitted(table.assign(name="Name " + table.patient), time="time", id="patient", window=8)
     assert model.generate(series=5)["name"].isna().all()
     assert "Name P" not in json.dumps(model.spec.to_dict())
+
+
+def test_a_name_that_protection_blanks_is_no_fault(patients):
+    table = patients(40).assign(name=lambda table: "N" + table.patient)
+    data = package.Table(table, time="time", id="patient", window=8)
+    assert any("name stays blank" in note for note in data._fitted[1])
+    tables = pair_with_stand_in(data.dataset, table.assign(name=None)).tables
+    real, generated = without_rare_labels([tables.real, tables.generated])
+    assert (
+        list(real.attributes)
+        == list(generated.attributes)
+        == list(tables.real.attributes.drop(columns="name"))
+    )

@@ -113,3 +113,27 @@ def test_a_course_does_not_stray_in_a_tail_that_was_held_out(fitted):
     drawn = fitted(table, split="tail", **OPTIONS).generate(series=200)
     paths = drawn.pivot(index="time", columns="shop", values="x")
     assert (paths.iloc[-1] - paths.iloc[30]).std() < 1.5 * (swings[:, -1] - swings[:, 30]).std()
+
+
+@pytest.fixture(scope="module")
+def workers():
+    """Pay goes with age. They enter at any age, in one of three years."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"person": np.arange(600).repeat(5), "year": np.tile(np.arange(5), 600)})
+    table["age"] = random.integers(25, 60, 600)[table.person] + table.year
+    table["year"] += random.integers(2000, 2003, 600)[table.person]
+    return table.assign(pay=(table.age + random.normal(0, 3, len(table))).round(1))
+
+
+def test_other_columns_go_with_the_level_of_a_counter(fitted, workers):
+    model = fitted(workers, time="year", id="person")
+    drawn = model.generate(series=500)
+    assert list(drawn) == ["sample", "person", "year", "age", "pay"]
+    assert drawn.age.corr(drawn.pay) > 0.9
+    assert drawn.groupby("person").age.first().between(25, 59).all()
+
+    given = workers[workers.person < 100]
+    filled = model.fill(given.drop(columns="pay"))
+    assert list(filled) == list(drawn)
+    assert filled.age.tolist() == given.age.tolist()
+    assert filled.age.corr(filled.pay) > 0.9

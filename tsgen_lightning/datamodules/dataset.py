@@ -14,6 +14,7 @@ from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.encoding.column import usable_numbers
 from tsgen_lightning.encoding.hiding import without_traces
 from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.starts import with_starts
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
 
@@ -34,7 +35,8 @@ class Dataset:
     def roles(self) -> Roles:
         """The table as the model may see it."""
         known = self.spec.columns + self.spec.covariates + self.spec.static
-        return without_traces(self.given, self.subsets == SUBSETS["train"], known)
+        roles = with_starts(self.given, self.spec.rules)
+        return without_traces(roles, self.subsets == SUBSETS["train"], known)
 
     def holds_out(self, subset: Subset) -> bool:
         """Whether the subset has rows of its own. If not, the training rows stand in for it."""
@@ -76,7 +78,8 @@ class Dataset:
         """The subset's rows with their conditions, fit to be the conditions of `generate`."""
         roles, rows = self.roles, self._rows(subset)
         panel = roles.panel
-        static = panel.keys.join(roles.static.drop(columns=panel.keys.columns, errors="ignore"))
+        hidden = [*panel.keys, *self.spec.starts]
+        static = panel.keys.join(roles.static.drop(columns=hidden, errors="ignore"))
         tables = [
             static.take(panel.series[rows]),
             panel.frame[roles.covariates + roles.values].take(rows),

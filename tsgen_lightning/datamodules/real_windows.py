@@ -42,7 +42,7 @@ class RealWindows:
         spec = self.spec
         segment, start = self.segments.locate(self.starts[chosen])
         series = self.segments.series[segment]
-        static = self.roles.static[[column.name for column in spec.static]].take(series)
+        static = self.roles.static[[column.name for column in spec.stated]].take(series)
         summaries = pd.DataFrame(self.summaries(chosen), columns=[c.name for c in spec.summaries])
         return Excerpt(
             values=self.numbers[self._rows(chosen)],

@@ -59,7 +59,7 @@ def read_roles(
     spec: SeriesSpec | None,
 ) -> Roles:
     """With a model's `spec`, the table goes on that model's time axis and must have its columns."""
-    needed = [] if spec is None else spec.columns + spec.covariates + spec.static
+    needed = [] if spec is None else spec.columns + spec.covariates + spec.stated
     conditions = [*options.static, *options.covariates]
     keys = [*layout.time_columns, *layout.id_columns]
     for name in [*(options.values or ()), *options.covariates]:
@@ -204,7 +204,7 @@ def is_read_as(roles: Roles, spec: SeriesSpec) -> bool:
         and all(
             column.name in types
             and (column.is_empty or (types[column.name] == "category") == column.is_text)
-            for column in spec.columns + spec.covariates + spec.static
+            for column in spec.columns + spec.covariates + spec.stated
         )
     )
 

@@ -68,7 +68,7 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
     for role, columns, frame in (
         ("value", spec.columns, panel.frame),
         ("covariate", spec.covariates, panel.frame),
-        ("static", spec.static, roles.static),
+        ("static", spec.stated, roles.static),
     ):
         for place, column in enumerate(columns):
             kind = _kind(spec, place) if role == "value" else _traits(column)

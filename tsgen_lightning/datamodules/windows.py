@@ -22,6 +22,7 @@ from tsgen_lightning.encoding.paths import (
     with_profiles,
 )
 from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
@@ -190,7 +191,12 @@ class Windows(RealWindows):
             moves = (np.stack(dated, 1) - features[:, hidden])[:: spec.window]
             features[:, hidden] += (moves @ spec.pooling[np.ix_(hidden, hidden)])[path]
         features[:, spec.shifted] += spec.dated_levels(rows)
-        return decode(spec, features, rows, summaries=self.summaries(chosen)), rows
+        # A window may lie anywhere in a life, so a counter's start does not say where it begins.
+        started = np.isin(spec.names, [r.column for r in spec.rules_of(Counter) if r.start])
+        given = None
+        if started.any():
+            given = np.where((position == 0)[:, None] & started, self.numbers[places], np.nan)
+        return decode(spec, features, rows, given, self.summaries(chosen)), rows
 
     def _static(self, chosen: Tensor) -> Tensor:
         data = self.tensors

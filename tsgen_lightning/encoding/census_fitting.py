@@ -74,13 +74,15 @@ def _cohort(spec: SeriesSpec, given: Roles, seen: Roles, trained: np.ndarray) ->
     period, starts = period_of(given, trained), given.lives[trained, 0]
     # The rhythm of events has their days and weeks already.
     starts = rhythm.middle(starts[starts > period[0]])
+    paces = {c.name: spec.axis.seconds or 0.0 for c in spec.static if c.stamps and regular}
+    paces |= {rule.start: rule.rate for rule in spec.rules_of(Counter)}
     return fit_cohort(
         Members.of(given.lives.T, static).take(trained),
         period,
         rhythm,
         fit_seasons(spec.axis, starts, yearly=bool(rhythm.shares)),
         [len(column.labels or ()) for column in spec.static],
-        [spec.axis.seconds or 0.0 if c.stamps and regular else 0.0 for c in spec.static],
+        [paces.get(column.name, 0.0) for column in spec.static],
         spec.protected,
     )
 

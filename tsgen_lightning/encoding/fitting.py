@@ -8,6 +8,7 @@ import numpy as np
 from tsgen_lightning import limits
 from tsgen_lightning.encoding.anchor_fitting import with_anchors
 from tsgen_lightning.encoding.census_fitting import fit_census, period_of
+from tsgen_lightning.encoding.codecs import Fixed
 from tsgen_lightning.encoding.column import (
     Column,
     encode,
@@ -27,6 +28,7 @@ from tsgen_lightning.encoding.roster import fit_roster
 from tsgen_lightning.encoding.rule_fitting import fit_rules
 from tsgen_lightning.encoding.sites import WINDOWS_PER_SITE
 from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.starts import with_start, with_starts
 from tsgen_lightning.encoding.summaries import choose_statistics, measure
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
@@ -50,20 +52,6 @@ def fit_spec(
     """The spec for the rows where `training` is true, and notes on what was set aside.
     Rare extremes, which the network never sees, are taken from the `searched` rows."""
     roles = without_traces(given, training, [])
-    spec, notes = _fit(given, roles, training, searched, window, calendar, trend, statistics)
-    return replace(spec, census=fit_census(spec, given, roles, training)), notes
-
-
-def _fit(
-    whole: Roles,
-    roles: Roles,
-    training: np.ndarray,
-    searched: np.ndarray,
-    window: int,
-    calendar: list[str] | None,
-    trend: bool,
-    statistics: list[str],
-) -> tuple[SeriesSpec, list[str]]:
     panel, statistics = roles.panel, choose_statistics(statistics)
     rows = _sample(np.flatnonzero(training), max(len(roles.values), 1), window)
     cycles = choose_calendar(calendar, panel.axis, panel.steps)
@@ -80,6 +68,11 @@ def _fit(
     _check_order(roles, fitter.notes)
     trained = roles.series_in(training)
     first, last = period_of(roles, trained)
+    copies = {c.name for c in columns if isinstance(c.codec, Fixed) and c.codec.original}
+    rules = [with_start(r, given, trained, columns) for r in fitter.rules if r.column not in copies]
+    if any(rule not in fitter.rules for rule in rules):
+        given = with_starts(given, rules)
+        roles = without_traces(given, training, [])
     spec = SeriesSpec(
         window=window,
         overlap=window // 2,
@@ -105,34 +98,47 @@ def _fit(
         sites=[],
         long_records=False,
         holidays=roles.holidays,
+        rules=rules,
         attributes=roles.attributes,
         protected=roles.protected,
     )
     cells = window**2 * spec.shape.features
     limits.check("Window² times columns", cells, limits.COVARIANCE_CELLS, "Shorten the window.")
-
-    frame, series, steps = panel.frame.take(rows), panel.series[rows], panel.steps[rows]
-    numbers, given = (usable_numbers(c, frame, panel.source) for c in (columns, spec.covariates))
-    static = numbers_of(spec.static, roles.static, panel.source)
-    copies = {spec.names[copy] for copy, _ in spec.duplicates}
     extremes = {name: cells for name, cells in fitter.extremes.items() if name not in copies}
-    rules = [rule for rule in fitter.rules if rule.column not in copies]
-    rules += fit_rules(spec, whole, roles, rows)
+    static = numbers_of(spec.static, roles.static, panel.source)
     labels = static[:, [bool(column.labels) for column in spec.static]]
     spec = replace(
-        spec, rules=rules, episodes=fit_episodes(extremes, panel, searched, labels, roles.protected)
+        spec,
+        rules=rules + fit_rules(spec, given, roles, rows),
+        episodes=fit_episodes(extremes, panel, searched, labels, roles.protected),
+        roster=fit_roster(roles, static, trained),
     )
+    spec = _with_levels(spec, roles, rows, trained, static, fitter.modelled, calendar is None)
+    return replace(spec, census=fit_census(spec, given, roles, training)), fitter.notes
 
+
+def _with_levels(
+    spec: SeriesSpec,
+    roles: Roles,
+    rows: np.ndarray,
+    trained: np.ndarray,
+    static: np.ndarray,
+    modelled: list[np.ndarray],
+    choose_cycles: bool,
+) -> SeriesSpec:
+    """From some `rows`, which are `modelled` column by column, and each series' `static` ones."""
+    panel, columns, window = roles.panel, spec.columns, spec.window
+    frame, series, steps = panel.frame.take(rows), panel.series[rows], panel.steps[rows]
+    numbers, given = (usable_numbers(c, frame, panel.source) for c in (columns, spec.covariates))
     encoded = np.nan_to_num(encode(spec.static, static))
-    spec = replace(spec, roster=fit_roster(roles, static, trained))
     if panel.layout.events:
-        return with_anchors(spec, numbers, numbers, static, series, steps), fitter.notes
-    features = encode(columns, np.stack(fitter.modelled, 1))
+        return with_anchors(spec, numbers, numbers, static, series, steps)
+    features = encode(columns, np.stack(modelled, 1))
     named = np.flatnonzero(trained & (spec.roster is not None))
     covariates = np.nan_to_num(encode_covariates(spec.covariates, given, series, window))
     spec, covariates = with_life(spec, roles, rows, features, covariates, encoded, named)
     spec, residual = fit_levels(
-        spec, features, covariates, encoded, series, steps, named, calendar is None
+        spec, features, covariates, encoded, series, steps, named, choose_cycles
     )
     spec = with_volatility(spec, residual, series, steps)
     sites = np.unique(encoded[trained & (not roles.protected)][:, spec.numeric_static], axis=0)
@@ -141,7 +147,7 @@ def _fit(
         summaries=_fit_summaries(spec, numbers, series, steps),
         sites=sites.tolist() if sites.size and len(sites) <= _MOST_SITES else [],
         long_records=spec.rows >= WINDOWS_PER_SITE * window * len(sites),
-    ), fitter.notes
+    )
 
 
 def _check_order(roles: Roles, notes: list[str]) -> None:

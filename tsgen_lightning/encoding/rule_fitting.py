@@ -34,7 +34,7 @@ def fit_rules(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> 
     cells |= {name: own[owner] for name, own in static.items() if len(static) <= MOST_COLUMNS}
     begins = (np.diff(series, prepend=-1) != 0) | (np.diff(rows, prepend=-2) != 1)
     begins |= (np.diff(steps, prepend=0) != 1) & (not spec.layout.events)
-    terms = [column for column in spec.static if column.name in cells]
+    terms = [column for column in spec.stated if column.name in cells]
     rules = rules_between(
         spec.columns, spec.covariates, terms, Cells(cells, begins), given.order, given.ignored
     )

@@ -19,6 +19,7 @@ from tsgen_lightning.encoding.linear import LinearMean
 from tsgen_lightning.encoding.profiles import Profiles
 from tsgen_lightning.encoding.roster import Roster
 from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.rules.rule import Recoding, Rule
 from tsgen_lightning.encoding.steady_cycles import waves
 from tsgen_lightning.encoding.storage import as_plain, from_plain
@@ -123,7 +124,17 @@ class SeriesSpec:
     @property
     def conditional(self) -> bool:
         """Whether `generate` must be given conditions."""
-        return len(self.static_conditions) > len(self.attributes) or bool(self.covariates)
+        return len(self.stated + self.summaries) > len(self.attributes) or bool(self.covariates)
+
+    @property
+    def starts(self) -> list[str]:
+        """The static conditions that are the first readings of counters."""
+        return [rule.start for rule in self.rules_of(Counter) if rule.start]
+
+    @property
+    def stated(self) -> list[Column]:
+        """The other static conditions, which the user's tables hold."""
+        return [column for column in self.static if column.name not in self.starts]
 
     @property
     def is_sparse(self) -> bool:

@@ -115,7 +115,7 @@ def encode_static(
 ) -> np.ndarray:
     """What is left open, and will be drawn, is 0."""
     columns = spec.static_conditions
-    needed = [c for c in spec.static if not (spec.census and (new or c.name in spec.attributes))]
+    needed = [c for c in spec.stated if not (spec.census and (new or c.name in spec.attributes))]
     require_columns(needed + spec.summaries, series, source)
     ids = series[[name for name in series if name == spec.id_name]]
     whole = [column.name for column in needed if not _may_be_blank(spec, column)]

@@ -32,7 +32,9 @@ def frame_of(
                 x[asked] for x in (sample, segment, position, numbers)
             )
     cells = {
-        name: given.array.take(segments.series[segment]) for name, given in request.series.items()
+        name: given.array.take(segments.series[segment])
+        for name, given in request.series.items()
+        if name not in spec.starts
     }
     ids = {name: cells.pop(name) for name in request.id_columns}
     if request.table is not None and request.source_rows is not None:

@@ -12,6 +12,7 @@ from tsgen_lightning.encoding.column import Column, numbers_of
 from tsgen_lightning.encoding.conditions import join_by_id
 from tsgen_lightning.encoding.error_codes import find_error_codes
 from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.starts import starts_in
 from tsgen_lightning.errors import InputError, InputWarning
 from tsgen_lightning.generation.conditions import (
     as_written,
@@ -80,6 +81,7 @@ def read_incomplete(
     elif raw is not None:
         more = read_series(spec, raw)[0]
         series = _with_static(spec, series, more, panel, name_of(conditions))
+    series = series.assign(**_starts(spec, panel))
     static = encode_static(spec, series, panel.source)
     covariates = _complete_covariates(spec, dense, segments, horizon, panel.source)
     encoded = encode_conditions(spec.covariates, covariates, panel.source)
@@ -96,6 +98,12 @@ def read_incomplete(
     absent = ~np.isin(written, places)
     given[np.ix_(absent, np.array([c.has_blank_label for c in spec.columns]))] = np.nan
     return Incomplete(request, given, others)
+
+
+def _starts(spec: SeriesSpec, panel: Panel) -> dict[str, pd.Series]:
+    """A table may begin late in its series' lives, where no real counter started."""
+    starts = starts_in(panel, spec.rules)
+    return {c.name: starts[c.name].clip(c.least, c.most) for c in spec.static if c.name in starts}
 
 
 def _without_error_codes(spec: SeriesSpec, given: np.ndarray, source: str) -> np.ndarray:

@@ -50,7 +50,8 @@ class Cohort:
     marginals: list[Marginal]
     ordered: list[bool]
     paces: list[float]
-    """For a date that is kept as its distance from the series' start, the seconds in a step."""
+    """For a date or an age that is kept less what it gains until the series' start: that gain in
+    a step."""
     trees: list[Tree]
     seasons: list[Season] = field(default_factory=list)
     """The start is kept on their clocks."""
@@ -156,14 +157,15 @@ def fit_cohort(
     paces: list[float],
     protected: bool,
 ) -> Cohort:
-    """`labels` is the number of each static column's labels, or 0. `paces` is 0 but for dates."""
+    """`labels` is the number of each static column's labels, or 0. Of the `paces`, those
+    that explain anything are kept."""
     # A series beyond the period is moved into it.
     spans = (members.last - members.first).clip(max=period[1] - period[0])
     first = members.first.clip(period[0], period[1] - spans)
     last, apart = first + spans, (members.first - period[0]).astype(int)
     grain = 1 if rhythm.shares else int(np.gcd.reduce(apart)) or 1
     paces = [
-        pace if pace and np.nanvar(cells - pace * first) < np.nanvar(cells) else 0.0
+        pace if pace and np.nanvar(cells - pace * first) < 0.99 * np.nanvar(cells) else 0.0
         for pace, cells in zip(paces, members.static.T, strict=True)
     ]
     ordered, sizes = [True, True, *(not count for count in labels)], [0, 0, *labels]

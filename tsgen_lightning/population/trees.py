@@ -11,6 +11,8 @@ from tsgen_lightning.population.protection import CROWD
 _MOST_LEAVES, _MOST_BINS = 96, 256
 _BY_CHANCE = 7
 """A split must explain this many series' worth of variance. Random ones explain less."""
+_CLOSEST = 0.05
+"""Of a variable's spread. Its bins are no finer."""
 _UNSEEN = 1e-4
 """The chance of a given value in a leaf that never had it."""
 
@@ -51,9 +53,12 @@ def fit_trees(bins: np.ndarray, marginals: list[Marginal], ordered: list[bool]) 
         size = len(marginal) + 1
         splits, leaf = np.zeros((1, 3), int), np.zeros(len(own), int)
         if np.ptp(own) and size <= _MOST_BINS and len(own) >= 2 * CROWD and inputs.any():
-            targets = np.eye(size)[own]
-            targets = np.c_[targets, marginal.scores[own]] if is_ordered else targets
-            splits, leaf = _grown(inputs, targets)
+            targets, scores = np.eye(size)[own], marginal.scores[own]
+            if not is_ordered:
+                splits, leaf = _grown(inputs, targets, targets.var(0).max())
+            for _ in range(2 * is_ordered):  # a split is weighed against what the last tree left
+                left = scores - (np.bincount(leaf, scores) / np.bincount(leaf).clip(1))[leaf]
+                splits, leaf = _grown(inputs, np.c_[targets, scores / max(left.std(), _CLOSEST)], 1)
         counts = np.zeros((len(splits), size), int)
         np.add.at(counts, (leaf, own), 1)
         trees.append(Tree(splits.tolist(), [row.tolist() * bool(row.any()) for row in counts]))
@@ -61,13 +66,13 @@ def fit_trees(bins: np.ndarray, marginals: list[Marginal], ordered: list[bool]) 
     return trees
 
 
-def _grown(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _grown(inputs: np.ndarray, targets: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
     from sklearn.tree import DecisionTreeRegressor
 
     model = DecisionTreeRegressor(
         min_samples_leaf=CROWD,
         max_leaf_nodes=_MOST_LEAVES,
-        min_impurity_decrease=_BY_CHANCE * targets.var(0).max() / targets.size,
+        min_impurity_decrease=_BY_CHANCE * noise / targets.size,
         random_state=0,
     ).fit(inputs, targets)
     tree = model.tree_

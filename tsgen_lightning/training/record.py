@@ -47,7 +47,7 @@ class Record:
         self.design = np.c_[np.ones(len(ticks), np.float32), calendar, self.covariates]
         count = len(np.unique(segments.series))
         long = spec.rows >= WINDOWS_PER_SITE * spec.window * count
-        self.by_series = count == 1 or (bool(spec.static) and long)
+        self.by_series = count == 1 or (bool(spec.stated) and long)
         """Whether the model can tell each series' own level and cycles from its conditions."""
 
     def dense(self, rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Counters and registers, which never fall. The model sees their increments."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,15 +21,23 @@ class Counter(Recoding):
     kind = "counter"
     events: bool = False
     """Whether a row follows the one before at any distance."""
-    effects: list[float] = field(default_factory=list)
-    """Of the encoded static conditions on where an anonymous series starts."""
-    floor: float = -np.inf
-    """Of such a start."""
-    power: int = 1
-    """2 if starts are so skewed that they are kept as their square roots."""
+    start: str = ""
+    """The static condition that is its first reading, if the series are anonymous."""
+    since: int | None = None
+    """The step at which most of them start, if any. Later readings are taken back to it."""
+    rate: float = 0.0
+    """Their mean rise in a step."""
+
+    @property
+    def names(self) -> list[str]:
+        return [self.column, self.start] if self.start else [self.column]
 
     def describe(self) -> str:
         return f"{self.column} never falls"
+
+    def gain(self, steps: np.ndarray) -> np.ndarray:
+        """What a reading at these steps is expected to have more than its series' start."""
+        return self.rate * (0 * steps if self.since is None else (steps - self.since).clip(0))
 
     def modelled(
         self, values: np.ndarray, axis: TimeAxis, step: np.ndarray, path: np.ndarray
@@ -44,16 +52,13 @@ class Counter(Recoding):
         return rises
 
     def apply(self, draft: Draft) -> None:
-        """The increments add up from a known value, or from the level of a real series. Between
-        two known values they are scaled to meet both."""
+        """The increments add up from a known value, its start, or the level of a real series.
+        Between two known values they are scaled to meet both."""
         place, rows = draft.place(self.column), draft.rows
         given, total = draft.given[:, place].copy(), draft.values[:, place].cumsum()
         before, after = rows.nearest(~np.isnan(given))
         if (heads := (rows.position == 0) & (after < 0)).any():
-            begin = rows._replace(series=rows.series[heads], key=rows.key[heads])
-            level = level_by_lines(*draft.track(f"counter {self.column}", begin), rows.step[heads])
-            level += rows.static[begin.series, : len(self.effects)] @ self.effects
-            given[heads] = level.clip(self.floor) ** self.power
+            given[heads] = self._levels(draft, heads)
             before, after = rows.nearest(~np.isnan(given))
         first, last, places = given[before], given[after], np.arange(len(given))
         drawn, needed = total[after] - total[before], last - first
@@ -66,6 +71,13 @@ class Counter(Recoding):
         between = (before >= 0) & (after > before) & (needed >= 0)
         draft.values[:, place] = np.where(between, first + share * needed, onwards)
         draft.fixed[:, place] = draft.given[:, place]
+
+    def _levels(self, draft: Draft, heads: np.ndarray) -> np.ndarray:
+        rows, steps = draft.rows, draft.rows.step[heads]
+        if not self.start:
+            begin = rows._replace(series=rows.series[heads], key=rows.key[heads])
+            return level_by_lines(*draft.track(f"counter {self.column}", begin), steps)
+        return draft.values[heads, draft.place(self.start)] + self.gain(steps)
 
 
 def find_counter(name: str, values: np.ndarray, series: np.ndarray) -> Counter | None:
