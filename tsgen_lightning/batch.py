@@ -36,6 +36,8 @@ class Turns(NamedTuple):
     """(row, column), with one past the last bin for a blank."""
     repeats: Tensor
     """(row, column): whether the reading equals the last."""
+    earlier: Tensor
+    """(row, column of labels, lag): the bins of its last readings, the newest first."""
     offsets: Tensor
     """(row, choice of wait), in log odds."""
     final: Tensor

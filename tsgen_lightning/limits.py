@@ -8,7 +8,8 @@ WINDOW = 2048
 COLUMNS = 1024
 CATEGORIES = 64
 """Of a generated column or a covariate."""
-STATIC_CATEGORIES = 4096
+MANY_CATEGORIES = 4096
+"""Of a static condition, or a column of events."""
 COVARIANCE_CELLS = 2**27
 """Window squared times encoded columns."""
 BATCH_CELLS = 2**28

@@ -145,3 +145,52 @@ def test_a_counter_rises_through_the_waves_that_a_panel_skips(fitted):
     rises = model.generate(series=300).groupby("id")[["wave", "age"]].diff().dropna()
     assert rises.age.mean() == pytest.approx(rises.wave.mean(), rel=0.1)
     assert rises.age.corr(rises.wave) > 0.8
+
+
+def log_of_orders(count=6000, seed=0):
+    """One shop. Orders have two rows on average, and come from 9 to 17."""
+    random = np.random.default_rng(seed)
+    days = pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(0, 200, count // 2), "D")
+    times = days + pd.to_timedelta(random.integers(9 * 3600, 17 * 3600, len(days)), "s")
+    table = pd.DataFrame({"time": times.repeat(random.geometric(0.5, len(times))).sort_values()})
+    return table.assign(amount=random.lognormal(2, 0.5, len(table)).round(2))
+
+
+def test_a_long_log_is_drawn_in_strands_that_leave_no_trace(fitted):
+    real = log_of_orders()
+    model = fitted(real, 150, time="time", events=True)
+    assert model.spec.census.forks
+    drawn, both = model.generate(), model.generate(samples=2, batch_size=1)
+    pd.testing.assert_frame_equal(drawn, both[both["sample"] == 0])
+    assert drawn.time.is_monotonic_increasing
+    assert drawn.time.dt.hour.between(9, 16).all()
+    assert (drawn.time.min(), drawn.time.max()) == (real.time.min(), real.time.max())
+    assert drawn.time.duplicated().mean() == pytest.approx(0.5, abs=0.05)
+    assert (drawn.time == drawn.time.max()).sum() < 20
+    weeks = drawn.resample("7D", on="time").size()[:-1]
+    assert weeks.to_numpy() == pytest.approx(len(real) * 7 / 200, rel=0.45)
+    assert len(drawn) == pytest.approx(len(real), rel=0.1)
+
+
+def test_a_log_whose_values_wander_is_drawn_in_one_strand():
+    trades = log_of_orders()
+    trades["amount"] = 100 + np.random.default_rng(0).normal(0, 0.1, len(trades)).cumsum()
+    assert not package.Table(trades, time="time", events=True).spec.census.forks
+
+
+def test_products_keep_their_prices_and_customers_their_favourites(fitted):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"customer": np.arange(400).repeat(20)})
+    table["day"] = np.sort(random.integers(0, 365, (400, 20))).ravel()
+    liked = random.integers(0, 150, (400, 3))[table.customer, random.integers(0, 3, len(table))]
+    liked[:3] = 150
+    prices = random.uniform(1, 90, 151).round(2)
+    table = table.assign(product=[f"P{n}" for n in liked], price=prices[liked])
+    table["weight"] = ((1 + liked % 2 * 9) * random.lognormal(0, 0.1, len(table))).round(1)
+    drawn = fitted(table, 300, time="day", id="customer", events=True).generate(series=300)
+    number = drawn["product"].str[1:].astype(int)
+    assert 150 not in set(number)
+    assert number.nunique() > 100
+    assert drawn.price.tolist() == prices[number].tolist()
+    assert ((drawn.weight > 4) == number % 2).mean() > 0.8
+    assert number.groupby(drawn.customer).nunique().mean() < 6

@@ -137,3 +137,16 @@ def test_other_columns_go_with_the_level_of_a_counter(fitted, workers):
     assert list(filled) == list(drawn)
     assert filled.age.tolist() == given.age.tolist()
     assert filled.age.corr(filled.pay) > 0.9
+
+
+def test_series_that_enter_later_have_the_level_of_their_time(fitted):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"person": np.arange(600).repeat(4), "year": np.tile(np.arange(4), 600)})
+    table["year"] += random.integers(2000, 2012, 600)[table.person]
+    table["pay"] = table.year - 2000 + random.normal(size=len(table))
+    model = fitted(table, time="year", id="person")
+    drawn = model.generate(series=500)
+    assert list(drawn) == ["sample", "person", "year", "pay"]
+    assert drawn.year.corr(drawn.pay) > 0.85
+    early, late = (model.generate(samples=200, start=year).pay.mean() for year in (2000, 2050))
+    assert (early, late) == pytest.approx((1.5, 12.5), abs=1)

@@ -35,7 +35,7 @@ class Dataset:
     def roles(self) -> Roles:
         """The table as the model may see it."""
         known = self.spec.columns + self.spec.covariates + self.spec.static
-        roles = with_starts(self.given, self.spec.rules)
+        roles = with_starts(self.given, self.spec.rules, self.spec.entry)
         return without_traces(roles, self.subsets == SUBSETS["train"], known)
 
     def holds_out(self, subset: Subset) -> bool:

@@ -7,10 +7,10 @@ from torch import Tensor
 from tsgen_lightning.batch import Turns
 from tsgen_lightning.encoding.census_fitting import reading_numbers
 from tsgen_lightning.encoding.column import numbers_of
-from tsgen_lightning.encoding.occasions import identities, occasions, waits_of
+from tsgen_lightning.encoding.occasions import history_of, identities, occasions, waits_of
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
-from tsgen_lightning.population.history import OF_TIME, PER_COLUMN, History
+from tsgen_lightning.population.history import OF_TIME, PER_COLUMN
 
 _CELLS, _LONGEST = 2**26, 20_000
 """The most inputs that are held, and rows of a series. No budget would get through more."""
@@ -35,21 +35,18 @@ class Readings:
         for place, marginal in enumerate(marginals[:-1]):
             bins[:, place] = marginal.bins(values[:, place])
         _, heads, counts = np.unique(self.series, return_index=True, return_counts=True)
-        history, last, repeats = (
-            History(len(heads), marginals),
-            0 * bins,
-            np.zeros(bins.shape, bool),
-        )
+        history, last, repeats = history_of(spec, len(heads)), 0 * bins, bins < 0
+        earlier = np.empty((len(rows), *history.earlier.shape[1:]), history.earlier.dtype)
         inputs = np.empty((len(rows), PER_COLUMN * len(spec.columns) + OF_TIME), np.float32)
         on = np.arange(len(heads))
         for turn in range(counts.max()):
             at = heads[on := on[counts[on] > turn]] + turn
             inputs[at], last[at] = history.inputs(on, age[at], self.left[at]), history.bins[on]
-            repeats[at] = values[at] == history.values[on]
+            repeats[at], earlier[at] = values[at] == history.values[on], history.earlier[on]
             history.add(on, age[at], values[at], bins[at], wait[at].clip(0))
         self.inputs = np.c_[inputs, occasions(spec, self.steps)]
         self.static = identities(spec, numbers_of(spec.static, seen.static, panel.source))
-        self.cells, self.wait = (last, bins, repeats), wait
+        self.cells, self.wait = (last, bins, repeats, earlier), wait
 
     def __len__(self) -> int:
         return len(self.steps)

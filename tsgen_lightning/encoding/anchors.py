@@ -73,7 +73,7 @@ class Anchors:
 
 def anchored_series(trained: np.ndarray, static: np.ndarray) -> np.ndarray:
     """Those of the `trained` series that become anchors."""
-    most = limits.STATIC_CATEGORIES if static.shape[1] else _MOST_ANONYMOUS
+    most = limits.MANY_CATEGORIES if static.shape[1] else _MOST_ANONYMOUS
     return trained[np.unique(np.linspace(0, len(trained) - 1, most).round().astype(int))]
 
 

@@ -12,6 +12,7 @@ from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.population.blanks import MOST_TERMS, Blanks, Setting, fit_blanks
 from tsgen_lightning.population.census import Census, fresh_ids
 from tsgen_lightning.population.cohort import Cohort, Members, fit_cohort
+from tsgen_lightning.population.history import STRAND, forgets
 from tsgen_lightning.population.marginal import Marginal, fit_marginal, of_labels
 from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.population.rhythm import Rhythm, fit_rhythm
@@ -22,6 +23,7 @@ SPARSE, _SCATTERED = 0.4, 0.1
 """A table is drawn cell by cell if this share of its cells is blank, and this share of the others
 begins a run of readings. Windows would then be mostly imputed."""
 _CELLS, _BINS = 2**23, 64
+_FEWEST_STRANDS = 8
 
 
 def period_of(roles: Roles, trained: np.ndarray) -> tuple[int, int]:
@@ -59,7 +61,11 @@ def fit_census(spec: SeriesSpec, given: Roles, seen: Roles, training: np.ndarray
     census = Census(cohort, fresh_ids(ids.astype("str")), usual, None, [])
     some = _some_series(given, rows, len(spec.columns) + min(spec.shape.static, MOST_TERMS) + 16)
     if spec.layout.events or _is_sparse(spec, given, some):
-        return replace(census, readings=_readings(spec, given, seen, rows))
+        series, numbers = panel.series[rows], reading_numbers(spec, given, seen, rows)
+        readings = _readings(spec, numbers, series, panel.steps[rows])
+        long = spec.layout.events and usual >= _FEWEST_STRANDS * STRAND
+        forks = long and forgets(readings[:-1], numbers, series)
+        return replace(census, readings=readings, forks=forks)
     return replace(census, blanks=_blanks(spec, given, seen, some))
 
 
@@ -75,7 +81,7 @@ def _cohort(spec: SeriesSpec, given: Roles, seen: Roles, trained: np.ndarray) ->
     # The rhythm of events has their days and weeks already.
     starts = rhythm.middle(starts[starts > period[0]])
     paces = {c.name: spec.axis.seconds or 0.0 for c in spec.static if c.stamps and regular}
-    paces |= {rule.start: rule.rate for rule in spec.rules_of(Counter)}
+    paces |= {rule.start: rule.rate for rule in spec.rules_of(Counter)} | {spec.entry: 1.0}
     return fit_cohort(
         Members.of(given.lives.T, static).take(trained),
         period,
@@ -110,9 +116,10 @@ def _is_sparse(spec: SeriesSpec, roles: Roles, rows: np.ndarray) -> bool:
     return bool(filled.mean() < 1 - SPARSE and runs > _SCATTERED * filled.sum())
 
 
-def _readings(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> list[Marginal]:
-    series, numbers = given.panel.series[rows], reading_numbers(spec, given, seen, rows)
-    waits = np.where(np.diff(series) == 0, np.diff(given.panel.steps[rows]), np.nan)
+def _readings(
+    spec: SeriesSpec, numbers: np.ndarray, series: np.ndarray, steps: np.ndarray
+) -> list[Marginal]:
+    waits = np.where(np.diff(series) == 0, np.diff(steps), np.nan)
     return [
         of_labels(len(c.labels)) if c.labels else fit_marginal(own, series, _BINS, spec.protected)
         for c, own in zip(spec.columns, numbers.T, strict=True)

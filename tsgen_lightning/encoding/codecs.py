@@ -154,6 +154,8 @@ class Category(Codec):
     """Whether an indicator is 1 when on, instead of 2."""
     drawn: bool = True
     """False if a rule settles the label, so that there is nothing to learn."""
+    numbered: bool = False
+    """Whether its one feature is the label's number, as for events with too many for indicators."""
 
     @property
     def has_large_mass(self) -> bool:
@@ -161,14 +163,18 @@ class Category(Codec):
 
     @property
     def width(self) -> int:
-        return (len(self.labels) - (len(self.labels) <= 2)) * self.drawn
+        return 1 if self.numbered else (len(self.labels) - (len(self.labels) <= 2)) * self.drawn
 
     def encode(self, values: np.ndarray) -> np.ndarray:
+        if self.numbered:
+            return values[..., None]
         numbers = np.arange(len(self.labels) - self.width, len(self.labels))
         indicators = (values[..., None] == numbers) * (2.0 - self.unit)
         return np.where(np.isnan(values)[..., None], np.nan, indicators)
 
     def decode(self, features: np.ndarray) -> np.ndarray:
+        if self.numbered:
+            return features[..., 0]
         if self.width > 2:
             return features.argmax(-1).astype(float)
         return (features > 1 - self.unit / 2).sum(-1).astype(float)

@@ -73,7 +73,7 @@ class ColumnFitter:
                 )
             fitted = self._inferred(cells, dated[0].numbers(cells, self.panel.source)[trained])
             return replace(fitted, stamps=dated[0].stamps)
-        column = _category(cells, limits.STATIC_CATEGORIES, 0)
+        column = _category(cells, limits.MANY_CATEGORIES, 0)
         if self.roles.protected and not column.labels:
             self.notes.append(f"{name} stays blank, since no {CROWD} series share a label.")
         if name not in self.panel.keys and len(column.labels or ()) == len(cells) > 2:
@@ -117,7 +117,7 @@ class ColumnFitter:
                 column.numbers(cells, panel.source), panel.axis, panel.steps, panel.series
             )
         else:
-            column = _category(cells, limits.CATEGORIES)
+            column = self._labels(cells)
             values = (
                 column.numbers(cells, panel.source)
                 if column.labels
@@ -145,6 +145,14 @@ class ColumnFitter:
         if not column.labels:
             column = self._numeric(cells, column, values, recoding)
         self.modelled.append(values[self.sample])
+        return column
+
+    def _labels(self, cells: pd.Series) -> Column:
+        if not self.panel.layout.events:
+            return _category(cells, limits.CATEGORIES)
+        column = _category(cells, limits.MANY_CATEGORIES)
+        if column.labels and len(column.labels) > limits.CATEGORIES:
+            return replace(column, codec=Category(column.labels, numbered=True))
         return column
 
     def _settled(self, cells: pd.Series, column: Column, labels: list[str] | None) -> Column:

@@ -28,7 +28,7 @@ from tsgen_lightning.encoding.roster import fit_roster
 from tsgen_lightning.encoding.rule_fitting import fit_rules
 from tsgen_lightning.encoding.sites import WINDOWS_PER_SITE
 from tsgen_lightning.encoding.spec import SeriesSpec
-from tsgen_lightning.encoding.starts import with_start, with_starts
+from tsgen_lightning.encoding.starts import entry_name, with_start, with_starts
 from tsgen_lightning.encoding.summaries import choose_statistics, measure
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
@@ -70,8 +70,8 @@ def fit_spec(
     first, last = period_of(roles, trained)
     copies = {c.name for c in columns if isinstance(c.codec, Fixed) and c.codec.original}
     rules = [with_start(r, given, trained, columns) for r in fitter.rules if r.column not in copies]
-    if any(rule not in fitter.rules for rule in rules):
-        given = with_starts(given, rules)
+    given = with_starts(given, rules, entry := entry_name(given, trained))
+    if given.static.shape != roles.static.shape:
         roles = without_traces(given, training, [])
     spec = SeriesSpec(
         window=window,
@@ -100,6 +100,7 @@ def fit_spec(
         holidays=roles.holidays,
         rules=rules,
         attributes=roles.attributes,
+        entry=entry,
         protected=roles.protected,
     )
     cells = window**2 * spec.shape.features

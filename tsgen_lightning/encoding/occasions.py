@@ -4,6 +4,7 @@ import numpy as np
 
 from tsgen_lightning.encoding.column import encode
 from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.population.history import History
 from tsgen_lightning.population.waits import Waits
 
 _PARTS = 8
@@ -23,6 +24,13 @@ def identities(spec: SeriesSpec, static: np.ndarray) -> np.ndarray:
     """(series, width), from static conditions in the user's units."""
     encoded = np.nan_to_num(encode(spec.static, static)).clip(-4, 4)
     return np.c_[encoded, np.isnan(static)].astype(np.float32)
+
+
+def history_of(spec: SeriesSpec, count: int) -> History:
+    """For so many series, before their first rows."""
+    assert spec.census is not None
+    labelled = [place for place, column in enumerate(spec.columns) if column.labels]
+    return History(count, spec.census.readings, labelled)
 
 
 def waits_of(spec: SeriesSpec) -> Waits:

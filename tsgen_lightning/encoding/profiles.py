@@ -9,10 +9,10 @@ last the residual's dynamics, which the network is told.
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
@@ -67,18 +67,20 @@ class Profiles:
     def normalised(self, features: np.ndarray, rows: Rows) -> None:
         """Replace the profiled features (row, feature) by their residuals."""
         assert rows.profiles is not None
-        ends = np.flatnonzero(np.diff(rows.profile, prepend=-1, append=-1))
+        # Many short paths may be those of a few series.
+        levels = rows.profiles[..., :QUANTILES].reshape(len(rows.profiles), -1)
+        kind = pd.factorize(pd.Series(map(np.ndarray.tobytes, levels)))[0][rows.profile]
+        order = kind.argsort(kind="stable")
+        alike = np.split(order, np.flatnonzero(np.diff(kind[order])) + 1)
         for place, (mean, scale) in enumerate(self._habits(rows)):
             feature = self.features[place]
             values, ties = (
                 features[:, feature].astype(float),
                 rows.uniform(f"ties {place}", rows.step),
             )
-            for begin, end in pairwise(ends):
-                quantiles = rows.profiles[rows.profile[begin], place, :QUANTILES]
-                values[begin:end] = self._scores(
-                    place, quantiles, values[begin:end], ties[begin:end]
-                )
+            for own in alike:
+                quantiles = rows.profiles[rows.profile[own[0]], place, :QUANTILES]
+                values[own] = self._scores(place, quantiles, values[own], ties[own])
             features[:, feature] = (values - mean) / scale
 
     def restored(self, features: np.ndarray, rows: Rows) -> None:

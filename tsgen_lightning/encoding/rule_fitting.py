@@ -22,11 +22,15 @@ def fit_rules(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> 
     series, steps = panel.series[rows], panel.steps[rows]
 
     def numbers(columns: list[Column], static: bool, chosen: Any) -> dict[str, np.ndarray]:
-        tables = [roles.static if static else roles.panel.frame for roles in (given, seen)]
-        return {
-            c.name: usable_numbers([c], tables[c.is_text][[c.name]].take(chosen), "")[:, 0]
-            for c in columns
-        }
+        real, shown = (roles.static if static else roles.panel.frame for roles in (given, seen))
+        found = {}
+        for c in columns:
+            cells = (shown if c.is_text else real)[[c.name]].take(chosen)
+            found[c.name] = usable_numbers([c], cells, "")[:, 0]
+            if c.labels and spec.protected:  # a label that stands in for a rare one keeps no rule
+                own = real[c.name].take(chosen)
+                found[c.name][(own.notna() & ~own.isin(c.labels)).to_numpy()] = np.nan
+        return found
 
     present, owner = np.unique(series, return_inverse=True)
     static = numbers(spec.static, True, present)

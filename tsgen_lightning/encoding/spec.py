@@ -96,6 +96,8 @@ class SeriesSpec:
     census: Census | None = None
     """None in format 1."""
     drifts: Drifts | None = None
+    entry: str = ""
+    """The static condition that is a series' first step, if any."""
 
     def __repr__(self) -> str:
         return f"SeriesSpec(window={self.window}, names={self.names})"
@@ -128,8 +130,8 @@ class SeriesSpec:
 
     @property
     def starts(self) -> list[str]:
-        """The static conditions that are the first readings of counters."""
-        return [rule.start for rule in self.rules_of(Counter) if rule.start]
+        """The static conditions that say how a series starts: its counters' readings, and when."""
+        return [*filter(None, [*(rule.start for rule in self.rules_of(Counter)), self.entry])]
 
     @property
     def stated(self) -> list[Column]:

@@ -1,7 +1,7 @@
-"""Where the counters of anonymous series start: an age, a tenure, a register.
+"""How anonymous series start: when, and with which readings of counters such as an age.
 
-The network sees only a counter's increments. Its start is therefore a further attribute, which is
-drawn with the others and is a condition of the other columns, but is not written.
+The network would see neither the date nor more of a counter than its increments. So these are
+further attributes, which are conditions of the columns but are not written.
 """
 
 from dataclasses import replace
@@ -16,13 +16,28 @@ from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.io.raw import free_name
 from tsgen_lightning.timeaxis.panel import Panel
 
+_STAGGERED = 0.25
+"""The deviation of the first steps, over the usual span, from which they tell series apart."""
+
+
+def entry_name(roles: Roles, trained: np.ndarray) -> str:
+    """For the first step, if it is to be a condition. Events are told each row's date instead."""
+    first, last = roles.lives[trained].T
+    staggered = first.std() > _STAGGERED * np.median(last - first)
+    if roles.named or roles.panel.layout.events or not staggered:
+        return ""
+    return _name_for(roles.panel.axis.name, roles)
+
+
+def _name_for(column: str, roles: Roles) -> str:
+    return free_name(f"{column}_at_start", [*roles.panel.keys, *roles.panel.frame, *roles.static])
+
 
 def with_start(rule: Rule, roles: Roles, trained: np.ndarray, columns: list[Column]) -> Rule:
     """The rule with a name for its start, if it is such a counter."""
     if roles.named or not isinstance(rule, Counter):
         return rule
-    taken = [*roles.panel.keys, *roles.panel.frame, *roles.static]
-    rule = replace(rule, start=free_name(f"{rule.column}_at_start", taken))
+    rule = replace(rule, start=_name_for(rule.column, roles))
     if rule.events:
         return rule
     steps, counts = np.unique(roles.lives[trained, 0], return_counts=True)
@@ -40,6 +55,8 @@ def starts_in(panel: Panel, rules: list[Rule]) -> pd.DataFrame:
     return starts
 
 
-def with_starts(roles: Roles, rules: list[Rule]) -> Roles:
+def with_starts(roles: Roles, rules: list[Rule], entry: str) -> Roles:
     starts = starts_in(roles.panel, rules)
+    if entry:
+        starts[entry] = roles.lives[:, 0].astype(float)
     return replace(roles, static=roles.static.join(starts)) if starts.shape[1] else roles

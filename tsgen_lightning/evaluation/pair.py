@@ -192,7 +192,7 @@ def _shared_columns(
             notes.append(f"{name!r} is blank in {blank[1]:.0%} of the synthetic rows.")
         if name not in left_out and isinstance(columns[0].dtype, pd.CategoricalDtype):
             labels = columns[0].cat.categories.union(columns[1].cat.categories)
-            if len(labels) > limits.CATEGORIES:
+            if len(labels) > limits.CATEGORIES and not real.layout.events:
                 left_out[name] = f"{len(labels):,} different labels"
             else:
                 categories[name] = list(labels)

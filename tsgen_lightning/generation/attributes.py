@@ -56,17 +56,20 @@ def drawn_members(
 
 def with_static(spec: SeriesSpec, request: Request, static: np.ndarray) -> Request:
     """The request with these static conditions (series, column), in the user's units."""
-    ids = request.series[request.id_columns]
-    cells = {
+    ids, static = request.series[request.id_columns], static.copy()
+    for column, cells in zip(spec.static, static.T, strict=True):
+        if column.name == spec.entry:
+            cells[:] = request.extents[:, 0].clip(column.least, column.most)
+    written = {
         column.name: column.holding(own).cells(own)
         for column, own in zip(spec.static, static.T, strict=True)
         if column.name not in ids
     }
-    rest = request.series.drop(columns=[*ids, *cells], errors="ignore")
+    rest = request.series.drop(columns=[*ids, *written], errors="ignore")
     encoded = np.nan_to_num(encode(spec.static, static))
     return replace(
         request,
-        series=pd.concat([ids, pd.DataFrame(cells, ids.index), rest], axis=1),
+        series=pd.concat([ids, pd.DataFrame(written, ids.index), rest], axis=1),
         static=np.c_[encoded, request.static[:, encoded.shape[1] :]],
     )
 

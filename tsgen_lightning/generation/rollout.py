@@ -74,15 +74,16 @@ class Rollout(Plan):
         window, gap = self.spec.window, bridge(self.spec.window)
         lengths, stride = self.request.segments.lengths[segment], anchor_stride(window)
         sketched = (lengths > window) | (self.sharing is not None)
-        repeated, onset = gap.start, gap.stop
+        repeated, ending = gap.start, self.spec.life is not None and self.spec.life.ends
         if self.is_chained:
-            repeated, onset, stride = self.spec.overlap, 0, window - self.spec.overlap
+            repeated, stride = self.spec.overlap, window - self.spec.overlap
+        repeated = window if ending else repeated
         path, done = np.arange(len(segment)), 0
         last = np.empty((len(path), 0, self.spec.shape.features), np.float32)
         while len(path):
             # Counted in this stretch: where its first anchor starts, and where each path ends.
             taken = last.shape[1]
-            first, ends = onset * (done > 0), lengths[path] - done + taken
+            first, ends = (taken + stride - window) * (done > 0), lengths[path] - done + taken
             needed = -(-(ends - first - window) // stride) + 1
             count = min(needed.clip(1).max(), max(_FEWEST_ANCHORS, self.batch_size // len(path)))
             rows = first + (count - 1) * stride + window
@@ -103,9 +104,21 @@ class Rollout(Plan):
                 splice(canvas, anchors, given)
                 bridges = Placed(on, start - gap.stop, start - gap.stop + gap.start, start)
                 canvas.draw(bridges.take(start > 0))
+            if ending:
+                self._close(canvas, ends, ends - (ends - first - window) % stride)
             yield path, done - taken, taken, np.nan_to_num(state, copy=False)
             done, going = done + rows - taken, ends > rows
             path, last = path[going], state[going, -repeated:]
+
+    def _close(self, canvas: Canvas, ends: np.ndarray, settled: np.ndarray) -> None:
+        """Draw the last rows of lives that end here again, from where they are `settled` by a whole
+        anchor, in a window that ends with them. No real window reaches beyond a life."""
+        window, rows = self.spec.window, np.arange(canvas.state.shape[1])
+        begins = np.maximum(settled, ends - window + self.spec.overlap)
+        on = np.flatnonzero((begins < ends) & (ends > window) & (ends <= len(rows)))
+        on = on[(ends - begins)[on].argsort(kind="stable")]
+        canvas.state[on] = np.where((rows >= begins[on, None])[..., None], np.nan, canvas.state[on])
+        canvas.draw(Placed(on, ends[on] - window, begins[on], ends[on]), alike=False)
 
     def _grow(
         self, sample: np.ndarray, segment: np.ndarray

@@ -58,6 +58,8 @@ class Census:
     readings: list[Marginal]
     """For events and for mostly blank tables, which are drawn cell by cell: that of each column
     and, last, of the waits. Otherwise empty."""
+    forks: bool = False
+    """Whether its events are long logs of short memory, whose stretches are drawn side by side."""
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Census":
@@ -67,4 +69,5 @@ class Census:
             stored["usual_rows"],
             stored["blanks"] and Blanks.from_dict(stored["blanks"]),
             [Marginal(**marginal) for marginal in stored["readings"]],
+            stored["forks"],
         )

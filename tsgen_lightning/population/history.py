@@ -1,10 +1,19 @@
 """What a series has shown so far, as the inputs from which its next row is predicted."""
 
+import copy
+
 import numpy as np
+import pandas as pd
 
 from tsgen_lightning.population.marginal import Marginal
 
 PER_COLUMN, OF_TIME = 9, 11
+STRAND = 256
+"""The rows of a long log that are drawn one after another, about."""
+LAGS = 24
+"""The last labels of a column that a series remembers."""
+_FORGOTTEN = 0.2
+"""A correlation."""
 _RECENT = 0.25
 """The weight of the newest reading, or row, in a moving average."""
 
@@ -12,7 +21,7 @@ _RECENT = 0.25
 class History:
     """Of several series side by side. Values are kept as the normal scores of their bins."""
 
-    def __init__(self, count: int, marginals: list[Marginal]) -> None:
+    def __init__(self, count: int, marginals: list[Marginal], labelled: list[int]) -> None:
         *self.columns, waits = marginals
         self.unit = max(1.0, float(np.interp(0.5, waits.shares, waits.values)))
         """A usual wait."""
@@ -20,6 +29,8 @@ class History:
         self.values = np.full(shape, np.nan)
         self.bins = np.full(shape, [len(marginal) for marginal in self.columns], int)
         """Of each column's last reading."""
+        self.labelled = labelled
+        self.earlier = self.bins[:, labelled, None].repeat(LAGS, 2).astype(np.int16)
         self.last, self.mean, self.recent, self.change, self.count, self.rate, self.seen_at = (
             np.zeros((7, *shape))
         )
@@ -44,6 +55,18 @@ class History:
         # Evidence that a series never pauses grows with every row.
         times.append(np.log((self.pauses[on] + 0.5) / (rows + 1)) / 2 + 1)
         return np.column_stack([*own, *times]).astype(np.float32)
+
+    def forked(self, sources: np.ndarray, later: np.ndarray, times: np.ndarray) -> "History":
+        """Copies of some series, as they might be so many steps `later`, with `times` the rows."""
+        other = copy.copy(self)
+        for name, state in vars(self).items():
+            if isinstance(state, np.ndarray):
+                setattr(other, name, state[sources])
+        other.seen_at += later[:, None]
+        other.count *= times[:, None]
+        other.rows *= times
+        other.pauses *= times
+        return other
 
     def add(
         self,
@@ -70,11 +93,24 @@ class History:
         )
         for state, new in pairs:
             state[on] = np.where(seen, new, state[on])
+        earlier = self.earlier[on]
+        moved = np.concatenate([bins[:, self.labelled, None], earlier[..., :-1]], 2)
+        self.earlier[on] = np.where(seen[:, self.labelled, None], moved, earlier)
         self.count[on], self.wait[on] = count, np.log1p(wait / self.unit)
         self.rows[on] += 1
         self.pauses[on] += wait > self.unit
         newest = np.maximum(1 / self.rows[on], _RECENT / 2)
         self.recent_wait[on] += newest * (self.wait[on] - self.recent_wait[on])
+
+
+def forgets(marginals: list[Marginal], numbers: np.ndarray, series: np.ndarray) -> bool:
+    """Whether readings (row, column) say little of those a quarter of a strand later."""
+    scores = pd.DataFrame({i: m.scores[m.bins(numbers[:, i])] for i, m in enumerate(marginals)})
+    if scores.empty:
+        return True
+    scores -= scores.groupby(series).transform("mean")
+    products = (scores * scores.groupby(series).shift(STRAND // 4)).mean()
+    return bool((products.abs() <= _FORGOTTEN * scores.var() + 1e-12).all())
 
 
 def scores_of(marginals: list[Marginal], bins: np.ndarray) -> np.ndarray:

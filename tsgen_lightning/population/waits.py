@@ -61,12 +61,12 @@ class Choices(NamedTuple):
     """In operational time."""
 
     def offsets(self) -> np.ndarray:
-        """Log odds to add to the network's. The last step shares those of its bin."""
+        """Log odds to add to the network's."""
         waits, left, widths = self.waits, self.left, np.diff(self.waits.edges)
-        bins, ending, _, landings = np.split(self.room, waits.to_end + np.arange(3), 1)
-        ending = (left > 0) * np.maximum(ending[:, 0], 1e-3) / widths[waits.bins(left)]
-        ending *= np.where(left < waits.edges[-1], 1, 1e-6)
-        odds = np.column_stack([bins / widths, ending, left == 0, landings > 0])
+        bins, _, _, landings = np.split(self.room, waits.to_end + np.arange(3), 1)
+        ending = (left > 0) * np.where(left < waits.edges[-1], 1, 1e-6)
+        landings = np.minimum(landings / (self.high - self.low)[:, waits.stop + 1 :].clip(1), 1)
+        odds = np.column_stack([bins / widths, ending, left == 0, landings])
         return np.where(odds > 0, np.log(odds.clip(1e-30)), NEVER).astype(np.float32)
 
     def evidence(self, wait: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.constraints import check_constraints
 from tsgen_lightning.encoding.rules.formula_search import find_formulas
 from tsgen_lightning.encoding.rules.formulas import Cells, Derivation
-from tsgen_lightning.encoding.rules.lookups import find_inapplicable
+from tsgen_lightning.encoding.rules.lookups import find_catalogue, find_inapplicable
 from tsgen_lightning.encoding.rules.order import Order, find_orders
 from tsgen_lightning.encoding.rules.rule import Rule
 from tsgen_lightning.encoding.rules.sums import find_sums
@@ -33,6 +33,10 @@ def rules_between(
     columns = covariates + values
     if len(columns + static) < 2 or not values:
         return []
+    free = {column.name for column in values} - {name for chain in declared for name in chain}
+    drawn = {column.name for column in values if column.codec.width} & free
+    catalogue = [r for r in find_catalogue(values, cells, drawn) if not r.is_ignored(ignored)]
+    free -= {rule.column for rule in catalogue}
     wanted = min(max(_CELLS // len(columns), _FEWEST_ROWS), 5 * _FEWEST_ROWS)
     stretch = np.arange(len(cells.begins)) // 100
     rows = np.flatnonzero(stretch * (5**0.5 - 1) / 2 % 1 < wanted / len(stretch))
@@ -54,8 +58,7 @@ def rules_between(
     sums = find_sums([flags[p] for p in summed], numbers[:, summed], given) if summed[1:] else []
     rules = [rule for rule in sums if not rule.is_ignored(ignored)]
 
-    free = {column.name for column in values} - {name for chain in declared for name in chain}
-    formulas = formulas_among(static + columns, cells, free, sums, ignored)
+    formulas = catalogue + formulas_among(static + columns, cells, free, sums, ignored)
     computed = {formula.column for formula in formulas}
     # A curve passes for a sum of its term and some others, if they are all coarse.
     curves = [set(formula.names) for formula in formulas]

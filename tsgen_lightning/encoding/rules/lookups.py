@@ -40,6 +40,29 @@ def find_lookups(columns: list[Column], cells: Cells, drawn: Collection[str]) ->
         yield from sorted(filter(None, found), key=lambda lookup: len(lookup.cuts))
 
 
+def find_catalogue(columns: list[Column], cells: Cells, drawn: Collection[str]) -> list[Lookup]:
+    """What follows from a column with too many labels for a search, as a price or a department
+    does from a product. `cells` must hold every label."""
+    found: dict[str, Lookup] = {}
+    for term in sorted(columns, key=lambda column: -len(column.labels or ())):
+        if (count := len(term.labels or ())) <= _MOST_PIECES or term.name in found:
+            continue
+        keys, terms = cells.columns[term.name], {lookup.terms[0] for lookup in found.values()}
+        for name in (c.name for c in columns if c.name in {*drawn} - {term.name, *terms, *found}):
+            values = pd.Series(cells.columns[name])
+            by_key = values.groupby(keys)
+            again = (by_key.transform("count") > 1) & values.notna()
+            if _changes(values[again].to_numpy()) < _FEWEST_CHANGES:
+                continue
+            table = by_key.quantile(0.5, interpolation="lower").reindex(range(count))
+            lookup = Lookup(
+                name, [term.name], [*map(float, range(1, count))], table.ffill().bfill().tolist()
+            )
+            if holds(values[again].to_numpy(), lookup.at(keys[again])):
+                found[name] = lookup
+    return [*found.values()]
+
+
 def _changes(values: np.ndarray) -> int:
     return int(np.count_nonzero(np.diff(values)))
 

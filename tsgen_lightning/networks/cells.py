@@ -1,0 +1,91 @@
+"""From a network's outputs to the odds of one reading, given that it is not blank."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tsgen_lightning.batch import Turns
+from tsgen_lightning.population.history import LAGS
+from tsgen_lightning.population.marginal import Marginal
+from tsgen_lightning.population.waits import NEVER
+
+_BUMPS = 8
+_TERMS, _EMBEDDING = 32, 16
+"""The most, for a column of labels."""
+
+
+class Cell(nn.Module):
+    """A column's outcomes are its bins and then a repeat of its last reading. Their log odds are
+    those of all readings, plus terms that the network weighs."""
+
+    prior: Tensor
+    scores: Tensor
+    sizes: list[int]
+    """Of its outputs. The first two are the log odds of a blank and of a repeat."""
+
+    def __init__(self, marginal: Marginal) -> None:
+        super().__init__()
+        arrays = {"prior": np.log(np.diff(marginal.borders).clip(1e-7)), "scores": marginal.scores}
+        for name, array in arrays.items():
+            self.register_buffer(name, torch.tensor(array, dtype=torch.float32), persistent=False)
+
+
+class NumberCell(Cell):
+    """The terms are smooth in the bin's score, and in its distance from the last reading's, from
+    the series' mean and from a score that the network aims at, as sharply as it likes."""
+
+    terms: Tensor
+    """(term, bin)"""
+    relative: Tensor
+    """(last bin, term, bin)"""
+
+    def __init__(self, marginal: Marginal) -> None:
+        super().__init__(marginal)
+        scores = self.scores
+        own, gap = scores[:-1], scores[:-1] - scores[:, None]
+        bumps = (-((own - torch.linspace(-2.5, 2.5, _BUMPS)[:, None]) ** 2) * 2).exp()
+        terms = torch.cat([bumps, own[None], own[None] ** 2 / 2])
+        near = [gap == 0, -gap.abs(), -(10 * gap.abs()).log1p(), gap.sign() / 2, -(gap**2) / 2]
+        relative = torch.stack(near, 1) * (torch.arange(len(scores)) < len(own))[:, None, None]
+        self.register_buffer("terms", terms, persistent=False)
+        self.register_buffer("relative", relative, persistent=False)
+        self.sizes = [2, len(terms), len(near), 1, 1, 1]
+
+    def forward(self, outputs: Tensor, turns: Turns, place: int, rows: Tensor) -> Tensor:
+        """The inputs begin with the columns' last scores, and then their means."""
+        flags, plain, near, usual, aim, sharpness = outputs.split(self.sizes, 1)
+        last, mean = turns.last[rows, place], turns.inputs[rows, turns.last.shape[1] + place]
+        odds = torch.addmm(self.prior, plain, self.terms)
+        odds = odds + (near[:, None] @ self.relative[last])[:, 0]
+        odds = odds - usual * (self.scores[:-1] - mean[:, None]).abs()
+        odds = odds - (sharpness.clamp(max=7) - 2).exp() * (self.scores[:-1] - aim).abs()
+        again = functional.pad(odds, (0, 1), value=NEVER).gather(1, last[:, None])
+        return torch.cat([odds, again + flags[:, 1:] - 2], 1)
+
+
+class LabelCell(Cell):
+    """The terms are learned, and each of the series' last labels has one more: customers come back
+    to their products. This is the column of labels with this `number`."""
+
+    def __init__(self, marginal: Marginal, number: int) -> None:
+        super().__init__(marginal)
+        count, self.number, self.width = len(marginal), number, min(len(marginal), _EMBEDDING)
+        terms = torch.eye(count) if count <= _TERMS else torch.randn(_TERMS, count) / _TERMS
+        self.terms = nn.Parameter(terms)
+        self.embedding = nn.Parameter(torch.randn(count + 1, self.width) / self.width**0.5)
+        self.sizes = [2, len(terms), LAGS]
+
+    def remembered(self, turns: Turns) -> Tensor:
+        """(row, 2 * width): the embedding of the last label, and the mean of the last ones'."""
+        earlier = turns.earlier[:, self.number].long()
+        usual = functional.embedding_bag(earlier, self.embedding, padding_idx=len(self.prior))
+        return torch.cat([self.embedding[earlier[:, 0]], usual], 1)
+
+    def forward(self, outputs: Tensor, turns: Turns, place: int, rows: Tensor) -> Tensor:
+        flags, plain, lagged = outputs.split(self.sizes, 1)
+        earlier = turns.earlier[rows, self.number].long()
+        odds = functional.pad(torch.addmm(self.prior, plain, self.terms), (0, 1), value=NEVER)
+        odds = odds.scatter_add(1, earlier, lagged * (earlier < len(self.prior)))
+        again = odds.gather(1, earlier[:, :1]) + flags[:, 1:]
+        return torch.cat([odds.scatter(1, earlier[:, :1], NEVER)[:, :-1], again], 1)
