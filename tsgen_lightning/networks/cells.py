@@ -13,6 +13,8 @@ from tsgen_lightning.population.waits import NEVER
 _BUMPS = 8
 _TERMS, _EMBEDDING = 32, 16
 """The most, for a column of labels."""
+_COPY = -4.0
+"""The log odds of copying an earlier label, before training."""
 
 
 class Cell(nn.Module):
@@ -65,8 +67,8 @@ class NumberCell(Cell):
 
 
 class LabelCell(Cell):
-    """The terms are learned, and each of the series' last labels has one more: customers come back
-    to their products. This is the column of labels with this `number`."""
+    """The terms are learned. Besides, each of the series' last labels may be copied, or avoided, as
+    customers come back to their products. This is the column of labels with this `number`."""
 
     def __init__(self, marginal: Marginal, number: int) -> None:
         super().__init__(marginal)
@@ -74,7 +76,7 @@ class LabelCell(Cell):
         terms = torch.eye(count) if count <= _TERMS else torch.randn(_TERMS, count) / _TERMS
         self.terms = nn.Parameter(terms)
         self.embedding = nn.Parameter(torch.randn(count + 1, self.width) / self.width**0.5)
-        self.sizes = [2, len(terms), LAGS]
+        self.sizes = [2, len(terms), 1, LAGS]
 
     def remembered(self, turns: Turns) -> Tensor:
         """(row, 2 * width): the embedding of the last label, and the mean of the last ones'."""
@@ -83,9 +85,13 @@ class LabelCell(Cell):
         return torch.cat([self.embedding[earlier[:, 0]], usual], 1)
 
     def forward(self, outputs: Tensor, turns: Turns, place: int, rows: Tensor) -> Tensor:
-        flags, plain, lagged = outputs.split(self.sizes, 1)
-        earlier = turns.earlier[rows, self.number].long()
+        flags, plain, known, lagged = outputs.split(self.sizes, 1)
+        earlier, count = turns.earlier[rows, self.number].long(), len(self.prior)
         odds = functional.pad(torch.addmm(self.prior, plain, self.terms), (0, 1), value=NEVER)
-        odds = odds.scatter_add(1, earlier, lagged * (earlier < len(self.prior)))
-        again = odds.gather(1, earlier[:, :1]) + flags[:, 1:]
-        return torch.cat([odds.scatter(1, earlier[:, :1], NEVER)[:, :-1], again], 1)
+        # Only the few labels that the series had change, however many there are.
+        same = earlier[:, :, None] == earlier[:, None]
+        copied = (lagged + _COPY)[:, None].where(same, NEVER).logsumexp(2)
+        own = torch.logaddexp(odds.gather(1, earlier) + known, copied).where(earlier < count, NEVER)
+        first = ~same.tril(-1).any(2) & (earlier != earlier[:, :1])
+        odds = odds.scatter(1, earlier.where(first, count), own).scatter(1, earlier[:, :1], NEVER)
+        return torch.cat([odds[:, :-1], own[:, :1] + flags[:, 1:]], 1)
