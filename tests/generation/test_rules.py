@@ -147,6 +147,12 @@ def test_an_order_between_columns_holds(seed):
         assert ((table.low <= table.mid) & (table.mid <= table.high)).all()
 
 
+def test_a_rare_flag_is_not_below_every_count():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"flag": random.random(15_000) < 0.006, "n": random.poisson(0.8, 15_000)})
+    assert not Table(frame.astype(int)).spec.rules
+
+
 @settings(derandomize=True, deadline=None, max_examples=60, phases=[Phase.generate])
 @given(seed=st.integers(0, 10**6), rows=st.sampled_from([10, 20, 40, 100, 400]), walk=st.booleans())
 def test_no_rule_is_found_by_chance(seed, rows, walk):

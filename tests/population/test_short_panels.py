@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 import tsgen_lightning as tsgen
 from tsgen_lightning.encoding.codecs import Continuous
+from tsgen_lightning.generation.plan import Plan
 
 MONTHS = pd.date_range("2015-01-01", periods=60, freq="MS")
 OPTIONS = {"time": "time", "id": "shop", "window": 12}
@@ -150,3 +151,24 @@ def test_series_that_enter_later_have_the_level_of_their_time(fitted):
     assert drawn.year.corr(drawn.pay) > 0.85
     early, late = (model.generate(samples=200, start=year).pay.mean() for year in (2000, 2050))
     assert (early, late) == pytest.approx((1.5, 12.5), abs=1)
+
+
+def test_the_last_rows_of_a_life_come_from_a_window_that_ends_with_it(fitted, monkeypatch):
+    random = np.random.default_rng(0)
+    lengths = random.integers(20, 60, 80)
+    table = pd.DataFrame({"unit": np.arange(80).repeat(lengths)})
+    left = table.groupby("unit").cumcount(ascending=False)
+    table = table.assign(cycle=table.groupby("unit").cumcount(), wear=3 * np.exp(-left / 5))
+    table["wear"] += random.normal(0, 0.2, len(table))
+    model = fitted(table, time="cycle", id="unit", window=12)
+    ends, draw = [], Plan.draw
+
+    def noted(plan, sample, segment, start, *rest):
+        ends.extend(start + 12)
+        return draw(plan, sample, segment, start, *rest)
+
+    monkeypatch.setattr(Plan, "draw", noted)
+    for length in (13, 30, 41, 95):
+        alone, together = (model.generate(length=length, batch_size=size) for size in (1, 64))
+        assert ends[-1] == length
+        pd.testing.assert_frame_equal(alone, together, atol=1e-3)

@@ -245,6 +245,16 @@ def width(columns: list[Column]) -> int:
     return sum(column.codec.width for column in columns)
 
 
+def duplicates(columns: list[Column]) -> list[tuple[int, int]]:
+    """The place of each duplicate column, and of the column that it repeats."""
+    names = [column.name for column in columns]
+    return [
+        (place, names.index(column.codec.original))
+        for place, column in enumerate(columns)
+        if isinstance(column.codec, Fixed) and column.codec.original is not None
+    ]
+
+
 def features_of_kind(columns: list[Column], kinds: type | tuple[type, ...]) -> np.ndarray:
     """(feature,): whether a codec of these kinds makes it."""
     found = np.array([isinstance(column.codec, kinds) for column in columns], bool)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsgen_lightning.encoding.column import Column, slices
+from tsgen_lightning.encoding.column import Column, duplicates, slices
 from tsgen_lightning.encoding.constraints import constrain, rounded_between
 from tsgen_lightning.encoding.episodes import continued
 from tsgen_lightning.encoding.interpolated import straightened
@@ -91,7 +91,7 @@ def lawful(
     """(row, column) as the model sees them, to rounded numbers that keep every bound and rule.
     `known` are the `given` cells as the model sees them."""
     numbers = _ruled(spec, values, features, rows, given, known)
-    for copy, source in spec.duplicates:
+    for copy, source in duplicates(spec.columns):
         blank = True if given is None else np.isnan(given[:, copy])
         numbers[:, copy] = np.where(blank, numbers[:, source], numbers[:, copy])
     return numbers

@@ -8,9 +8,9 @@ import numpy as np
 from tsgen_lightning import limits
 from tsgen_lightning.encoding.anchor_fitting import with_anchors
 from tsgen_lightning.encoding.census_fitting import fit_census, period_of
-from tsgen_lightning.encoding.codecs import Fixed
 from tsgen_lightning.encoding.column import (
     Column,
+    duplicates,
     encode,
     numbers_of,
     usable_numbers,
@@ -68,7 +68,7 @@ def fit_spec(
     _check_order(roles, fitter.notes)
     trained = roles.series_in(training)
     first, last = period_of(roles, trained)
-    copies = {c.name for c in columns if isinstance(c.codec, Fixed) and c.codec.original}
+    copies = {columns[copy].name for copy, _ in duplicates(columns)}
     rules = [with_start(r, given, trained, columns) for r in fitter.rules if r.column not in copies]
     given = with_starts(given, rules, entry := entry_name(given, trained))
     if given.static.shape != roles.static.shape:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tsgen_lightning.batch import Shape
 from tsgen_lightning.encoding.anchors import Anchors, level_by_stairs
-from tsgen_lightning.encoding.codecs import Angle, Continuous, Fixed
+from tsgen_lightning.encoding.codecs import Angle, Continuous
 from tsgen_lightning.encoding.column import Column, encode, features_of_kind, width
 from tsgen_lightning.encoding.drifts import Drifts
 from tsgen_lightning.encoding.episodes import Episodes
@@ -284,15 +284,6 @@ class SeriesSpec:
         """(row, shifted feature): the level that such a series had at each row's step."""
         levels = [level_by_stairs(*self.track(f"level {f}", rows), rows.step) for f in self.shifted]
         return np.array(levels, np.float32).reshape(-1, len(rows.step)).T
-
-    @property
-    def duplicates(self) -> list[tuple[int, int]]:
-        """Each duplicate column, with the column that it repeats."""
-        return [
-            (place, self.names.index(column.codec.original))
-            for place, column in enumerate(self.columns)
-            if isinstance(column.codec, Fixed) and column.codec.original is not None
-        ]
 
     def to_dict(self) -> dict[str, Any]:
         return as_plain({field.name: getattr(self, field.name) for field in fields(self)})

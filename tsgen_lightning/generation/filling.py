@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tsgen_lightning.encoding.column import Column, width, without_unusable
+from tsgen_lightning.encoding.column import Column, duplicates, width, without_unusable
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import LONGEST_EPISODE
 from tsgen_lightning.encoding.paths import calmed, profiles_of, restored
@@ -38,7 +38,7 @@ class Filling(Plan):
         super().__init__(model, table.request, sampling)
         spec, segments = self.spec, self.request.segments
         self.given, self.others = table.given, table.others
-        for copy, source in spec.duplicates:
+        for copy, source in duplicates(spec.columns):
             blank = np.isnan(self.given[:, source])
             self.given[blank, source] = self.given[blank, copy]
         self.columns = list(map(Column.holding, spec.columns, self.given.T))

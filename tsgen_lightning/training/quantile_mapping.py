@@ -133,7 +133,7 @@ class QuantileMapping(nn.Module):
         )
         pinned = smooth & self._alone & _clustered(real.values)
         # Where a sensor that some series lack is observed is no fair sample of what is drawn.
-        pinned |= real.observed.float().mean((0, 1)) < 0.9
+        pinned |= real.observed.sum((0, 1)) < 0.9 * real.observed.any(2).sum()
         self._fit_shapes(self._resized(drawn), real, self._alone & ~pinned & ~category)
         # The slope of a map of a price's level would stretch its steps.
         mapped = (smooth | ranked) & ~pinned

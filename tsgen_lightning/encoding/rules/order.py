@@ -11,6 +11,8 @@ _SCREENED, _NEIGHBOURS = 256, 8
 """Rows on which all pairs are tried, and the pairs of each column that are then tested in full."""
 _EVIDENCE = 15
 """How often the order would be broken in independent rows, were the columns unrelated."""
+_OF_CHANCE = 0.1
+"""The share of those rows that may break it. A column that is seldom above zero breaks few."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ def _is_ordered(lower: np.ndarray, upper: np.ndarray) -> bool:
     if (broken >= -close).sum() > len(broken) / 4:
         return False
     unrelated = 1 - np.searchsorted(np.sort(lower), upper, "right").mean() / len(room)
+    if len(broken) > _OF_CHANCE * unrelated * len(room):
+        return False
     ranks = pd.Series(room).rank().to_numpy()
     # Two slow columns may keep their order for years by chance, so rows count by their memory.
     memory = np.clip(1 - np.square(np.diff(ranks)).mean() / (2 * ranks.var()), 0, 1)

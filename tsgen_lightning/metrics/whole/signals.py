@@ -25,6 +25,8 @@ FEWEST_READINGS = 50
 """Of a column, in each table. Margins from fewer cannot be trusted."""
 _LABELS = 4
 """The commonest of a category's labels are each followed as an indicator."""
+_RARE = 0.05
+"""A label's share, below which it may be off by more of itself, up to nearly a half."""
 _LAGS = 24
 """Up to which a level must stray like a random walk, for its changes to be scored instead."""
 _AMOUNT = 4
@@ -134,6 +136,8 @@ class Signals:
         self.is_amount = bool(values.min() >= 0 and self.mean < _AMOUNT * self.deviation)
         self.unit = min(self.mean, self.deviation) if self.is_amount else self.deviation
         """What a gap in a mean is measured against."""
+        if kind == "code" and self.is_amount:
+            self.unit = max(self.unit, min(_RARE, 3 * self.mean))
 
     @property
     def is_scorable(self) -> bool:
