@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from rich.console import Console
 
 import tsgen_lightning as package
 from tsgen_lightning.evaluation.sampled_whole import pair_with_stand_in
@@ -102,7 +103,9 @@ def test_a_column_of_names_comes_back_blank(fitted, patients):
 def test_a_name_that_protection_blanks_is_no_fault(patients):
     table = patients(40).assign(name=lambda table: "N" + table.patient)
     data = package.Table(table, time="time", id="patient", window=8)
-    assert any("name stays blank" in note for note in data._fitted[1])
+    printed = Console(width=200, record=True)
+    printed.print(data.summary())
+    assert "name stays blank" in printed.export_text()
     tables = pair_with_stand_in(data.dataset, table.assign(name=None)).tables
     real, generated = without_rare_labels([tables.real, tables.generated])
     assert (

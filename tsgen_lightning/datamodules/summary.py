@@ -1,6 +1,7 @@
 """What was understood of a table, as `fit` prints it before training."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from rich.console import Group
@@ -79,10 +80,8 @@ def summarise(data: Dataset, notes: list[str], split: Split) -> Group:
             table.add_row(*map(Text, (column.name, shown, kind, extent, missing)))
     rules = [f"Rule {rule.kind}:{rule.column}: {rule.describe()}" for rule in spec.rules]
     rules += ["To turn a rule off, name it in --data.ignore_rules."] * bool(rules)
-    notes = [
-        f"Note: {note}"
-        for note in [*_episodes(spec), *_near_attributes(roles), *_shared(roles), *notes]
-    ]
+    found = _episodes(spec), _near_attributes(roles), _shared(roles), _hidden(data.given, spec)
+    notes = [f"Note: {note}" for note in chain(*found, notes)]
     return Group(*map(Text, lines), table, *map(Text, rules + notes))
 
 
@@ -137,6 +136,18 @@ def _near_attributes(roles: Roles) -> Iterator[str]:
                 f"{values[row]} to {values[row + 1]} at {panel.where(cells.index[row + 1])}. "
                 "If that is a typo, correct it."
             )
+
+
+def _hidden(given: Roles, spec: SeriesSpec) -> Iterator[str]:
+    for columns, table in (spec.stated, given.static), (spec.columns, given.panel.frame):
+        for column in columns if spec.protected else ():
+            name, cells = column.name, table[column.name].dropna()
+            if cells.dtype != "category" or column.stamps:
+                continue
+            if not column.labels:
+                yield f"{name} stays blank, since no {CROWD} series share a label."
+            elif (share := 1 - cells.isin(column.labels).mean()) > _SLIPS:
+                yield f"{share:.0%} of {name} are labels of too few series, which become others."
 
 
 def _shared(roles: Roles) -> Iterator[str]:

@@ -20,7 +20,7 @@ from tsgen_lightning.encoding.rules.zeros import find_zero_hours
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.raw import counted
-from tsgen_lightning.population.protection import CROWD, without_own_repeats
+from tsgen_lightning.population.protection import without_own_repeats
 
 _KNOT_ROWS = 500_000
 """The most that are searched for the knots of an interpolated column."""
@@ -74,8 +74,6 @@ class ColumnFitter:
             fitted = self._inferred(cells, dated[0].numbers(cells, self.panel.source)[trained])
             return replace(fitted, stamps=dated[0].stamps)
         column = _category(cells, limits.MANY_CATEGORIES, 0)
-        if self.roles.protected and not column.labels:
-            self.notes.append(f"{name} stays blank, since no {CROWD} series share a label.")
         if name not in self.panel.keys and len(column.labels or ()) == len(cells) > 2:
             self.notes.append(
                 f"{name} has another label for every series, so no new series can be generated. "

@@ -75,7 +75,7 @@ class Autoregression(nn.Module):
 
     def _row(self, told: Tensor, turns: Turns) -> Tensor:
         """What is `told` of each cell (row, 4, column), and the embeddings of the labels."""
-        labels = (cell.embedding[turns.bins[:, place]] for place, cell in self.labels.items())
+        labels = (cell.embedded(turns.bins[:, place]) for place, cell in self.labels.items())
         return torch.cat([told.flatten(1), *labels], 1)
 
     def outputs(self, turns: Turns, kept: Tensor | float = 1.0) -> Tensor:

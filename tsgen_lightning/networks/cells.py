@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tsgen_lightning.batch import Turns
-from tsgen_lightning.population.history import LAGS
+from tsgen_lightning.population.history import LAST_LABELS
 from tsgen_lightning.population.marginal import Marginal
 from tsgen_lightning.population.waits import NEVER
 
@@ -76,13 +76,16 @@ class LabelCell(Cell):
         terms = torch.eye(count) if count <= _TERMS else torch.randn(_TERMS, count) / _TERMS
         self.terms = nn.Parameter(terms)
         self.embedding = nn.Parameter(torch.randn(count + 1, self.width) / self.width**0.5)
-        self.sizes = [2, len(terms), 1, LAGS]
+        self.sizes = [2, len(terms), 1, LAST_LABELS]
+
+    def embedded(self, bins: Tensor) -> Tensor:
+        return functional.embedding(bins, self.embedding)
 
     def remembered(self, turns: Turns) -> Tensor:
         """(row, 2 * width): the embedding of the last label, and the mean of the last ones'."""
         earlier = turns.earlier[:, self.number].long()
         usual = functional.embedding_bag(earlier, self.embedding, padding_idx=len(self.prior))
-        return torch.cat([self.embedding[earlier[:, 0]], usual], 1)
+        return torch.cat([self.embedded(earlier[:, 0]), usual], 1)
 
     def forward(self, outputs: Tensor, turns: Turns, place: int, rows: Tensor) -> Tensor:
         flags, plain, known, lagged = outputs.split(self.sizes, 1)

@@ -10,8 +10,8 @@ from tsgen_lightning.population.marginal import Marginal
 PER_COLUMN, OF_TIME = 9, 11
 STRAND = 256
 """The rows of a long log that are drawn one after another, about."""
-LAGS = 24
-"""The last labels of a column that a series remembers."""
+LAST_LABELS = 24
+"""Of a column, which a series remembers."""
 _FORGOTTEN = 0.2
 """A correlation."""
 _RECENT = 0.25
@@ -30,7 +30,7 @@ class History:
         self.bins = np.full(shape, [len(marginal) for marginal in self.columns], int)
         """Of each column's last reading."""
         self.labelled = labelled
-        self.earlier = self.bins[:, labelled, None].repeat(LAGS, 2).astype(np.int16)
+        self.earlier = self.bins[:, labelled, None].repeat(LAST_LABELS, 2).astype(np.int16)
         self.last, self.mean, self.recent, self.change, self.count, self.rate, self.seen_at = (
             np.zeros((7, *shape))
         )
