@@ -94,8 +94,10 @@ def test_counters_start_where_the_attributes_and_the_date_put_them(fitted):
     table["year"] += table.groupby("person").cumcount()
     table["age"] = table.year - table.born + random.uniform(0, 0.5, len(table)).round(2)
     table["saved"] += pd.Series(random.uniform(0, 2, len(table))).groupby(table.person).cumsum()
-    drawn = fitted(table, time="year", id="person").generate(series=500)
-    first = drawn.groupby("person").first()
+    model = fitted(table, time="year", id="person")
+    later = model.generate(pd.DataFrame({"born": [1960]}), start=2015, length=1, samples=20)
+    assert later.age.to_numpy() == pytest.approx(55, abs=2.5)
+    first = model.generate(series=500).groupby("person").first()
     assert (first.age - (first.year - first.born)).abs().quantile(0.9) < 1.5
     assert first.saved.std() == pytest.approx(who.saved.std(), rel=0.2)
 

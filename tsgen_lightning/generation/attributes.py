@@ -30,16 +30,22 @@ def member_keys(seed: int, ids: pd.Series | None, count: int) -> Tensor:
 
 
 def drawn_members(
-    spec: SeriesSpec, given: Members, keys: Tensor, ids: pd.Series | None, blanks: bool
+    spec: SeriesSpec,
+    given: Members,
+    keys: Tensor,
+    ids: pd.Series | None,
+    blanks: bool,
+    at: np.ndarray | None = None,
 ) -> Members:
-    """A series whose id is in the roster has its own attributes."""
+    """A series whose id is in the roster has its own attributes. Ages and dates are those `at`
+    these steps, or else at the series' own starts."""
     if spec.census is None:
         return given
     own = np.full(len(keys), -1)
     if spec.roster is not None and ids is not None:
         own = places_among(ids.astype(str), spec.roster.ids)
     members = spec.census.cohort.drawn(given, keys, blanks)
-    static = members.static
+    static = members.static if at is None else spec.census.cohort.static_at(members, at)
     for column, cells in zip(spec.static, static.T, strict=True):
         grain = column.stamps.get("grain")
         cells[:] = (
@@ -81,5 +87,6 @@ def with_attributes(spec: SeriesSpec, request: Request, seed: int) -> Request:
     ids = None if request.id_name is None else request.series[request.id_name]
     keys = member_keys(seed, ids, len(static))
     unknown = np.full(len(static), np.nan)
-    members = drawn_members(spec, Members(unknown, unknown, static), keys, ids, blanks=False)
+    given = Members(unknown, unknown, static)
+    members = drawn_members(spec, given, keys, ids, blanks=False, at=request.extents[:, 0])
     return with_static(spec, request, members.static)

@@ -105,7 +105,8 @@ class Newcomers(Plan):
         # Any stretch of a life may be asked of the request's own series, and tells nothing of it.
         stretch = wanted.count is None and wanted.last and not spec.layout.events
         asked = Members.of(np.where(stretch or wanted.period, np.nan, lives), given.static)
-        members = drawn_members(spec, asked, keys, ids, self.sampling.blanks)
+        at = first if stretch else None
+        members = drawn_members(spec, asked, keys, ids, self.sampling.blanks, at)
         if wanted.period and spec.census and (wanted.first or wanted.last):
             members = spec.census.cohort.moved(members, lives[0], lives[1])
         extents = np.column_stack(lives if stretch else members[:2]).astype(np.int64)

@@ -85,7 +85,11 @@ class Cohort:
             self.rhythm.steps(begin + scale * (self.rhythm.middle(own) - old[0]))
             for own in members[:2]
         ]
-        return Members.of(lives, members.static + self._since(lives[0] - members.first))
+        return Members.of(lives, self.static_at(members, lives[0]))
+
+    def static_at(self, members: Members, first: np.ndarray) -> np.ndarray:
+        """Their static columns, had they begun at these steps."""
+        return members.static + self._since(first - members.first)
 
     def has_blanks(self, column: int) -> bool:
         return any(row[-1] for row in self.trees[2 + column].counts if row)
