@@ -31,15 +31,16 @@ def per_series(panel: Panel, names: list[str]) -> pd.DataFrame:
 
 def find_attributes(panel: Panel, names: list[str]) -> list[str]:
     """The columns that differ between series, but repeat one value in each. A reading that most
-    series have only once, among their other rows, is none."""
-    found, several = [], np.bincount(panel.series) > 1
+    series have only once, or in few of their rows, is none."""
+    found, several = [], (sizes := np.bincount(panel.series)) > 1
     for name in names if len(panel.keys) > 1 else ():
         cells = panel.frame[name]
         series, codes = panel.series[seen := cells.notna().to_numpy()], cells[seen].array
         if ((np.diff(series) == 0) & np.asarray(codes[1:] != codes[:-1], bool)).any():
             continue
         counts = np.bincount(series, minlength=len(several))[several]
-        if (counts > 1).sum() > (counts == 1).sum() and (cells.nunique() > 1 or not counts.all()):
+        filled = (counts > 1) & (2 * counts >= sizes[several])
+        if 2 * filled.sum() > (counts > 0).sum() and (cells.nunique() > 1 or not counts.all()):
             found.append(name)
     return found
 

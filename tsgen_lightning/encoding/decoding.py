@@ -9,6 +9,7 @@ from tsgen_lightning.encoding.constraints import constrain, rounded_between
 from tsgen_lightning.encoding.episodes import continued
 from tsgen_lightning.encoding.interpolated import straightened
 from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.rules.balances import Balance
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.rules.formulas import Derivation, derive, with_numerators
 from tsgen_lightning.encoding.rules.order import Order
@@ -146,7 +147,7 @@ def _ruled(
         values[:, place] = rounded_between(column, values[:, place], column.low, high)
     _put_extremes(draft, extremes)
     for rule in spec.rules:
-        if not isinstance(rule, Sum | Order | Derivation):
+        if not isinstance(rule, Sum | Order | Derivation | Balance):
             rule.apply(draft)
 
     for place in recoded:
@@ -165,6 +166,10 @@ def _ruled(
         draft.fixed[:, summed] = values[:, summed]
         constrain(columns, order, values, draft.fixed, rigid)
     derive(formulas, columns, values, free, begins)
+    for balance in spec.rules_of(Balance):
+        balance.apply(draft)
+        free[:, [*map(draft.place, balance.names)]] = False
+        derive(formulas, columns, values, free, begins)
     return values[:, : len(spec.columns)]
 
 

@@ -6,10 +6,18 @@ from typing import Any
 import numpy as np
 
 from tsgen_lightning.encoding.column import Column, usable_numbers
+from tsgen_lightning.encoding.rules.balances import find_balances
 from tsgen_lightning.encoding.rules.between import formulas_among, rules_between
-from tsgen_lightning.encoding.rules.formulas import Cells, Piecewise, Product
+from tsgen_lightning.encoding.rules.formulas import (
+    Cells,
+    Derivation,
+    Piecewise,
+    Product,
+    Transformed,
+)
 from tsgen_lightning.encoding.rules.lookups import MOST_COLUMNS
-from tsgen_lightning.encoding.rules.rule import Rule
+from tsgen_lightning.encoding.rules.rule import Recoding, Rule
+from tsgen_lightning.encoding.rules.sums import Sum
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.population.protection import CROWD, owners
@@ -42,6 +50,7 @@ def fit_rules(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> 
     rules = rules_between(
         spec.columns, spec.covariates, terms, Cells(cells, begins), given.order, given.ignored
     )
+    rules = _with_balances(spec, rules, Cells(cells, begins), given.ignored)
     shuffled = np.random.default_rng(0).permutation(len(present))
     each = Cells({name: own[shuffled] for name, own in static.items()}, shuffled >= 0)
     drawn = set(static) - set(panel.keys)
@@ -50,6 +59,25 @@ def fit_rules(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> 
         return rules
     tables = {False: (Cells(cells, begins), series), True: (each, present[shuffled])}
     return [kept for rule in rules if (kept := _as_common(rule, *tables[rule.column in static]))]
+
+
+def _with_balances(
+    spec: SeriesSpec, rules: list[Rule], cells: Cells, ignored: list[str]
+) -> list[Rule]:
+    """A formula for the change of a column is left to do the job, but not among events, whose
+    levels are drawn too coarsely for that."""
+    events = spec.layout.events
+    changes = [r for r in rules if events and isinstance(r, Transformed) and r.form == "change"]
+    bound = {name for rule in rules if isinstance(rule, Sum) for name in rule.names}
+    bound |= {r.column for r in rules if isinstance(r, Derivation) and r not in changes}
+    bound |= {rule.column for rule in spec.rules_of(Recoding)}
+    columns = [c for c in spec.covariates + spec.columns if c.labels or c.name not in bound]
+    found: list[Rule] = []
+    for rule in find_balances(columns, cells, spec.names, events):
+        if not rule.is_ignored(ignored) and not any({*rule.names} & {*r.names} for r in found):
+            found.append(rule)
+    replaced = [r for r in changes if any({*r.names} <= {*other.names} for other in found)]
+    return [rule for rule in rules if rule not in replaced] + found
 
 
 def _as_common(rule: Rule, cells: Cells, series: np.ndarray) -> Rule | None:

@@ -19,6 +19,7 @@ from tsgen_lightning.encoding.linear import LinearMean
 from tsgen_lightning.encoding.profiles import Profiles
 from tsgen_lightning.encoding.roster import Roster
 from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.rules.balances import Balance
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.rules.rule import Recoding, Rule
 from tsgen_lightning.encoding.steady_cycles import waves
@@ -271,6 +272,11 @@ class SeriesSpec:
 
     def rules_of(self, kind: type[_Kind]) -> list[_Kind]:
         return [rule for rule in self.rules if isinstance(rule, kind)]
+
+    @property
+    def running(self) -> list[int]:
+        """The columns that go on from their value in the row before."""
+        return [self.names.index(r.column) for r in self.rules if isinstance(r, Counter | Balance)]
 
     def track(self, name: str, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Steps and levels (row, knot) of the real series that each row's path follows."""

@@ -11,6 +11,7 @@ from tsgen_lightning.encoding.life_profiles import LifeProfiles
 from tsgen_lightning.encoding.linear import LinearMean
 from tsgen_lightning.encoding.profiles import Profiles
 from tsgen_lightning.encoding.roster import Roster
+from tsgen_lightning.encoding.rules.balances import Balance
 from tsgen_lightning.encoding.rules.clock import FromTime, SecondTime
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.rules.formulas import Lookup, Product, Transformed
@@ -24,7 +25,7 @@ from tsgen_lightning.population.census import Census
 from tsgen_lightning.population.life import Life
 from tsgen_lightning.timeaxis.axis import TimeAxis
 
-_KINDS = Counter, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order
+_KINDS = Counter, Balance, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order
 _RULES = {kind.__name__: kind for kind in (*_KINDS, Product, Transformed, Lookup, Inapplicable)}
 _OPTIONAL = {
     "episodes": Episodes,

@@ -11,7 +11,6 @@ from tsgen_lightning.encoding.column import Column, duplicates, width, without_u
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import LONGEST_EPISODE
 from tsgen_lightning.encoding.paths import calmed, profiles_of, restored
-from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.generation.canvas import Canvas, Placed
 from tsgen_lightning.generation.course import Course
@@ -113,8 +112,8 @@ class Filling(Plan):
 
         numbers_at = self._completed(replace(canvas, on_drawn=on_drawn), written)
         advance(0 if windows else written.size)
-        # A counter must see both ends of a gap, however long.
-        reach = written.size if spec.rules_of(Counter) else LONGEST_EPISODE * spec.window
+        # A counter or a balance must see both ends of a gap, however long.
+        reach = written.size if spec.running else LONGEST_EPISODE * spec.window
         for places, inner in self._blocks(written.size, reach):
             numbers = numbers_at(places)[inner]
             on, position = written.locate(places[inner])

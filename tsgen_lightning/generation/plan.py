@@ -15,7 +15,6 @@ from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
 from tsgen_lightning.encoding.paths import habitual, profiles_of, told, with_profiles
 from tsgen_lightning.encoding.rows import Rows
-from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.rules.formulas import Derivation
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.errors import InputError, InputWarning
@@ -197,7 +196,7 @@ class Plan:
         cells = spec.window * (spec.shape.features + spec.shape.dynamic)
         block = max(1, BLOCK_CELLS // cells) * spec.window
         block = max(block, least)
-        back = spec.rules_of(Counter) or any(rule.looks_back for rule in spec.rules_of(Derivation))
+        back = spec.running or any(rule.looks_back for rule in spec.rules_of(Derivation))
         reach = max([*(period for period, _ in spec.knots), bool(back), least])
         margin = -(-reach // spec.window) * spec.window
         for begin in range(0, size, block):

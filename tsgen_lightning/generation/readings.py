@@ -13,6 +13,7 @@ from tsgen_lightning.encoding.column import encode, numbers_of
 from tsgen_lightning.encoding.decoding import lawful
 from tsgen_lightning.encoding.occasions import history_of, identities, occasions, waits_of
 from tsgen_lightning.encoding.rows import Rows
+from tsgen_lightning.encoding.rules.balances import Balance
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.generation.frames import frame_of
@@ -64,8 +65,9 @@ class ReadingPlan(Plan):
         advance(int(request.segments.lengths[segment].sum()))
         sample, segment, blank = sample[path], segment[path], np.isnan(values)
         if spec.columns:
-            counters = [rule.column for rule in spec.rules_of(Counter)]
-            usual = [column.mean * (column.name not in counters) for column in spec.columns]
+            added = [rule.column for rule in spec.rules_of(Counter)]
+            added += [name for rule in spec.rules_of(Balance) for name in rule.flows]
+            usual = [column.mean * (column.name not in added) for column in spec.columns]
             values = np.where(blank, usual, values)
             steps, series = (
                 self.steps_at(segment, position, sample),
@@ -140,12 +142,18 @@ def _row(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw into `turns`. Gives the `values` that follow the last ones, and the choice of wait."""
     assert spec.census is not None
-    slots = network.in_turn(turns)
+    slots, before = network.in_turn(turns), values.copy()
     for place, (column, marginal) in enumerate(
         zip(spec.columns, spec.census.readings, strict=False)
     ):
         fresh = column.rounded(_cell(network, next(slots), turns, place, marginal, uniform[place]))
         values[:, place] = np.where(turns.repeats[:, place], values[:, place], fresh)
+    for rule in spec.rules_of(Balance):
+        column = spec.columns[place := spec.names.index(rule.column)]
+        level = before[:, place] + rule.change(dict(zip(spec.names, values.T, strict=True)))
+        level = column.rounded(level.clip(column.low, column.high))
+        values[:, place] = np.where(np.isnan(level + values[:, place]), values[:, place], level)
+        turns.bins[:, place] = torch.from_numpy(spec.census.readings[place].bins(values[:, place]))
     odds = network.wait_odds(next(slots), turns)
     return values, chosen(odds.softmax(1).numpy(), uniform[-1, :, 0])
 

@@ -14,7 +14,6 @@ from tsgen_lightning.batch import anchor_stride, bridge
 from tsgen_lightning.encoding.column import numbers_of, width
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.paths import restored
-from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.generation.blanking import Blanking
 from tsgen_lightning.generation.canvas import Canvas, Placed
 from tsgen_lightning.generation.course import Course
@@ -153,7 +152,7 @@ class Rollout(Plan):
         carried: np.ndarray | None,
         blanking: Blanking | None,
     ) -> tuple[pd.DataFrame, np.ndarray]:
-        """The rows that are `kept`, and the last of them, from which the next counters go on."""
+        """The rows that are `kept`, and the last of them, from which running totals go on."""
         spec, request, segments = self.spec, self.request, self.request.segments
         series, summaries = segments.series[segment], None
         if spec.summaries and (segments.lengths == spec.window).all():
@@ -162,10 +161,9 @@ class Rollout(Plan):
         if spec.shifted:
             drawn = drawn.copy()
             drawn[:, spec.shifted] += spec.dated_levels(rows)
-        counters = [spec.names.index(rule.column) for rule in spec.rules_of(Counter)]
-        if counters and carried is not None:
+        if spec.running and carried is not None:
             given = np.full((len(drawn), len(spec.columns)), np.nan)
-            given[kept.start - 1, counters] = carried[counters]
+            given[kept.start - 1, spec.running] = carried[spec.running]
         numbers = decode(spec, drawn, rows, given, summaries)
         carried = numbers[kept][-1]
         blank = None if blanking is None else blanking(numbers, rows, kept)

@@ -10,7 +10,7 @@ from tsgen_lightning.population.history import LAST_LABELS
 from tsgen_lightning.population.marginal import Marginal
 from tsgen_lightning.population.waits import NEVER
 
-_BUMPS = 8
+_BUMPS, _MASSES = 8, 16
 _TERMS, _EMBEDDING = 32, 16
 """The most, for a column of labels."""
 _COPY = -4.0
@@ -35,7 +35,8 @@ class Cell(nn.Module):
 
 class NumberCell(Cell):
     """The terms are smooth in the bin's score, and in its distance from the last reading's, from
-    the series' mean and from a score that the network aims at, as sharply as it likes."""
+    the series' mean and from a score that the network aims at, as sharply as it likes. The
+    commonest values that fill a bin alone, such as round amounts, have a term each."""
 
     terms: Tensor
     """(term, bin)"""
@@ -47,7 +48,10 @@ class NumberCell(Cell):
         scores = self.scores
         own, gap = scores[:-1], scores[:-1] - scores[:, None]
         bumps = (-((own - torch.linspace(-2.5, 2.5, _BUMPS)[:, None]) ** 2) * 2).exp()
-        terms = torch.cat([bumps, own[None], own[None] ** 2 / 2])
+        bins = np.arange(len(own))
+        alone = marginal.drawn(bins, np.array(0.01)) == marginal.drawn(bins, np.array(0.99))
+        masses = torch.eye(len(own))[alone][self.prior[alone].argsort(descending=True, stable=True)]
+        terms = torch.cat([bumps, own[None], own[None] ** 2 / 2, masses[:_MASSES]])
         near = [gap == 0, -gap.abs(), -(10 * gap.abs()).log1p(), gap.sign() / 2, -(gap**2) / 2]
         relative = torch.stack(near, 1) * (torch.arange(len(scores)) < len(own))[:, None, None]
         self.register_buffer("terms", terms, persistent=False)

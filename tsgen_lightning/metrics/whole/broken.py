@@ -5,7 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from tsgen_lightning.encoding.codecs import Category
+from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.inference import infer_column
+from tsgen_lightning.encoding.rules.balances import Balance, find_balances
 from tsgen_lightning.encoding.rules.between import rules_between
 from tsgen_lightning.encoding.rules.counters import find_counter
 from tsgen_lightning.encoding.rules.formulas import Cells, Derivation
@@ -65,6 +68,10 @@ def _rules(study: Study) -> Iterator[tuple[str, str, Breaks, float]]:
     units = {column.name: column.unit for column in columns}
     begins = _cells(real).begins | ~np.roll(rows, 1)
     cells = Cells(dict(zip(names, numbers.T, strict=True)), begins[rows])
+    labelled = [Column(name, Category(labels)) for name, labels in real.categories.items()]
+    signed = cells._replace(columns={name: own[rows] for name, own in real.columns.items()})
+    for balance in find_balances(columns + labelled, signed, names, real.events):
+        yield balance.column, balance.describe(), partial(_uncomputed, balance, units), ENTRY_ERRORS
     for rule in rules_between(columns, [], [], cells, [], ()):
         if isinstance(rule, Derivation):
             yield rule.column, rule.describe(), partial(_uncomputed, rule, units), ENTRY_ERRORS
@@ -96,7 +103,9 @@ def _cells(records: Records) -> Cells:
     return Cells(records.columns, begins)
 
 
-def _uncomputed(rule: Derivation, units: dict[str, float], records: Records) -> np.ndarray:
+def _uncomputed(
+    rule: Derivation | Balance, units: dict[str, float], records: Records
+) -> np.ndarray:
     return rule.breaks(_cells(records), units)
 
 
