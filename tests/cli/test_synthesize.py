@@ -120,7 +120,9 @@ def test_a_column_that_all_series_share_stays_so(tmp_path):
     random = np.random.default_rng(0)
     days = pd.DataFrame({"day": pd.date_range("2020", periods=60), "rate": random.normal(size=60)})
     frame = pd.DataFrame({"shop": range(25)}).merge(days.round({"rate": 2}), "cross")
-    frame = frame.assign(weekday=frame.day.dt.weekday, sold=random.normal(50 * frame.rate).round(1))
+    frame = frame.assign(
+        weekday=frame.day.dt.day_of_week, sold=random.normal(50 * frame.rate).round(1)
+    )
     options = {"time": "day", "id": "shop", "max_steps": 1, "metrics": ["mdd"], "quiet": True}
     for _ in ("fitted", "resumed"):
         drawn = synthesize(frame, run=tmp_path, **options)

@@ -162,7 +162,9 @@ def test_a_count_of_series_must_be_positive(ward_model):
 def test_new_series_begin_in_the_real_seasons_weekdays_and_hours():
     random = np.random.default_rng(0)
     hours = pd.date_range("2000", "2020", freq="h")
-    hours = hours[hours.month.isin([7, 8, 9]) & (hours.weekday < 5) & hours.hour.isin(range(8, 17))]
+    hours = hours[
+        hours.month.isin([7, 8, 9]) & (hours.day_of_week < 5) & hours.hour.isin(range(8, 17))
+    ]
     frame = pd.DataFrame({"id": np.arange(800).repeat(10), "x": random.normal(size=8000)})
     frame["time"] = random.choice(hours, 800).repeat(10) + np.tile(np.arange(10), 800).astype(
         "m8[h]"
@@ -170,6 +172,6 @@ def test_new_series_begin_in_the_real_seasons_weekdays_and_hours():
     model = Diffusion(Table(frame, time="time", id="id").spec)
     starts = model.generate(series=500).groupby("id").time.first().dt
     assert starts.month.isin([7, 8, 9]).mean() > 0.9
-    assert (starts.weekday < 5).mean() > 0.98
+    assert (starts.day_of_week < 5).mean() > 0.98
     assert starts.hour.between(8, 16).mean() > 0.98
     assert starts.year.nunique() == 20

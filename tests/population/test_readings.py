@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import tsgen_lightning as package
+from tsgen_lightning.population.history import PER_COLUMN
 
 
 @pytest.fixture(scope="module")
@@ -158,7 +159,7 @@ def log_of_orders(count=6000, seed=0):
 
 def test_a_long_log_is_drawn_in_strands_that_leave_no_trace(fitted):
     real = log_of_orders()
-    model = fitted(real, 150, time="time", events=True)
+    model = fitted(real, 100, time="time", events=True)
     assert model.spec.census.forks
     drawn, both = model.generate(), model.generate(samples=2, batch_size=1)
     pd.testing.assert_frame_equal(drawn, both[both["sample"] == 0])
@@ -194,3 +195,14 @@ def test_products_keep_their_prices_and_customers_their_favourites(fitted):
     assert drawn.price.tolist() == prices[number].tolist()
     assert ((drawn.weight > 4) == number % 2).mean() > 0.8
     assert number.groupby(drawn.customer).nunique().mean() < 6
+
+
+def test_training_sees_all_of_a_long_log():
+    table = log_of_orders(30_000)
+    readings = package.Table(table, time="time", events=True, split="none").dataset.readings(
+        "train"
+    )
+    taught = readings.steps[readings.taught]
+    assert np.histogram(taught, 10, (0, readings.steps[-1]))[0].min() > 0.08 * len(table)
+    rows = readings.inputs[readings.taught, PER_COLUMN + 6]
+    assert rows == pytest.approx(np.log1p(readings.taught) - 1, abs=1e-4)
