@@ -96,9 +96,11 @@ class LabelCell(Cell):
         earlier, count = turns.earlier[rows, self.number].long(), len(self.prior)
         odds = functional.pad(torch.addmm(self.prior, plain, self.terms), (0, 1), value=NEVER)
         # Only the few labels that the series had change, however many there are.
-        same = earlier[:, :, None] == earlier[:, None]
-        copied = (lagged + _COPY)[:, None].where(same, NEVER).logsumexp(2)
+        lags = torch.arange(LAST_LABELS).to(odds).expand_as(earlier)
+        none, chances = torch.zeros_like(odds), (lagged + _COPY).clamp(-30, 30).exp()
+        copied = none.scatter_add(1, earlier, chances).gather(1, earlier).log()
         own = torch.logaddexp(odds.gather(1, earlier) + known, copied).where(earlier < count, NEVER)
-        first = ~same.tril(-1).any(2) & (earlier != earlier[:, :1])
+        newest = none.scatter_reduce(1, earlier, lags, "amin", include_self=False)
+        first = (newest.gather(1, earlier) == lags) & (lags > 0)
         odds = odds.scatter(1, earlier.where(first, count), own).scatter(1, earlier[:, :1], NEVER)
         return torch.cat([odds[:, :-1], own[:, :1] + flags[:, 1:]], 1)
