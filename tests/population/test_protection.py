@@ -113,3 +113,17 @@ def test_a_name_that_protection_blanks_is_no_fault(patients):
         == list(generated.attributes)
         == list(tables.real.attributes.drop(columns="name"))
     )
+
+
+@pytest.mark.parametrize("products", [12, 150])
+def test_a_looked_up_value_needs_a_crowd_of_its_own(products):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"customer": np.arange(400).repeat(20)})
+    table["day"] = np.sort(random.integers(0, 365, (400, 20))).ravel()
+    bought, prices = random.integers(0, products, len(table)), random.uniform(1, 90, products)
+    table = table.assign(product=[f"P{n}" for n in bought], price=prices.round(2)[bought])
+    quoted = np.flatnonzero(bought == 7)
+    table.loc[quoted, "price"] = np.where(quoted == quoted[0], 43.21, np.nan)
+    spec = package.Table(table, time="day", id="customer", events=True, split="none").spec
+    assert "price follows from product" in [rule.describe() for rule in spec.rules]
+    assert 43.21 not in numbers_in(spec.to_dict())

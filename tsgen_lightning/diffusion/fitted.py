@@ -14,6 +14,7 @@ from tsgen_lightning.diffusion.blocks import Blocks
 from tsgen_lightning.diffusion.eigenbasis import Axes, Eigenbasis, Prior
 from tsgen_lightning.diffusion.masks import USUAL_MASKS
 from tsgen_lightning.diffusion.noise import Noise
+from tsgen_lightning.memory import recalled
 
 CACHE_CELLS = 2**24
 """Window² times features, summed over the masks whose posteriors are kept, roughly."""
@@ -86,13 +87,10 @@ class Fitted(Noise, Prior):
     def _axes(self, mask: Tensor) -> Axes:
         """The most recently used are kept. Training takes its masks in turn, so with room for one
         too few it would compute each anew."""
+
+        @torch.inference_mode(False)
+        def make() -> Axes:
+            return Axes.of([blocks.posterior(mask.clone()) for blocks in self.kinds], self.power)
+
         key = (mask.numpy().tobytes(), self.reach.device)
-        found = self._kept.pop(key, None)
-        if found is None:
-            with torch.inference_mode(False):
-                posteriors = [blocks.posterior(mask.clone()) for blocks in self.kinds]
-                found = Axes.of(posteriors, self.power)
-        self._kept[key] = found
-        if len(self._kept) > self.patterns + USUAL_MASKS:
-            del self._kept[next(iter(self._kept))]
-        return found
+        return recalled(self._kept, key, make, self.patterns + USUAL_MASKS)

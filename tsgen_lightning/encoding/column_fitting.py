@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning import limits
-from tsgen_lightning.encoding.codecs import Category, Fixed
+from tsgen_lightning.encoding.codecs import Category, Fixed, QuantileTransform
 from tsgen_lightning.encoding.column import Column, as_timestamps
 from tsgen_lightning.encoding.error_codes import find_error_codes
 from tsgen_lightning.encoding.extremes import are_predicted, find_extremes
@@ -20,7 +20,7 @@ from tsgen_lightning.encoding.rules.zeros import find_zero_hours
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.io.raw import counted
-from tsgen_lightning.population.protection import without_own_repeats
+from tsgen_lightning.population.protection import off_rare_values, without_own_repeats
 
 _KNOT_ROWS = 500_000
 """The most that are searched for the knots of an interpolated column."""
@@ -197,6 +197,9 @@ class ColumnFitter:
                 fitted = replace(
                     infer(recorded=values[panel.steps % knots[0] == knots[1]]), knots=knots
                 )
+        if self.roles.protected and isinstance(codec := fitted.codec, QuantileTransform):
+            moved = off_rare_values(codec.knots, values, panel.series)
+            fitted = replace(fitted, codec=replace(codec, knots=moved))
         if name in self.extremes and not fitted.codec.width:
             decimals, multiple = find_precision(np.unique([*self.extremes[name], fitted.least]))
             fitted = replace(fitted, decimals=decimals, multiple=multiple)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tsgen_lightning.encoding.column import Column, usable_numbers
 from tsgen_lightning.encoding.rules.balances import find_balances
@@ -11,6 +12,7 @@ from tsgen_lightning.encoding.rules.between import formulas_among, rules_between
 from tsgen_lightning.encoding.rules.formulas import (
     Cells,
     Derivation,
+    Lookup,
     Piecewise,
     Product,
     Transformed,
@@ -84,8 +86,14 @@ def _as_common(rule: Rule, cells: Cells, series: np.ndarray) -> Rule | None:
     """With no real value in it that fewer than a crowd of series have."""
     if isinstance(rule, Piecewise):
         seen = ~np.isnan(keys := cells.columns[rule.terms[0]])
-        if owners(rule.piece(keys[seen]), series[seen], len(rule.values)).min() < CROWD:
+        pieces, count = rule.piece(keys[seen]), len(rule.values)
+        if owners(pieces, series[seen], count).min() < CROWD:
             return None
+    if isinstance(rule, Lookup):  # a crowd may have the key, and yet leave the value blank
+        held = cells.columns[rule.column][seen] == np.take(rule.values, pieces)
+        common = owners(pieces[held], series[seen][held], count) >= CROWD
+        values = pd.Series(rule.values).where(common).ffill().bfill()
+        return replace(rule, values=values.tolist()) if common.any() else None
     if isinstance(rule, Product):
         bare = replace(rule, otherwise=None)
         rows = np.isnan(bare.of(cells)) & (cells.columns[rule.column] == rule.otherwise)

@@ -174,15 +174,16 @@ def without_rare_labels(tables: list[Records]) -> list[Records]:
         name: [*np.where(common[name], labels, RARE).tolist(), RARE]
         for name, labels in real.categories.items()
     }
+    counts = {name: cells.value_counts() for name, cells in real.attributes.items()}
     for table in tables:
         columns, attributes = dict(table.columns), table.attributes.copy()
         for name, kept in common.items():
             rare = np.isin(columns[name], np.flatnonzero(~kept))
             columns[name] = np.where(rare, len(kept), columns[name])
         for name, cells in table.attributes.select_dtypes(exclude="number").items():
-            known = cells.map(real.attributes[name].value_counts()) >= CROWD
+            known = cells.map(counts[name]) >= CROWD
             attributes[name] = cells.where(known | cells.isna(), RARE)
-            if not (real.attributes[name].value_counts() >= CROWD).any():
+            if not (counts[name] >= CROWD).any():
                 del attributes[name]
         merged.append(replace(table, columns=columns, attributes=attributes, categories=categories))
     return merged

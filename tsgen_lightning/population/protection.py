@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from tsgen_lightning.seeding import seed_of
+
 CROWD = 5
 """The fewest series that anything stored or shown may rest on, as in statistical offices."""
 _NEAR = 0.2
@@ -71,12 +73,26 @@ def within(cells: pd.Series, series: np.ndarray, low: float, high: float, clip: 
 
 def without_own_repeats(values: np.ndarray, series: np.ndarray) -> np.ndarray:
     """A value that no crowd has is kept once, so that it cannot pass for a point mass."""
-    seen = np.flatnonzero(~np.isnan(values))
-    codes, distinct = pd.factorize(values[seen])
-    rare = owners(codes, series[seen], len(distinct))[codes] < CROWD
-    values = values.copy()
-    values[seen[rare & pd.Index(codes).duplicated()]] = np.nan
-    return values
+    distinct, rare = _distinct(values, series)
+    return np.where(np.isin(values, distinct[rare]) & pd.Index(values).duplicated(), np.nan, values)
+
+
+def off_rare_values(knots: list[float], values: np.ndarray, series: np.ndarray) -> list[float]:
+    """A knot that is a value of no crowd moves part of the way to the nearest other value, in
+    either direction. The random numbers follow from all values, so nobody else can repeat them."""
+    distinct, rare = _distinct(values, series)
+    gaps = np.diff(distinct, prepend=distinct[0], append=distinct[-1])
+    places = np.searchsorted(distinct, knots)
+    random = np.random.default_rng(seed_of(distinct.tobytes().hex()))
+    shares = random.uniform(0.1, 0.45, len(knots)) * random.choice([-1, 1], len(knots))
+    return (knots + shares * (rare * np.minimum(gaps[:-1], gaps[1:]))[places]).tolist()
+
+
+def _distinct(values: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """In order, and whether each is rare."""
+    seen = ~np.isnan(values)
+    codes, distinct = pd.factorize(values[seen], sort=True)
+    return distinct, owners(codes, series[seen], len(distinct)) < CROWD
 
 
 def crowd_means(rows: np.ndarray) -> np.ndarray:

@@ -5,10 +5,13 @@ draws that window exactly as it would draw one alone. But the noise of two windo
 and since the sampler is deterministic, so are the windows.
 """
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from tsgen_lightning.memory import recalled
 from tsgen_lightning.seeding import keyed_normals, subkeys
 from tsgen_lightning.series.levels import BAND_OF_LEVEL, SlowLevels
 from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, level_correlation, superpose
@@ -84,9 +87,10 @@ class Sketcher:
         changes = np.flatnonzero((known[1:] != known[:-1]).any((1, 2))) + 1
         levels = keyed_normals(keys, len(self._levels))[:, None] * self._levels
         parts = (torch.from_numpy(sketch) + levels).tensor_split(changes.tolist())
-        whitened = []
+        whitened, most = [], max(4, _KEPT_CELLS // self._precision.numel())
         for begin, part in zip([0, *changes], parts, strict=True):
-            matrix, level, across = self._whitening_for(known[begin])
+            make = partial(self._whitening_for, known[begin])
+            matrix, level, across = recalled(self._whitening, known[begin].tobytes(), make, most)
             white = torch.einsum("fst,wtf->wsf", matrix, part)
             whitened.append(white + ((white * level).sum(1) @ across)[:, None] * level)
         return torch.cat(whitened).float()
@@ -94,18 +98,13 @@ class Sketcher:
     def _whitening_for(self, known: np.ndarray) -> tuple[Tensor, ...]:
         """The matrices (feature, time, time). Blended levels correlate the features' noise in one
         direction (time, feature), so that follows, and what must be added to undo it."""
-        if (found := self._whitening.pop(key := known.tobytes(), None)) is None:
-            unknown = torch.from_numpy(~known.T).double()
-            rows = self._precision * unknown[:, :, None]
-            among = rows * unknown[:, None] + torch.diag_embed(1 - unknown)
-            matrix = _inverse_root(among) @ rows
-            sizes, identity = matrix.sum(2).norm(dim=1), torch.eye(len(matrix))
-            across = _inverse_root(identity + self._blended * sizes * sizes[:, None], _LEAST)
-            found = matrix, matrix.sum(2).T / sizes.clamp(min=1e-12), across - identity
-        self._whitening[key] = found
-        if len(self._whitening) > max(4, _KEPT_CELLS // found[0].numel()):
-            del self._whitening[next(iter(self._whitening))]
-        return found
+        unknown = torch.from_numpy(~known.T).double()
+        rows = self._precision * unknown[:, :, None]
+        among = rows * unknown[:, None] + torch.diag_embed(1 - unknown)
+        matrix = _inverse_root(among) @ rows
+        sizes, identity = matrix.sum(2).norm(dim=1), torch.eye(len(matrix))
+        across = _inverse_root(identity + self._blended * sizes * sizes[:, None], _LEAST)
+        return matrix, matrix.sum(2).T / sizes.clamp(min=1e-12), across - identity
 
 
 def _inverse_root(matrix: Tensor, least: float = 0.0) -> Tensor:

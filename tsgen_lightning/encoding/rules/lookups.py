@@ -50,17 +50,21 @@ def find_catalogue(columns: list[Column], cells: Cells, drawn: Collection[str]) 
         keys, terms = cells.columns[term.name], {lookup.terms[0] for lookup in found.values()}
         for name in (c.name for c in columns if c.name in {*drawn} - {term.name, *terms, *found}):
             values = pd.Series(cells.columns[name])
-            by_key = values.groupby(keys)
-            again = (by_key.transform("count") > 1) & values.notna()
+            again = (values.groupby(keys).transform("count") > 1) & values.notna()
             if _changes(values[again].to_numpy()) < _FEWEST_CHANGES:
                 continue
-            table = by_key.quantile(0.5, interpolation="lower").reindex(range(count))
+            table = _usual(values, keys).reindex(range(count))
             lookup = Lookup(
                 name, [term.name], [*map(float, range(1, count))], table.ffill().bfill().tolist()
             )
             if holds(values[again].to_numpy(), lookup.at(keys[again])):
                 found[name] = lookup
     return [*found.values()]
+
+
+def _usual(values: pd.Series, keys: np.ndarray) -> pd.Series:
+    """By key: the median, as one of the values."""
+    return values.groupby(keys).quantile(0.5, interpolation="lower")
 
 
 def _changes(values: np.ndarray) -> int:
@@ -72,8 +76,7 @@ def _lookup(name: str, values: np.ndarray, term: Column, keys: np.ndarray) -> Lo
     values, keys = values[seen], keys[seen]
     if _changes(values) < _FEWEST_CHANGES:
         return None
-    by_key = pd.Series(values).groupby(keys)
-    table, sizes = by_key.quantile(0.5, interpolation="lower"), by_key.size().to_numpy()
+    table, sizes = _usual(pd.Series(values), keys), np.unique(keys, return_counts=True)[1]
     own = table.to_numpy()
     if len(own) > _MOST_PIECES:  # a lone row between two that agree is an entry error
         lone = (sizes == 1) & (np.roll(own, 1) == np.roll(own, -1)) & (own != np.roll(own, 1))
