@@ -194,6 +194,22 @@ def test_names_flags_and_dates_follow_the_time_beyond_the_training_months():
         assert (table[list(expected)] == expected).all(axis=None)
 
 
+@pytest.mark.parametrize("zone", ["America/Chicago", "Australia/Sydney", "Asia/Kolkata"])
+def test_local_columns_beside_utc_follow_the_local_clock(zone):
+    def columns(time):
+        local = time.tz_convert(zone).tz_localize(None)
+        return pd.DataFrame({"time": time, "local": local, "day": local.day, "hour": local.hour})
+
+    table = columns(pd.date_range("2021-02-01", periods=3000, freq="h", tz="UTC"))
+    table = pd.concat([table.assign(site=site) for site in "abcde"], ignore_index=True)
+    table["x"] = np.random.default_rng(0).normal(size=len(table))
+    model = untrained(table, time="time", id="site", static=["site"])
+    assert model.spec.shape.features == 1
+    drawn = model.generate(pd.DataFrame({"site": ["a"]}), start="2023-03-05", length=900)
+    expected = columns(pd.DatetimeIndex(drawn.time))
+    assert (drawn[list(expected)] == expected).all(axis=None)
+
+
 def test_a_second_timestamp_moves_with_the_rows_time(case, tsgen):
     real, model = case("peak_time", "day")
     for table in model.generate(start="2030-06-01", length=99), model.fill(real, horizon=30):

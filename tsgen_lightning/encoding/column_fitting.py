@@ -55,8 +55,9 @@ class ColumnFitter:
         self.modelled: list[np.ndarray] = []
         """Each value column in the sample, as the network sees it."""
         self._predictors: set[str] = set()
+        self._some = some = sample[:: 1 + len(sample) // 100_000]
         self._fields = TimeFields(
-            self.panel.axis, self.panel.steps[sample[:: 1 + len(sample) // 100_000]]
+            self.panel.axis, self.panel.steps[some], self.panel.frame.take(some)
         )
 
     def static(self, cells: pd.Series, trained: np.ndarray) -> Column:
@@ -123,8 +124,7 @@ class ColumnFitter:
             )
         values[~self.searched] = np.nan
 
-        some = self.sample[:: 1 + len(self.sample) // 100_000]
-        timed = self._fields.find(name, values[some], column.labels)
+        timed = self._fields.find(name, values[self._some], column.labels)
         if timed and self._keeps(timed[0], first=True):
             self.modelled.append(values[self.sample])
             return self._settled(cells, column, timed[1])

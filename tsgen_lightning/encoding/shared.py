@@ -29,6 +29,10 @@ def find_shared(panel: Panel, names: list[str]) -> list[str]:
         return []
     if not (found := [n for n in same_in_all(panel, names) if _is_news(panel, panel.frame[n])]):
         return []
+    once = panel.frame[found].groupby(panel.steps).first()
+    fields = TimeFields(panel.axis, once.index.to_numpy(), once)
+    if not (found := [name for name in found if not _is_timed(fields, once[name])]):
+        return []
     steps = Segments.covering(panel.series, panel.steps, np.inf)[0].size
     return found * bool(panel.frame[names].count().mean() >= (1 - SPARSE) * steps)
 
@@ -38,8 +42,10 @@ def _is_news(panel: Panel, cells: pd.Series) -> bool:
     once = by_step.first().dropna()
     if by_step.count().median() < CROWD or once.nunique() < 2:
         return False
-    labels = [*once.cat.categories] if once.dtype == "category" else None
-    if labels and as_timestamps(once, panel.axis.zone):
-        return False
-    values = (once.cat.codes if labels else once).to_numpy(float)
-    return TimeFields(panel.axis, once.index.to_numpy()).find("", values, labels) is None
+    return once.dtype != "category" or not as_timestamps(once, panel.axis.zone)
+
+
+def _is_timed(fields: TimeFields, cells: pd.Series) -> bool:
+    labels = [*cells.cat.categories] if cells.dtype == "category" else None
+    numbers = cells.cat.codes.where(cells.notna()) if labels else cells
+    return fields.find("", numbers.to_numpy(float, na_value=np.nan), labels) is not None

@@ -2,7 +2,8 @@
 
 import calendar
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Draft, Recoding, R
 from tsgen_lightning.timeaxis import dates
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.calendar import distinct_steps
-from tsgen_lightning.timeaxis.dates import SECOND
+from tsgen_lightning.timeaxis.dates import DAY, HOUR, SECOND
+from tsgen_lightning.timeaxis.zones import zone_showing
 
 _FIELDS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
     "year": lambda times: times.year,
@@ -41,9 +43,12 @@ _FOLLOWS = 0.25
 """A timestamp moves with the row's if their difference varies by less than this share of it."""
 
 
-def time_field(name: str, axis: TimeAxis, steps: np.ndarray) -> np.ndarray:
+def time_field(name: str, axis: TimeAxis, steps: np.ndarray, zone: str | None = None) -> np.ndarray:
+    """On the clock of the `zone`, or else of the axis."""
     distinct, places = distinct_steps(steps)
-    return np.asarray(_FIELDS[name](pd.DatetimeIndex(axis.times(distinct))), np.int64)[places]
+    times = pd.DatetimeIndex(axis.times(distinct))
+    times = dates.as_index(dates.to_wall(times.asi8, zone)) if zone else times
+    return np.asarray(_FIELDS[name](times), np.int64)[places]
 
 
 @dataclass(frozen=True)
@@ -55,15 +60,23 @@ class FromTime(Rule):
     offset: float
     keys: list[int]
     values: list[float]
+    zone: str | None = None
+    """Of the clock that it follows, if that is not the table's."""
 
     def describe(self) -> str:
-        return f"{self.column} follows from the {self.source}"
+        return f"{self.column} follows from the {self.source}" + f" in {self.zone}" * bool(
+            self.zone
+        )
 
     def apply(self, draft: Draft) -> None:
-        found = time_field(self.source, draft.axis, draft.rows.step)
-        if self.keys:  # a key that training never had takes the one before
-            found = np.take(self.values, np.searchsorted(self.keys, found, "right") - 1)
-        draft.settle(self.column, found + self.offset)
+        fields = time_field(self.source, draft.axis, draft.rows.step, self.zone)
+        draft.settle(self.column, self.at(fields))
+
+    def at(self, fields: np.ndarray) -> np.ndarray:
+        """A key that training never had takes the one before."""
+        if self.keys:
+            fields = np.take(self.values, np.searchsorted(self.keys, fields, "right") - 1)
+        return fields + self.offset
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,8 @@ class SecondTime(Recoding):
 
     kind = "time"
     zoned: bool
+    zone: str | None = None
+    """If it is the same moment on another clock."""
 
     def describe(self) -> str:
         return f"{self.column} moves with the row's time"
@@ -89,7 +104,9 @@ class SecondTime(Recoding):
 
     def _seconds(self, axis: TimeAxis, step: np.ndarray) -> np.ndarray:
         instants = axis.values(step)
-        return (instants if self.zoned else dates.to_wall(instants, axis.zone)) / SECOND
+        return (
+            instants if self.zoned else dates.to_wall(instants, self.zone or axis.zone)
+        ) / SECOND
 
 
 def find_second_time(
@@ -106,28 +123,62 @@ def find_second_time(
         ]
         if spreads[0] < least * spreads[1]:
             best, least = (column, rule), spreads[0] / spreads[1]
+    if best and not best[1].zoned:
+        moments = best[0].numbers(cells, "")
+        varies = np.nanstd(best[1].modelled(moments, axis, steps, steps)) > 0
+        zone = _other_zone(axis, steps, moments % (DAY // SECOND), SECOND) if varies else None
+        best = best[0], replace(best[1], zone=zone)
     return best
+
+
+def _other_zone(axis: TimeAxis, steps: np.ndarray, clock: np.ndarray, unit: int) -> str | None:
+    """In which the time of day is `clock`, unless it is that on the axis' own clock too."""
+    instants = axis.values(steps)
+    own = dates.to_wall(instants, axis.zone) % DAY // unit == clock
+    return None if own[~np.isnan(clock)].all() else zone_showing(instants, clock, unit)
 
 
 _Found = tuple[FromTime, list[str] | None] | None
 
 
 class TimeFields:
-    """Searches columns of the rows at these `steps` for functions of the time."""
+    """Searches columns of the rows at these `steps` for functions of the time, also of the local
+    time if one of the `numbers` in those rows is its hour."""
 
-    def __init__(self, axis: TimeAxis, steps: np.ndarray) -> None:
+    def __init__(self, axis: TimeAxis, steps: np.ndarray, numbers: pd.DataFrame) -> None:
         self.order = steps.argsort(kind="stable")
+        hours = (
+            _other_zone(axis, steps, cells.to_numpy(float, na_value=np.nan), HOUR)
+            for _, cells in numbers.select_dtypes("Int64").items()
+            if axis.dated and cells.between(0, 23).all()
+        )
+        zones = [None, *islice(filter(None, hours), 1)] if axis.dated else []
         self.keys = {
-            name: time_field(name, axis, steps[self.order]) for name in _FIELDS if axis.dated
+            zone: {name: time_field(name, axis, steps[self.order], zone) for name in _FIELDS}
+            for zone in zones
         }
         self.screened = self.order.argsort()[:: 1 + len(steps) // _SCREENED]
 
     def find(self, name: str, values: np.ndarray, labels: list[str] | None) -> _Found:
-        """The rule, and the labels: with the names of the months that the data does not reach."""
-        values = values[self.order]
+        """The rule, and the labels: with the names of the months that the data does not reach.
+        The local clock is taken if it explains more rows."""
+        values, best, most = values[self.order], None, 0
+        for zone, fields in self.keys.items():
+            if found := self._among(fields, name, values, labels):
+                rule, spelled = found
+                expected = rule.at(fields[rule.source])
+                if labels and spelled:
+                    expected = pd.Index(labels).get_indexer(pd.Index(spelled))[expected.astype(int)]
+                if (hits := np.count_nonzero(expected == values)) > most:
+                    best, most = (replace(rule, zone=zone), spelled), hits
+        return best
+
+    def _among(
+        self, fields: dict[str, np.ndarray], name: str, values: np.ndarray, labels: list[str] | None
+    ) -> _Found:
         seen = ~np.isnan(values)
         some = self.screened[seen[self.screened]]
-        for source, keys in self.keys.items() if len(some) else ():
+        for source, keys in fields.items() if len(some) else ():
             table = np.zeros(keys.max() + 1)
             table[keys[some]] = values[some]
             if (table[keys[some]] == values[some]).mean() > 0.8:

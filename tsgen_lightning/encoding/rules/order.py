@@ -44,17 +44,14 @@ def find_orders(names: list[str], values: np.ndarray, related: list[list[str]]) 
         rarely = (some[:upper] > some[upper]).mean(1) <= 3 * ENTRY_ERRORS
         for lower in np.flatnonzero(rarely & (highest[:upper] > lowest[upper]))[::-1][:_NEIGHBOURS]:
             known = any(name in group and names[lower] in group for group in related)
-            if (
-                lower not in below[upper]
-                and not known
-                and _is_ordered(values[lower], values[upper])
-            ):
+            if lower not in below[upper] and not known and is_ordered(values[lower], values[upper]):
                 below[upper] |= {lower, *below[lower]}
                 rules.append(Order(name, names[lower]))
     return rules
 
 
-def _is_ordered(lower: np.ndarray, upper: np.ndarray) -> bool:
+def is_ordered(lower: np.ndarray, upper: np.ndarray, margin: float = 1) -> bool:
+    """With `margin` times the evidence that a rule needs."""
     both = ~np.isnan(lower + upper)
     lower, upper = lower[both], upper[both]
     room = upper - lower
@@ -74,4 +71,4 @@ def _is_ordered(lower: np.ndarray, upper: np.ndarray) -> bool:
     ranks = pd.Series(room).rank().to_numpy()
     # Two slow columns may keep their order for years by chance, so rows count by their memory.
     memory = np.clip(1 - np.square(np.diff(ranks)).mean() / (2 * ranks.var()), 0, 1)
-    return bool(unrelated * len(room) * (1 - memory) / (1 + memory) >= _EVIDENCE)
+    return bool(unrelated * len(room) * (1 - memory) / (1 + memory) >= margin * _EVIDENCE)

@@ -12,7 +12,7 @@ from tsgen_lightning.encoding.rules.balances import Balance, find_balances
 from tsgen_lightning.encoding.rules.between import rules_between
 from tsgen_lightning.encoding.rules.counters import find_counter
 from tsgen_lightning.encoding.rules.formulas import Cells, Derivation
-from tsgen_lightning.encoding.rules.order import Order
+from tsgen_lightning.encoding.rules.order import Order, is_ordered
 from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS
 from tsgen_lightning.encoding.rules.sums import OneHot, Sum
 from tsgen_lightning.metrics.whole.jackknife import Contrast, contrasted
@@ -23,6 +23,8 @@ from tsgen_lightning.metrics.whole.study import Study
 _FALLS = 0.001
 """Of a counter's steps. One fall spoils every total across it, so far fewer matter than rows."""
 _SEARCHED_CELLS = 2**20
+_MARGIN = 2
+"""An order must be so evident that a model could find it in half of the rows."""
 Breaks = Callable[[Records], np.ndarray]
 """(row,): 1 where a rule is broken, 0 where it is kept, and NaN where blanks hide it."""
 
@@ -75,7 +77,9 @@ def _rules(study: Study) -> Iterator[tuple[str, str, Breaks, float]]:
     for rule in rules_between(columns, [], [], cells, [], ()):
         if isinstance(rule, Derivation):
             yield rule.column, rule.describe(), partial(_uncomputed, rule, units), ENTRY_ERRORS
-        elif isinstance(rule, Order):
+        elif isinstance(rule, Order) and is_ordered(
+            cells.columns[rule.lower], cells.columns[rule.column], _MARGIN
+        ):
             yield rule.column, rule.describe(), partial(_disordered, rule), ENTRY_ERRORS
         elif isinstance(rule, Sum | OneHot):
             yield rule.column, rule.describe(), partial(_misses, rule, units), ENTRY_ERRORS
