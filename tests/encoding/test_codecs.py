@@ -119,3 +119,12 @@ def test_a_rounded_angle_stays_inside_the_turn_of_the_data(values, period):
 def test_a_rare_flag_is_a_condition_of_moderate_size():
     values = np.r_[np.zeros(50_000), 1]
     assert encode([infer_column("x", values, condition=True)], values[:, None]).max() < 10.01
+
+
+@pytest.mark.parametrize(
+    ("held", "stretches", "is_mass"), [(2, 1, False), (2, 4, True), (0, 1, True)]
+)
+def test_a_value_that_is_only_held_for_a_while_is_no_point_mass(held, stretches, is_mass):
+    prices = (20 * np.exp(np.random.default_rng(0).normal(0, 0.02, 800).cumsum())).round(2)
+    prices.reshape(stretches, -1)[:, : 120 // stretches] = held
+    assert (infer_column("price", prices).codec.kind == "point masses") == is_mass

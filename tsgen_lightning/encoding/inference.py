@@ -15,6 +15,7 @@ _HEAVY = 0.25
 """The share of rows from which a network finds a point mass by itself."""
 _LEVELS, _RECURRING = 12, 5
 """So few values that each recur so often, as in a flag or a rating, are the only ones."""
+_VISITS = 3
 _ROOT_GAIN, _LOG_GAIN = 0.05, 0.02
 """The log-likelihood per step that a transform has to gain over none."""
 _FAR, _SPIKY, _FEWEST_SPIKES = 4, 2, 10
@@ -73,8 +74,9 @@ def infer_column(
         values = recorded[~np.isnan(recorded)]
         distinct, counts = np.unique(values, return_counts=True)
     levels = len(distinct) <= _LEVELS and counts.min() >= _RECURRING
-    floor = levels or (_is_limit(counts) and not cut[0])
-    ceiling = levels or (_is_limit(counts[::-1]) and not cut[1])
+    repeats = np.where(_recur(values, distinct), counts, 1)
+    floor = levels or (_is_limit(repeats, counts.sum()) and not cut[0])
+    ceiling = levels or (_is_limit(repeats[::-1], counts.sum()) and not cut[1])
     share = distinct[0] >= 0 and distinct[-1] in (1, 100) and counts[-1] > 1
     # A range that the user gives replaces the one that the data suggests.
     low = bounds[0] if np.isfinite(bounds[0]) else 0.0 if distinct[0] >= 0 else -np.inf
@@ -82,7 +84,7 @@ def infer_column(
     codec: Codec
     some = values[:: 1 + len(values) // _SAMPLE] / size
     odd = _is_flat_noise(values[:_SAMPLE] / size) or (not predicted and _is_spiky(some))
-    if floor or ceiling or _has_masses(counts) or odd:
+    if floor or ceiling or _has_masses(repeats, counts.sum()) or odd:
         codec = _quantile_transform(distinct, counts, floor, ceiling)
     else:
         if decimals is None:
@@ -114,13 +116,20 @@ def _meaningful_decimals(distinct: np.ndarray, deviation: float) -> int | None:
     return decimals if decimals < 23 and np.abs(distinct).max() * 10.0**decimals < 1e15 else None
 
 
-def _is_limit(counts: np.ndarray) -> bool:
+def _recur(values: np.ndarray, distinct: np.ndarray) -> np.ndarray:
+    """Whether the values come back to each of the `distinct` ones, or it is zero. One that is only
+    held for a while, as a regulated price or a stuck sensor's reading is, is no point mass."""
+    arrivals = values[np.diff(values, prepend=np.nan) != 0]
+    return (np.unique(arrivals, return_counts=True)[1] >= _VISITS) | (distinct == 0)
+
+
+def _is_limit(counts: np.ndarray, total: int) -> bool:
     """Whether values gather at the end where `counts` begins, instead of thinning out."""
-    return bool(counts[0] >= max(4, 0.002 * counts.sum(), 0.3 * counts[1:4].mean()))
+    return bool(counts[0] >= max(4, 0.002 * total, 0.3 * counts[1:4].mean()))
 
 
-def _has_masses(counts: np.ndarray) -> bool:
-    shares = counts / counts.sum()
+def _has_masses(counts: np.ndarray, total: int) -> bool:
+    shares = counts / total
     around = np.convolve(shares, [0.5, 0, 0.5])[1:-1]
     stands_out = (shares > 0.03) & (shares > 4 * around)
     return bool(((stands_out | (shares > 0.1)) & (counts >= _RECURRING)).any())

@@ -44,6 +44,33 @@ def fit_levels(
     """The spec with its calendar, linear mean and structure, and the rows' residuals, which still
     hold the level shifts. If `choose_cycles`, the spec's calendar is only what may be chosen.
     `named` are the series of its roster."""
+    may_shift = features_of_kind(spec.columns, Continuous)
+    given = covariates, static, series, steps, named, choose_cycles
+    while True:
+        fitted, residual = _fit_levels(spec, features, *given, may_shift)
+        # Their dates are read from the residuals, so a shift must show there too.
+        lost = [f for f in fitted.shifted if not _has_shifts(residual[:, f], series)]
+        if not lost:
+            return fitted, residual
+        may_shift[lost] = False
+
+
+def _has_shifts(values: np.ndarray, series: np.ndarray) -> bool:
+    changes = np.diff(np.nan_to_num(own_levels(values, series)))
+    return bool(changes[np.diff(series) == 0].any())
+
+
+def _fit_levels(
+    spec: SeriesSpec,
+    features: np.ndarray,
+    covariates: np.ndarray,
+    static: np.ndarray,
+    series: np.ndarray,
+    steps: np.ndarray,
+    named: np.ndarray,
+    choose_cycles: bool,
+    may_shift: np.ndarray,
+) -> tuple[SeriesSpec, np.ndarray]:
     # A mean that moves would smear a point mass, so those features get only the trend.
     smooth = features_of_kind(spec.columns, Continuous)
 
@@ -55,7 +82,7 @@ def fit_levels(
             )
         return found
 
-    levels = _find_levels(features, smooth, covariates, series, steps, spec.window)
+    levels = _find_levels(features, may_shift, covariates, series, steps, spec.window)
     shifted = np.asarray(levels.any(0))
     for feature in np.flatnonzero(shifted):
         pieces = len(np.unique(levels[:, feature])) / len(np.unique(series))

@@ -31,6 +31,8 @@ def strip_unit(
         raw.notes.append(f"Read {name!r} as numbers, without its {sign} sign.")
         return pc.replace_substring_regex(texts, rf"[\s\x{{a0}}]*[{sign}]\s*", "")
 
+    if not matches(texts, r"[+-]?\d.*[^\d.,' ].*").any():  # the next pattern is slow to compile
+        return texts
     measured = matches(texts, _MEASURED)
     if 2 * measured.sum() < max(present, 1) or matches(texts, r"0\d+ ?\pL+").any():
         return texts  # with a leading zero, it is a code or a time such as 0100 UTC

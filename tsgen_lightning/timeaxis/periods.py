@@ -6,9 +6,10 @@ import pyarrow.compute as pc
 from tsgen_lightning.io.raw import matches
 from tsgen_lightning.timeaxis.dates import read_formatted
 
+_MONTH = r"[^\d\s[:punct:]]{3,9}"
 _DATE = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
-    r"|\d\d? \pL{3,9} \d{4}|\pL{3,9} \d\d?,? \d{4})"
+    rf"|\d\d? {_MONTH} \d{{4}}|{_MONTH} \d\d?,? \d{{4}})"
 )
 _SHORT_DATE = r"(?:\d\d?[-/.]\d\d?[-/.]\d\d|\d{8})"
 _DASH = r"[-\x{2013}\x{2014}]"

@@ -16,6 +16,8 @@ from tsgen_lightning.training.wiring import callback_of, dataset_of
 
 _CORRECTED_FROM = 200
 """Steps. Before them the model is still close to the Gaussian, which needs no correction."""
+_DRAWS_PER_STEP, _FEWEST_DRAWS = 6, 4096
+"""Windows to fit the maps by, so that a short fit stays short."""
 
 
 class NoiseFit(L.Callback):
@@ -34,13 +36,15 @@ class Corrections(L.Callback):
     @torch.no_grad()
     def on_train_end(self, trainer: L.Trainer, model: Any) -> None:
         windows = dataset_of(trainer).windows("train")
-        trained = callback_of(trainer, EarlyStopping).kept_step >= _CORRECTED_FROM
-        if trained := trained and model.quantile_mapping is not None:
-            model.quantile_mapping.fit(lambda batch: model.draw_afresh(batch, 1)[:, 0], windows)
+        steps = callback_of(trainer, EarlyStopping).kept_step
+        if trained := steps >= _CORRECTED_FROM and model.quantile_mapping is not None:
+            most = max(_FEWEST_DRAWS, _DRAWS_PER_STEP * steps)
+            model.quantile_mapping.fit(lambda b: model.draw_afresh(b, 1)[:, 0], windows, most)
             model.quantile_mapping.fit_completions(
                 lambda batch: model.draw(batch, KeyedNoise(batch.key)),
                 windows,
                 joining_mask(model.spec.shape, bool(model.slow_levels.chained)),
+                most,
             )
             fit_drift(model, windows)
         fit_dependence(model, windows, trained)

@@ -30,7 +30,7 @@ from tsgen_lightning.training.transport import (
 )
 
 _COARSE, _FINE = ndtr(np.linspace(-3, 3, 13)), ndtr(np.linspace(-3.5, 3.5, 281))
-_CELLS = 2**24
+_CELLS, _MOST = 2**24, 2**14
 _SHAPES = 16
 
 
@@ -111,14 +111,15 @@ class QuantileMapping(nn.Module):
     def _alone(self) -> Tensor:
         return self.pooling.diagonal() == 1
 
-    def fit(self, draw: Callable[[Batch], Tensor], windows: Windows) -> None:
-        """`draw` gives fresh windows for a batch's conditions, and may apply this module."""
+    def fit(self, draw: Callable[[Batch], Tensor], windows: Windows, most: int = _MOST) -> None:
+        """`draw` gives at `most` so many fresh windows for a batch's conditions, and may apply this
+        module."""
         spec, device = windows.spec, self.pooling.device
         for table in (self.to_sizes, self.to_shapes, self.to_values, self.to_steps):
             table.zero_()
         if spec.rows < FEWEST_MAPPED * spec.window:
             return
-        chosen, real = _examples(windows, device)
+        chosen, real = _examples(windows, device, most)
         drawn = _in_parts(draw, real)
 
         def written() -> Tensor:
@@ -149,13 +150,13 @@ class QuantileMapping(nn.Module):
         self.to_steps += from_middle.to(slopes)[:, None] * slopes
 
     def fit_completions(
-        self, draw: Callable[[Batch], Tensor], windows: Windows, known: Tensor
+        self, draw: Callable[[Batch], Tensor], windows: Windows, known: Tensor, most: int = _MOST
     ) -> None:
         """After `fit`. `draw` completes a batch, in which cells (time, feature) are `known`."""
         self.to_completions.zero_()
         if not self.intermittent.any() or windows.spec.rows < FEWEST_MAPPED * windows.spec.window:
             return
-        _, real = _examples(windows, self.pooling.device)
+        _, real = _examples(windows, self.pooling.device, most)
         known = known.to(real.observed).expand_as(real.observed)
         drawn = _in_parts(draw, real._replace(observed=known))
         wanted = real.values.where(_recorded(real, windows.spec).observed & ~known, torch.nan)
@@ -201,10 +202,10 @@ class QuantileMapping(nn.Module):
                 self.to_values[feature] = quantile_map(own, own, wanted, _FINE)
 
 
-def _examples(windows: Windows, device: torch.device) -> tuple[np.ndarray, Batch]:
+def _examples(windows: Windows, device: torch.device, most: int) -> tuple[np.ndarray, Batch]:
     """The numbers of real windows, each as often as the others, and those windows."""
     cells = windows.spec.window * windows.spec.shape.features
-    count = int(np.clip(_CELLS // cells, 512, 2**14))
+    count = int(np.clip(_CELLS // cells, 512, min(most, _MOST)))
     chosen = windows.spaced(count)
     chosen = np.random.default_rng(0).permutation(chosen.repeat(count // len(chosen)))
     return chosen, windows.batch(torch.from_numpy(chosen), torch.arange(len(chosen))).to(device)
