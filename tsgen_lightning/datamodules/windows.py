@@ -10,12 +10,16 @@ from tsgen_lightning.batch import Batch
 from tsgen_lightning.datamodules.imputing import impute
 from tsgen_lightning.datamodules.real_windows import RealWindows
 from tsgen_lightning.encoding.anchors import level_by_lines
-from tsgen_lightning.encoding.column import encode, numbers_of, slices, usable_numbers, width
+from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import encode_covariates
 from tsgen_lightning.encoding.paths import (
     calmed,
+    dated_levels,
+    discrete_features,
+    find_named,
     habitual,
+    levelless,
     profiles_of,
     restored,
     told,
@@ -54,7 +58,7 @@ class Windows(RealWindows):
         if spec.life is not None:
             lives = roles.lives[self.segments.series].repeat(lengths, 0)
             covariates = np.c_[covariates, spec.life.conditions(steps, lives)]
-        self.named = spec.find_named(panel.keys, static)
+        self.named = find_named(spec, panel.keys, static)
         self._profiles = profiles_of(spec, self.named, self.segments)
         own = profiles_of(spec, self.named, self.segments, self.numbers, covariates, static)
         features, habits = self._encode(
@@ -62,9 +66,7 @@ class Windows(RealWindows):
         )
         values = calmed(spec, features, self.segments)
         observed = ~np.isnan(values)
-        parts = zip(spec.columns, slices(spec.columns), strict=True)
-        discrete = [part for c, part in parts if c.codec.has_large_mass and c.codec.width]
-        impute(self.segments, values, discrete, spec.window)
+        impute(self.segments, values, discrete_features(spec), spec.window)
         distinct, ticks = distinct_steps(steps)
         self.starts = self._starts(observed)
         arrays = {
@@ -147,7 +149,7 @@ class Windows(RealWindows):
         """One draw of each chosen window, decoded and encoded again."""
         numbers, rows = self._decode(chosen, drawn)
         features = self.spec.encode(numbers, rows)
-        features[:, self.spec.shifted] -= self.spec.dated_levels(rows)
+        features[:, self.spec.shifted] -= dated_levels(self.spec, rows)
         # A price's size cannot be told from one window.
         features[:, [f for part in self.spec.volatility for f in part.group]] = np.nan
         features = np.pad(
@@ -162,9 +164,9 @@ class Windows(RealWindows):
         """What moves a window of a price's even walk to the price's level, or to a random one."""
         spec = self.spec
         levels = np.pad(features, [(0, 0), (0, len(spec.volatility))], constant_values=np.nan)
-        random = np.random.default_rng(0).standard_normal((len(values), len(spec.levelless)))
-        levels[:, spec.levelless] = random
-        if spec.levelless and not spec.covariates:
+        random = np.random.default_rng(0).standard_normal((len(values), len(levelless(spec))))
+        levels[:, levelless(spec)] = random
+        if levelless(spec) and not spec.covariates:
             sizes = slice(features.shape[1], None)
             levels[:, sizes] = in_other_eras(values[:, sizes], self.segments)
         return self.segments.interpolate(levels - values) @ spec.pooling
@@ -186,11 +188,11 @@ class Windows(RealWindows):
             rows = with_profiles(spec, rows, self._profiles[series])
         each = Segments.of_lengths(chosen, chosen, np.full(len(chosen), spec.window))
         features = restored(spec, drawn.reshape(len(places), -1), each)
-        if hidden := np.flatnonzero(spec.unit_root).tolist() if spec.drifts else spec.levelless:
+        if hidden := np.flatnonzero(spec.unit_root).tolist() if spec.drifts else levelless(spec):
             dated = [level_by_lines(*spec.track(f"level {f}", rows), steps) for f in hidden]
             moves = (np.stack(dated, 1) - features[:, hidden])[:: spec.window]
             features[:, hidden] += (moves @ spec.pooling[np.ix_(hidden, hidden)])[path]
-        features[:, spec.shifted] += spec.dated_levels(rows)
+        features[:, spec.shifted] += dated_levels(spec, rows)
         # A window may lie anywhere in a life, so a counter's start does not say where it begins.
         started = np.isin(spec.names, [r.column for r in spec.rules_of(Counter) if r.start])
         given = None
@@ -216,7 +218,7 @@ class Windows(RealWindows):
         covariates: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         shape = self.spec.shape
-        values = np.empty((len(steps), width(self.spec.columns)), np.float32)
+        values = np.empty((len(steps), self.spec.encoded_width), np.float32)
         block, habits = _BLOCK_CELLS // (shape.features + shape.dynamic + 1), []
         for begin in range(0, len(steps), block):
             part = slice(begin, begin + block)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tsgen_lightning.encoding.column import Column
+from tsgen_lightning.encoding.rules.holds import Hold
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.population.life import LIFE_WIDTH
 from tsgen_lightning.timeaxis.calendar import WIDTHS
@@ -19,8 +20,9 @@ def channels_of(spec: SeriesSpec) -> tuple[list[Any], list[Any], list[Any]]:
         ]
 
     calendar = [("calendar", name, i) for name in spec.calendar for i in range(WIDTHS[name])]
+    own = of(spec.columns) + [("change", rule.column) for rule in spec.rules_of(Hold)]
     return (
-        (own := of(spec.columns)) + [("size", own[v.group[0]]) for v in spec.volatility],
+        own + [("size", own[v.group[0]]) for v in spec.volatility],
         of(spec.static_conditions) + [(own[feature], i) for feature, i in spec.told],
         calendar
         + spec.marks

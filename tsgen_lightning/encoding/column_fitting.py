@@ -15,6 +15,7 @@ from tsgen_lightning.encoding.inference import are_far, find_precision, infer_co
 from tsgen_lightning.encoding.interpolated import find_knots
 from tsgen_lightning.encoding.rules.clock import FromTime, TimeFields, find_second_time
 from tsgen_lightning.encoding.rules.counters import find_counter
+from tsgen_lightning.encoding.rules.holds import changes_of, find_hold
 from tsgen_lightning.encoding.rules.rule import Recoding, Rule
 from tsgen_lightning.encoding.rules.zeros import find_zero_hours
 from tsgen_lightning.encoding.training_table import Roles
@@ -178,10 +179,11 @@ class ColumnFitter:
             self.extremes[name] = pd.Series(values[places], places)
             values[places] = np.nan
         values[~self.training] = np.nan
+        fresh = values if recoding or panel.layout.events else self._unless_held(name, values)
         infer = partial(
             infer_column,
             name,
-            without_own_repeats(values, panel.series) if self.roles.protected else values,
+            without_own_repeats(fresh, panel.series) if self.roles.protected else fresh,
             integer=cells.dtype == "Int64",
             period=self.roles.circular.get(name),
             bounds=(-np.inf, np.inf) if recoding else (column.usable[0], column.usable[1]),
@@ -215,6 +217,14 @@ class ColumnFitter:
             stamps=column.stamps,
             integer=fitted.integer and not column.stamps,
         )
+
+    def _unless_held(self, name: str, values: np.ndarray) -> np.ndarray:
+        """If the column is held, each value counts once, so that none passes for a point mass."""
+        rows, panel = self.sample, self.panel
+        hold = find_hold(name, values[rows], panel.steps[rows], panel.series[rows])
+        if hold is None or name in self.roles.circular or not self._keeps(hold):
+            return values
+        return np.where(changes_of(values, panel.steps, panel.series) == 0, np.nan, values)
 
     def _keeps(self, rule: Rule, first: bool = False) -> bool:
         if kept := not rule.is_ignored(self.roles.ignored) and not (
@@ -269,18 +279,3 @@ def _category(cells: pd.Series, limit: int, blanks: float = 0.5) -> Column:
     if not labels:
         return Column(name, Fixed())
     return Column(name, Category([""] * bool(cells.isna().mean() > blanks) + labels))
-
-
-def mark_duplicates(roles: Roles, columns: list[Column]) -> list[Column]:
-    """A column that repeats an earlier one is copied from it, so that the two stay equal."""
-    constrained = {*roles.bounds, *(name for chain in roles.order for name in chain)}
-    frame, first = roles.panel.frame, dict[tuple[float, float], str]()
-    marked = []
-    for column in columns:
-        if column.is_numeric:
-            original = first.setdefault((column.mean, column.deviation), column.name)
-            free = original != column.name and column.name not in constrained
-            if free and frame[original].equals(frame[column.name]):
-                column = replace(column, codec=Fixed(original=original))
-        marked.append(column)
-    return marked

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsgen_lightning.encoding.column import Column, duplicates, slices
+from tsgen_lightning.encoding.column import Column, duplicates, slices, width
 from tsgen_lightning.encoding.constraints import constrain, rounded_between
 from tsgen_lightning.encoding.episodes import continued
 from tsgen_lightning.encoding.interpolated import straightened
@@ -12,6 +12,7 @@ from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.balances import Balance
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.rules.formulas import Derivation, derive, with_numerators
+from tsgen_lightning.encoding.rules.holds import Hold
 from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.encoding.rules.rule import Draft, Recoding
 from tsgen_lightning.encoding.rules.sums import Sum, add_up
@@ -38,6 +39,7 @@ def decode(
         summaries: (window, summary). The rows are whole windows, and get these statistics.
         extent: (2, series, column): the least and the most of the user's own values, or NaN.
     """
+    features, changes = np.split(features, [width(spec.columns)], 1)
     mean = np.zeros((1, 1))
     if spec.mean is not None:
         mean = spec.mean.of(rows.static, rows.timeline, rows.series)
@@ -78,7 +80,9 @@ def decode(
             len(numbers), -1
         )
 
-    return lawful(spec, numbers, features, rows, given, known)
+    return lawful(
+        spec, numbers, np.c_[features, changes] if changes.size else features, rows, given, known
+    )
 
 
 def lawful(
@@ -145,9 +149,11 @@ def _ruled(
         steps = np.diff(rows.step, prepend=rows.step[0]).clip(1) if column.name in rigid else 1
         high = column.high * steps  # a counter rises through rows that are absent
         values[:, place] = rounded_between(column, values[:, place], column.low, high)
+    for hold in spec.rules_of(Hold):
+        hold.apply(draft)
     _put_extremes(draft, extremes)
     for rule in spec.rules:
-        if not isinstance(rule, Sum | Order | Derivation | Balance):
+        if not isinstance(rule, Hold | Sum | Order | Derivation | Balance):
             rule.apply(draft)
 
     for place in recoded:
@@ -183,7 +189,9 @@ def _draft(
 ) -> Draft:
     """The conditions that are `named` in a rule become further columns, whose cells are given."""
     given = np.full_like(values, np.nan) if given is None else given
-    columns = list(spec.columns)
+    columns, held = list(spec.columns), [rule.column for rule in spec.rules_of(Hold)]
+    features, changes = np.split(features, [width(columns)], 1)
+    by_name = dict(zip(held, changes.T, strict=False))
     for conditions, table, owner in (
         (spec.covariates, rows.timeline[:, spec.covariates_from :], slice(None)),
         (spec.static, rows.static, rows.series),
@@ -194,7 +202,9 @@ def _draft(
                 cells = column.rounded(column.codec.decode(encoded.astype(float)))
                 columns, features = [*columns, column], np.c_[features, encoded]
                 values, given = np.c_[values, cells], np.c_[given, cells]
-    return Draft(columns, values, given, given.copy(), features, rows, spec.axis, spec.track)
+    return Draft(
+        columns, values, given, given.copy(), features, by_name, rows, spec.axis, spec.track
+    )
 
 
 def _put_extremes(draft: Draft, extremes: dict[str, np.ndarray]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from tsgen_lightning import limits
 from tsgen_lightning.encoding.anchor_fitting import with_anchors
 from tsgen_lightning.encoding.census_fitting import fit_census, period_of
+from tsgen_lightning.encoding.codecs import Fixed
 from tsgen_lightning.encoding.column import (
     Column,
     duplicates,
@@ -16,16 +17,19 @@ from tsgen_lightning.encoding.column import (
     usable_numbers,
     width,
 )
-from tsgen_lightning.encoding.column_fitting import ColumnFitter, mark_duplicates
+from tsgen_lightning.encoding.column_fitting import ColumnFitter
 from tsgen_lightning.encoding.constraints import check_constraints
 from tsgen_lightning.encoding.episodes import fit_episodes
 from tsgen_lightning.encoding.extremes import encode_covariates
 from tsgen_lightning.encoding.hiding import without_traces
 from tsgen_lightning.encoding.inference import infer_column
-from tsgen_lightning.encoding.level_fitting import fit_levels, with_volatility
+from tsgen_lightning.encoding.level_fitting import fit_levels, with_further_features
 from tsgen_lightning.encoding.life_fitting import with_life
 from tsgen_lightning.encoding.roster import fit_roster
 from tsgen_lightning.encoding.rule_fitting import fit_rules
+from tsgen_lightning.encoding.rules.balances import Balance
+from tsgen_lightning.encoding.rules.formulas import Derivation
+from tsgen_lightning.encoding.rules.holds import Hold
 from tsgen_lightning.encoding.sites import WINDOWS_PER_SITE
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.starts import entry_name, with_start, with_starts
@@ -59,7 +63,9 @@ def fit_spec(
     # Statistics are conditions on the values themselves, extremes and all.
     for plain in (bool(statistics), True):
         fitter = ColumnFitter(roles, training, searched, rows, window, allowed, plain)
-        columns = mark_duplicates(roles, [fitter.value(panel.frame[name]) for name in roles.values])
+        columns = _mark_duplicates(
+            roles, [fitter.value(panel.frame[name]) for name in roles.values]
+        )
         if width(columns) or panel.layout.events:
             break
     else:
@@ -108,9 +114,12 @@ def fit_spec(
     extremes = {name: cells for name, cells in fitter.extremes.items() if name not in copies}
     static = numbers_of(spec.static, roles.static, panel.source)
     labels = static[:, [bool(column.labels) for column in spec.static]]
+    found = rules + fit_rules(spec, given, roles, rows)
+    computed = {rule.column for rule in found if isinstance(rule, Derivation | Balance)}
+    found = [rule for rule in found if not (isinstance(rule, Hold) and rule.column in computed)]
     spec = replace(
         spec,
-        rules=rules + fit_rules(spec, given, roles, rows),
+        rules=found,
         episodes=fit_episodes(extremes, panel, searched, labels, roles.protected),
         roster=fit_roster(roles, static, trained),
     )
@@ -141,7 +150,8 @@ def _with_levels(
     spec, residual = fit_levels(
         spec, features, covariates, encoded, series, steps, named, choose_cycles
     )
-    spec = with_volatility(spec, residual, series, steps)
+    residual = spec.with_changes(residual, numbers, steps, series)
+    spec = with_further_features(spec, residual, series, steps)
     sites = np.unique(encoded[trained & (not roles.protected)][:, spec.numeric_static], axis=0)
     return replace(
         with_anchors(spec, residual, numbers, static, series, steps),
@@ -149,6 +159,21 @@ def _with_levels(
         sites=sites.tolist() if sites.size and len(sites) <= _MOST_SITES else [],
         long_records=spec.rows >= WINDOWS_PER_SITE * window * len(sites),
     )
+
+
+def _mark_duplicates(roles: Roles, columns: list[Column]) -> list[Column]:
+    """A column that repeats an earlier one is copied from it, so that the two stay equal."""
+    constrained = {*roles.bounds, *(name for chain in roles.order for name in chain)}
+    frame, first = roles.panel.frame, dict[tuple[float, float], str]()
+    marked = []
+    for column in columns:
+        if column.is_numeric:
+            original = first.setdefault((column.mean, column.deviation), column.name)
+            free = original != column.name and column.name not in constrained
+            if free and frame[original].equals(frame[column.name]):
+                column = replace(column, codec=Fixed(original=original))
+        marked.append(column)
+    return marked
 
 
 def _check_order(roles: Roles, notes: list[str]) -> None:

@@ -1,7 +1,10 @@
 """Between the features of columns and those that the network draws, which needs whole paths."""
 
 import numpy as np
+import pandas as pd
 
+from tsgen_lightning.encoding.anchors import level_by_stairs
+from tsgen_lightning.encoding.column import slices, width
 from tsgen_lightning.encoding.profiles import Profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.spec import SeriesSpec
@@ -24,6 +27,33 @@ def restored(spec: SeriesSpec, drawn: np.ndarray, segments: Segments) -> np.ndar
     for part, sizes in zip(spec.volatility, drawn[:, count:].T, strict=True):
         part.restored(features, sizes, segments)
     return features
+
+
+def discrete_features(spec: SeriesSpec) -> list[slice]:
+    """Those of each category or large point mass, and each that says where a column changes."""
+    parts = zip(spec.columns, slices(spec.columns), strict=True)
+    changes = [slice(f, f + 1) for f in range(width(spec.columns), spec.encoded_width)]
+    return [part for c, part in parts if c.codec.has_large_mass and c.codec.width] + changes
+
+
+def levelless(spec: SeriesSpec) -> list[int]:
+    """Prices whose level the network never sees. Those of several would name the date, and with
+    times their level is taken from the date anyway."""
+    several = spec.has_times and len(spec.volatility) > 1
+    return [f for part in spec.volatility for f in part.group if several]
+
+
+def dated_levels(spec: SeriesSpec, rows: Rows) -> np.ndarray:
+    """(row, shifted feature): the level that such a series had at each row's step."""
+    levels = [level_by_stairs(*spec.track(f"level {f}", rows), rows.step) for f in spec.shifted]
+    return np.array(levels, np.float32).reshape(-1, len(rows.step)).T
+
+
+def find_named(spec: SeriesSpec, series: pd.DataFrame, static: np.ndarray) -> np.ndarray:
+    """(series,): each one's place in the roster, or -1. The table may have their ids."""
+    if spec.roster is None:
+        return np.full(len(static), -1)
+    return spec.roster.find(series.get(spec.id_name), spec.static, static)
 
 
 def profiles_of(

@@ -5,6 +5,7 @@ from typing import Literal
 
 from tsgen_lightning.encoding.codecs import Angle, Category, Continuous
 from tsgen_lightning.encoding.column import Column, width
+from tsgen_lightning.encoding.rules.holds import Hold
 from tsgen_lightning.encoding.spec import SeriesSpec
 
 Scaling = Literal["fitted", "standard", "minmax"]
@@ -34,6 +35,7 @@ def with_scaling(spec: SeriesSpec, scaling: Scaling) -> SeriesSpec:
     return replace(
         replace(spec, mean=None, shifted=[], trending=[], profiles=None, volatility=[]),
         drifts=None,
+        rules=[rule for rule in spec.rules if not isinstance(rule, Hold)],
         life=spec.life and replace(spec.life, curves=[]),
         columns=columns,
         anchors=anchors,

@@ -4,11 +4,10 @@ from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from tsgen_lightning.batch import Shape
-from tsgen_lightning.encoding.anchors import Anchors, level_by_stairs
-from tsgen_lightning.encoding.codecs import Angle, Continuous
+from tsgen_lightning.encoding.anchors import Anchors
+from tsgen_lightning.encoding.codecs import Angle, Continuous, QuantileTransform
 from tsgen_lightning.encoding.column import Column, encode, features_of_kind, width
 from tsgen_lightning.encoding.drifts import Drifts
 from tsgen_lightning.encoding.episodes import Episodes
@@ -21,6 +20,7 @@ from tsgen_lightning.encoding.roster import Roster
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.balances import Balance
 from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.encoding.rules.holds import Hold
 from tsgen_lightning.encoding.rules.rule import Recoding, Rule
 from tsgen_lightning.encoding.steady_cycles import waves
 from tsgen_lightning.encoding.storage import as_plain, from_plain
@@ -88,7 +88,7 @@ class SeriesSpec:
     steady_cycles: list[float] = field(default_factory=list)
     """Their frequencies, in turns per step."""
     volatility: list[Volatility] = field(default_factory=list)
-    """Each adds a feature after those of the columns."""
+    """Each adds a feature after the encoded ones."""
     attributes: list[str] = field(default_factory=list)
     """The static conditions that were not declared, and so need not be given."""
     protected: bool = False
@@ -111,8 +111,13 @@ class SeriesSpec:
     def shape(self) -> Shape:
         dynamic = self.covariates_from + width(self.covariates) + LIFE_WIDTH * bool(self.life)
         static = width(self.static_conditions) + len(self.told)
-        widths = width(self.columns) + len(self.volatility), static, dynamic
+        widths = self.encoded_width + len(self.volatility), static, dynamic
         return Shape(self.window, *widths, self.overlap)
+
+    @property
+    def encoded_width(self) -> int:
+        """The features of the columns, and after them one for each that is held."""
+        return width(self.columns) + len(self.rules_of(Hold))
 
     @property
     def static_conditions(self) -> list[Column]:
@@ -217,15 +222,23 @@ class SeriesSpec:
         return found
 
     def encode(self, numbers: np.ndarray, rows: Rows) -> np.ndarray:
-        """(row, column) in the user's units to the columns' features, NaN where missing."""
+        """(row, column) in the user's units to the encoded features, NaN where missing."""
         features = self.coded(numbers, rows.step, rows.path) - self.life_mean(rows)
         if self.profiles is not None:
             self.profiles.normalised(features, rows)
-        if self.mean is None:
-            return features
         if self.drifts is not None:
             features[:, self.drifts.features] -= self.drifts.at(rows.step, rows.in_roster)
-        return self.mean.subtract(features, rows.static, rows.timeline, rows.series)
+        if self.mean is not None:
+            features = self.mean.subtract(features, rows.static, rows.timeline, rows.series)
+        return self.with_changes(features, numbers, rows.step, rows.path)
+
+    def with_changes(
+        self, features: np.ndarray, numbers: np.ndarray, step: np.ndarray, path: np.ndarray
+    ) -> np.ndarray:
+        """The columns' features, and then whether each column that is held changes."""
+        holds = self.rules_of(Hold)
+        changes = [r.encoded(numbers[:, self.names.index(r.column)], step, path) for r in holds]
+        return np.column_stack([features, *changes]).astype(np.float32) if holds else features
 
     def life_mean(self, rows: Rows) -> np.ndarray | float:
         """(row, feature of a column)"""
@@ -241,26 +254,14 @@ class SeriesSpec:
         return encode(self.columns, values)
 
     @property
-    def levelless(self) -> list[int]:
-        """Prices whose level the network never sees. Those of several would name the date, and with
-        times their level is taken from the date anyway."""
-        several = self.has_times and len(self.volatility) > 1
-        return [f for part in self.volatility for f in part.group if several]
-
-    @property
     def has_times(self) -> bool:
         return bool(self.layout.time or self.axis.dated)
 
-    def find_named(self, series: pd.DataFrame, static: np.ndarray) -> np.ndarray:
-        """(series,): each one's place in the roster, or -1. The table may have their ids."""
-        if self.roster is None:
-            return np.full(len(static), -1)
-        return self.roster.find(series.get(self.id_name), self.static, static)
-
     def features_of(self, kind: type) -> np.ndarray:
         """(feature,): whether it is like those that this kind of codec makes."""
+        changes = np.full(len(self.rules_of(Hold)), kind is QuantileTransform)
         sizes = np.full(len(self.volatility), kind is Continuous)
-        return np.r_[features_of_kind(self.columns, kind), sizes]
+        return np.r_[features_of_kind(self.columns, kind), changes, sizes]
 
     @property
     def pooling(self) -> np.ndarray:
@@ -276,7 +277,8 @@ class SeriesSpec:
     @property
     def running(self) -> list[int]:
         """The columns that go on from their value in the row before."""
-        return [self.names.index(r.column) for r in self.rules if isinstance(r, Counter | Balance)]
+        rules = (rule for rule in self.rules if isinstance(rule, Counter | Balance | Hold))
+        return [self.names.index(rule.column) for rule in rules]
 
     def track(self, name: str, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Steps and levels (row, knot) of the real series that each row's path follows."""
@@ -285,11 +287,6 @@ class SeriesSpec:
         return self.anchors.followed(
             name, self.static, rows if aligned else rows._replace(named=None)
         )
-
-    def dated_levels(self, rows: Rows) -> np.ndarray:
-        """(row, shifted feature): the level that such a series had at each row's step."""
-        levels = [level_by_stairs(*self.track(f"level {f}", rows), rows.step) for f in self.shifted]
-        return np.array(levels, np.float32).reshape(-1, len(rows.step)).T
 
     def to_dict(self) -> dict[str, Any]:
         return as_plain({field.name: getattr(self, field.name) for field in fields(self)})

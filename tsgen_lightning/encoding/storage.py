@@ -15,6 +15,7 @@ from tsgen_lightning.encoding.rules.balances import Balance
 from tsgen_lightning.encoding.rules.clock import FromTime, SecondTime
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.rules.formulas import Lookup, Product, Transformed
+from tsgen_lightning.encoding.rules.holds import Hold
 from tsgen_lightning.encoding.rules.lookups import Inapplicable
 from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.encoding.rules.sums import OneHot, Sum
@@ -25,7 +26,7 @@ from tsgen_lightning.population.census import Census
 from tsgen_lightning.population.life import Life
 from tsgen_lightning.timeaxis.axis import TimeAxis
 
-_KINDS = Counter, Balance, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order
+_KINDS = Counter, Balance, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order, Hold
 _RULES = {kind.__name__: kind for kind in (*_KINDS, Product, Transformed, Lookup, Inapplicable)}
 _OPTIONAL = {
     "episodes": Episodes,

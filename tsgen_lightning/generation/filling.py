@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tsgen_lightning.encoding.column import Column, duplicates, width, without_unusable
+from tsgen_lightning.encoding.column import Column, duplicates, without_unusable
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import LONGEST_EPISODE
-from tsgen_lightning.encoding.paths import calmed, profiles_of, restored
+from tsgen_lightning.encoding.paths import calmed, dated_levels, profiles_of, restored
 from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.generation.canvas import Canvas, Placed
 from tsgen_lightning.generation.course import Course
@@ -48,7 +48,7 @@ class Filling(Plan):
             self._profiles = profiles_of(
                 spec, self.named, segments, usable, covariates, self.request.static
             )
-        self.encoded = np.empty((segments.size, width(spec.columns)), np.float32)
+        self.encoded = np.empty((segments.size, spec.encoded_width), np.float32)
         for places, inner in self._blocks(segments.size, LONGEST_EPISODE * spec.window):
             segment = segments.locate(places)[0]
             rows = self._rows(0 * segment, segment, places - segments.offsets[segment])
@@ -221,7 +221,7 @@ class Filling(Plan):
         own = self.request.segments.offsets[segment] + position
         rows, levels = self._rows(canvas.sample[on], segment, position), self.levels[own]
         features = features.copy()
-        features[:, spec.shifted] += np.where(np.isnan(levels), spec.dated_levels(rows), levels)
+        features[:, spec.shifted] += np.where(np.isnan(levels), dated_levels(spec, rows), levels)
         if spec.drifts is not None:
             features[:, spec.drifts.features] += self.departures[own]
         given = self.given[own] if given is None else given

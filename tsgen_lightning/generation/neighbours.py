@@ -13,7 +13,7 @@ import torch
 from scipy.signal import lfilter
 
 from tsgen_lightning.encoding.codecs import QuantileTransform
-from tsgen_lightning.encoding.column import slices
+from tsgen_lightning.encoding.paths import discrete_features
 from tsgen_lightning.generation.guidance import anomalies
 from tsgen_lightning.generation.plan import Plan
 from tsgen_lightning.seeding import keyed_normals, seed_of, subkeys
@@ -45,11 +45,7 @@ class Neighbourhood:
         first, second = autocovariance(variances, 2)
         self.memory = np.where(self.unit_root, 1 - 1e-9, (second / first).clip(1e-6, 1 - 1e-9))
         self.shares = cache(partial(_shares, variances, self.unit_root))
-        self.discrete = [
-            part
-            for column, part in zip(spec.columns, slices(spec.columns), strict=True)
-            if part.stop > part.start and column.codec.has_large_mass
-        ]
+        self.discrete = discrete_features(spec)
 
     def follow(self, segment: int, state: np.ndarray, keys: torch.Tensor) -> None:
         """Change the drawn cells of the segment's (path, row, feature). `keys` are the paths'."""

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from tsgen_lightning import limits
 from tsgen_lightning.batch import Batch
-from tsgen_lightning.encoding.paths import habitual, profiles_of, told, with_profiles
+from tsgen_lightning.encoding.paths import find_named, habitual, profiles_of, told, with_profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.formulas import Derivation
 from tsgen_lightning.encoding.spec import SeriesSpec
@@ -94,7 +94,7 @@ class Plan:
             self._series_keys[request.segments.series.tolist()],
             torch.tensor(request.segments.first),
         )
-        self.named = self.spec.find_named(request.series, request.static)
+        self.named = find_named(self.spec, request.series, request.static)
         self._profiles = profiles_of(self.spec, self.named, request.segments)
 
     @cached_property

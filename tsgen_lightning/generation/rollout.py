@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.batch import anchor_stride, bridge
-from tsgen_lightning.encoding.column import numbers_of, width
+from tsgen_lightning.encoding.column import numbers_of
 from tsgen_lightning.encoding.decoding import decode
-from tsgen_lightning.encoding.paths import restored
+from tsgen_lightning.encoding.paths import dated_levels, restored
 from tsgen_lightning.generation.blanking import Blanking
 from tsgen_lightning.generation.canvas import Canvas, Placed
 from tsgen_lightning.generation.course import Course
@@ -47,7 +47,7 @@ class Rollout(Plan):
     ) -> Iterator[pd.DataFrame]:
         spec, lengths = self.spec, self.request.segments.lengths[segment]
         paths = Segments.of_lengths(segment, np.zeros_like(segment), lengths)
-        features = width(spec.columns)
+        features = spec.encoded_width
         small = paths.size * features <= BLOCK_CELLS
         with io.BytesIO() if small else tempfile.TemporaryFile() as spool:
             for path, done, piece in self._grow(sample, segment):
@@ -160,7 +160,7 @@ class Rollout(Plan):
         rows, given = self._rows(sample, segment, position), None
         if spec.shifted:
             drawn = drawn.copy()
-            drawn[:, spec.shifted] += spec.dated_levels(rows)
+            drawn[:, spec.shifted] += dated_levels(spec, rows)
         if spec.running and carried is not None:
             given = np.full((len(drawn), len(spec.columns)), np.nan)
             given[kept.start - 1, spec.running] = carried[spec.running]

@@ -273,7 +273,7 @@ class Diffusion(SeriesModel):
     def training_mask(self, turn: int) -> Tensor:
         """One for the whole batch, so that its windows share each matrix product."""
         widths = tuple(column.codec.width for column in self.spec.columns if column.codec.width)
-        widths += (1,) * len(self.spec.volatility)
+        widths += (1,) * (self.spec.shape.features - sum(widths))
         known = training_mask(self.spec.shape, widths, turn, self.noise.patterns)
         return known & bool(self.noise.mask_channels)
 

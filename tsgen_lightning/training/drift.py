@@ -10,7 +10,6 @@ import numpy as np
 
 from tsgen_lightning.batch import anchor_stride
 from tsgen_lightning.datamodules.windows import Windows
-from tsgen_lightning.encoding.column import width
 from tsgen_lightning.training.record import Record, evenly_chosen
 from tsgen_lightning.training.redrawing import drawn_like
 
@@ -22,7 +21,7 @@ def fit_drift(model: Any, windows: Windows) -> None:
     if not spec.volatility or not len(bridges := _bridges(model, windows)):
         return
     drift = model.slow_levels.array("drift")
-    for sizes, price in enumerate(spec.volatility, width(spec.columns)):
+    for sizes, price in enumerate(spec.volatility, spec.encoded_width):
         # The mean step holds the same chance as the missing slope, with the other sign.
         rise = np.diff(bridges[..., price.group], axis=1).mean()
         drift[price.group] = rise + price.missing_slope(bridges, sizes)

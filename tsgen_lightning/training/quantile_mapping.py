@@ -18,7 +18,8 @@ from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.diffusion.conditioning import cosines
 from tsgen_lightning.diffusion.eigenbasis import Eigenbasis
 from tsgen_lightning.encoding.codecs import Category, Continuous, QuantileTransform
-from tsgen_lightning.encoding.column import slices, width
+from tsgen_lightning.encoding.column import slices
+from tsgen_lightning.encoding.paths import discrete_features
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.training.transport import (
     FEWEST_MAPPED,
@@ -72,12 +73,10 @@ class QuantileMapping(nn.Module):
         self.register_buffer("to_completions", torch.zeros(features, KNOTS))
         self.register_buffer("pooling", torch.from_numpy(spec.pooling), persistent=False)
         self.register_buffer("shapes", shapes, persistent=False)
-        flags = [
-            isinstance(column.codec, QuantileTransform) and column.codec.has_large_mass
-            for column in spec.columns
-            for _ in range(column.codec.width)
-        ] + [False] * len(spec.volatility)
-        self.register_buffer("intermittent", torch.tensor(flags), persistent=False)
+        flags = np.zeros(features, bool)
+        for part in discrete_features(spec):
+            flags[part] = spec.features_of(QuantileTransform)[part]
+        self.register_buffer("intermittent", torch.from_numpy(flags), persistent=False)
 
     def forward(self, windows: Tensor, spared: Tensor | None = None) -> Tensor:
         """The values of features that are `spared` (window, 1, feature) are not mapped."""
@@ -144,7 +143,7 @@ class QuantileMapping(nn.Module):
         self.to_steps.copy_(gaps.nan_to_num() * (smooth & self._alone & ~pinned))
         slopes = torch.zeros_like(self.to_steps[0])
         mapped_draws = self(drawn).cpu().numpy()
-        for place, price in enumerate(spec.volatility, width(spec.columns)):
+        for place, price in enumerate(spec.volatility, spec.encoded_width):
             slopes[price.group] = price.missing_slope(mapped_draws, place)
         from_middle = torch.arange(spec.window) - (spec.window - 1) / 2
         self.to_steps += from_middle.to(slopes)[:, None] * slopes

@@ -4,7 +4,7 @@ import numpy as np
 
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.encoding.codecs import QuantileTransform
-from tsgen_lightning.encoding.column import slices, width
+from tsgen_lightning.encoding.column import slices
 from tsgen_lightning.encoding.paths import restored
 from tsgen_lightning.encoding.sites import WINDOWS_PER_SITE
 from tsgen_lightning.timeaxis.segments import Segments
@@ -59,7 +59,7 @@ class Record:
         """With amounts in place of their ranks, and prices of their even walks, as users will
         correlate them."""
         spec, rows = self.windows.spec, rows.copy()
-        count = width(spec.columns)
+        count = spec.encoded_width
         rows[:, :count] = restored(
             spec, np.c_[rows[:, :count], np.nan_to_num(rows[:, count:])], self.segments
         )

@@ -10,7 +10,7 @@ from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.timeaxis.axis import TimeAxis
 
-RULE_KINDS = ("counter", "balance", "sum", "formula", "order", "time", "zero", "blank")
+RULE_KINDS = ("counter", "balance", "sum", "formula", "order", "time", "zero", "blank", "hold")
 ENTRY_ERRORS = 0.01
 """The share of the rows that may break a rule."""
 
@@ -26,6 +26,8 @@ class Draft:
     fixed: np.ndarray
     """The cells that are given or that a rule has settled, and NaN elsewhere."""
     features: np.ndarray
+    changes: dict[str, np.ndarray]
+    """For each column that is held, the feature that says where it changes."""
     rows: Rows
     axis: TimeAxis
     track: Callable[[str, Rows], tuple[np.ndarray, np.ndarray]]

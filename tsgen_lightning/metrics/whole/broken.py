@@ -12,6 +12,7 @@ from tsgen_lightning.encoding.rules.balances import Balance, find_balances
 from tsgen_lightning.encoding.rules.between import rules_between
 from tsgen_lightning.encoding.rules.counters import find_counter
 from tsgen_lightning.encoding.rules.formulas import Cells, Derivation
+from tsgen_lightning.encoding.rules.holds import changes_of, find_hold
 from tsgen_lightning.encoding.rules.order import Order, is_ordered
 from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS
 from tsgen_lightning.encoding.rules.sums import OneHot, Sum
@@ -53,6 +54,8 @@ def _rules(study: Study) -> Iterator[tuple[str, str, Breaks, float]]:
         low, high = np.nanmin(values), np.nanmax(values)
         if counter := find_counter(name, values, real.series):
             yield name, counter.describe(), partial(_falls, name), _FALLS
+        elif not real.events and (hold := find_hold(name, values, real.steps, real.series)):
+            yield name, f"{name} keeps its value", partial(_changes, name), (1 - hold.share) / 2
         if low == 0 and (values == 0).sum() >= FEWEST_READINGS:
             yield name, f"{name} >= 0", partial(_outside, name, 0, np.inf), ENTRY_ERRORS
         if high > low and not as_changes(
@@ -100,6 +103,10 @@ def _falls(name: str, records: Records) -> np.ndarray:
     within = np.diff(records.series[rows]) == 0
     falls[rows[1:][within]] = np.diff(values[rows])[within] < 0
     return falls
+
+
+def _changes(name: str, records: Records) -> np.ndarray:
+    return np.sign(abs(changes_of(records.columns[name], records.steps, records.series)))
 
 
 def _cells(records: Records) -> Cells:

@@ -1,0 +1,71 @@
+"""Values that are held until they are changed, as a salary, a list price or a setting is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsgen_lightning.encoding.rules.rule import Draft, Rule
+
+_HELD, _FEWEST_CHANGES = 0.5, 20
+_OVER_CHANCE = 4
+"""How many times more often a value must stay than its coarseness explains."""
+
+
+@dataclass(frozen=True)
+class Hold(Rule):
+    """No network draws the same number twice. So whether the value changes is a further feature,
+    and its own is read only where it does."""
+
+    kind = "hold"
+    share: float
+    """Of the steps in which it stays."""
+
+    def describe(self) -> str:
+        return f"{self.column} keeps its value in {self.share:.0%} of the steps"
+
+    def encoded(self, values: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
+        """The further feature, for rows that are sorted by path and step."""
+        return self._standard(np.sign(abs(changes_of(values, step, path))))
+
+    def apply(self, draft: Draft) -> None:
+        """A stretch without a change takes a given cell, if it has one. So does a whole gap between
+        two that are equal."""
+        if self.column not in draft.changes:  # readings that are drawn one by one repeat themselves
+            return
+        place, rows = draft.place(self.column), draft.rows
+        given = draft.given[:, place]
+        known, values = ~np.isnan(given), np.where(np.isnan(given), draft.values[:, place], given)
+        changed = draft.changes[self.column] > self._standard(0.5)
+        before, after = rows.nearest(known)
+        ends = (before >= 0) & (after >= 0) & (given[before] == given[after])
+        begins = (changed & ~ends) | (rows.position == 0)
+        source, stretch = rows.nearest(begins | known)[0], changed.cumsum()
+        ahead = ~known[source] & (after >= 0) & (stretch[after] == stretch)
+        draft.values[:, place] = values[np.where(ahead, after, source)]
+
+    def _standard(self, flags: np.ndarray | float) -> np.ndarray:
+        return (np.asarray(flags) + self.share - 1) / (self.share * (1 - self.share)) ** 0.5
+
+
+def changes_of(values: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """From the step before, or NaN where that has no row."""
+    follows = np.r_[False, (np.diff(step) == 1) & (np.diff(path) == 0)]
+    return np.where(follows, np.diff(values, prepend=np.nan), np.nan)
+
+
+def find_hold(name: str, values: np.ndarray, step: np.ndarray, path: np.ndarray) -> Hold | None:
+    """Zeros do not count, since they are a point mass. Coarse values stay by chance about as often
+    as two of them that lie within a usual change are equal."""
+    changes = abs(changes_of(values, step, path))
+    counted = changes[~np.isnan(changes) & (values != 0)]
+    if (counted > 0).sum() < _FEWEST_CHANGES or (held := (counted == 0).mean()) < _HELD:
+        return None
+    arrivals, usual = np.sort(values[changes > 0]), np.median(counted[counted > 0])
+
+    def pairs(reach: float) -> int:
+        ends = np.searchsorted(arrivals, arrivals + reach, "right")
+        return int((ends - 1 - np.arange(len(arrivals))).sum())
+
+    if _OVER_CHANCE * pairs(0) > held * pairs(usual):
+        return None
+    return Hold(name, float((changes[~np.isnan(changes)] == 0).mean()))
