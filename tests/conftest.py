@@ -1,3 +1,5 @@
+import gc
+import json
 import os
 import subprocess
 import sys
@@ -11,6 +13,11 @@ import pytest
 from scipy.signal import lfilter
 
 from tsgen_lightning.cli import main
+
+
+def pytest_collection_finish():
+    """Searching the libraries' objects for garbage would take a fortieth of the time."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -132,6 +139,19 @@ def python():
             command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600
         )
         return Result(done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def on_two_ranks(python):
+    """Runs commands one after another, in one pair of processes."""
+
+    def run(*commands, cwd=None):
+        Path(cwd or ".", "commands.json").write_text(json.dumps([*map(words, commands)]))
+        result = python(SUPPORT / "two_processes.py", "commands.json", cwd=cwd)
+        assert result.status == 0, result.err
+        return result
 
     return run
 

@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tsgen_lightning.callbacks.evaluation import Evaluation
 from tsgen_lightning.callbacks.monitor import Monitor
 from tsgen_lightning.datamodules.table import Table
+from tsgen_lightning.diffusion.samplers import Multistep
 from tsgen_lightning.encoding.scaling import with_scaling
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.evaluation.sampled import Drawn, sampled_case
@@ -45,7 +46,9 @@ def tested(quiet_trainer, tmp_path):
         torch.manual_seed(0)
         evaluation = Evaluation(**{"judge_steps": 1, "draws": 2, "report": False} | options)
         trainer = quiet_trainer(callbacks=[evaluation], default_root_dir=tmp_path, logger=logger)
-        logged = trainer.test(model or Diffusion(data.spec), data, verbose=False)[0]
+        logged = trainer.test(
+            model or Diffusion(data.spec, sampler=Multistep(1)), data, verbose=False
+        )[0]
         assert logged["test/mdd"] == pytest.approx(evaluation.summary["mdd"])
         return json.loads((tmp_path / "metrics.json").read_text())
 

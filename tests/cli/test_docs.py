@@ -23,7 +23,8 @@ SMALLER = {
     ),
 }
 QUICK = {
-    "fit": "--trainer.max_steps 2 --trainer.limit_val_batches 0 --model.network.width 8",
+    "fit": "--trainer.max_steps 2 --trainer.limit_val_batches 0 --model.network.width 8 "
+    "--model.sampler.steps 2",
     "test": "--evaluation.judge_steps 2 --evaluation.report false",
     "score": "--judge_steps 2",
 }

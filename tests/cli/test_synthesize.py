@@ -62,13 +62,10 @@ def test_an_interrupted_synthesis_ends_like_an_uninterrupted_one(tsgen, sparse, 
     assert Path("parts.csv").read_text() == Path("whole.csv").read_text()
 
 
-def test_two_processes_synthesize_and_draw_the_same_new_series_as_one(tsgen, python, sparse):
-    result = python("-m tsgen_lightning", *sparse, "--run run --output all.csv --trainer.devices 2")
-    assert result.status == 0, result.err
-    assert pd.read_csv("all.csv").stay.nunique() == 60
+def test_two_processes_synthesize_and_draw_the_same_new_series_as_one(tsgen, on_two_ranks, sparse):
     generate = "generate --run run --series 9 --trainer.accelerator cpu"
-    result = python("-m tsgen_lightning", generate, "--output two.csv --trainer.devices 2")
-    assert result.status == 0, result.err
+    on_two_ranks([*sparse, "--run run --output all.csv"], [generate, "--output two.csv"])
+    assert pd.read_csv("all.csv").stay.nunique() == 60
     tsgen(generate, "--output one.csv")
     assert Path("two.csv").read_text() == Path("one.csv").read_text()
 

@@ -7,6 +7,7 @@ import pytest
 from scipy.signal import lfilter
 
 from tsgen_lightning import Diffusion, Table
+from tsgen_lightning.diffusion.samplers import Multistep
 from tsgen_lightning.networks.mixer import Mixer
 
 
@@ -16,7 +17,7 @@ def fit(quiet_trainer):
 
     def make(frame, **options):
         data = Table(frame, **{"window": 16, "batch_size": 1} | options)
-        model = Diffusion(data.spec, Mixer(width=8, depth=1), guard=False)
+        model = Diffusion(data.spec, Mixer(width=8, depth=1), sampler=Multistep(2), guard=False)
         quiet_trainer(max_steps=1, limit_val_batches=0).fit(model, data)
         return model
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import tsgen_lightning as tsgen
+from tsgen_lightning.diffusion.samplers import Multistep
 from tsgen_lightning.networks.mixer import Mixer
 
 
@@ -10,7 +11,7 @@ from tsgen_lightning.networks.mixer import Mixer
 def fitted(quiet_trainer):
     def fit(table, steps=1, **options):
         data = tsgen.Table(table, batch_size=16, **options)
-        model = tsgen.Diffusion(data.spec, network=Mixer(8, 1), guard=False)
+        model = tsgen.Diffusion(data.spec, network=Mixer(8, 1), sampler=Multistep(3), guard=False)
         quiet_trainer(max_steps=steps, limit_val_batches=0).fit(model, data)
         return model
 

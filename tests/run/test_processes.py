@@ -55,7 +55,7 @@ def stopped(python, folder, fits):
 
 
 @pytest.fixture(scope="module")
-def together(python, folder, stopped, fits, requests, scoring):
+def together(on_two_ranks, folder, stopped, fits, requests, scoring):
     witness = ["--trainer.callbacks+", "probes.Witness"]
     commands = [
         *([*fits[model], *BUDGET, *witness, "--run", model] for model in MODELS),
@@ -64,12 +64,7 @@ def together(python, folder, stopped, fits, requests, scoring):
         [*scoring, "--evaluation.output", "scored"],
         [*scoring, "--evaluation.output", "scored-1", "--data.test_windows", 1],
     ]
-    (folder / "commands.json").write_text(json.dumps(commands, default=str))
-    result = python(
-        Path(__file__).parents[1] / "support/two_processes.py", "commands.json", cwd=folder
-    )
-    assert result.status == 0, result.err
-    return result
+    return on_two_ranks(*commands, cwd=folder)
 
 
 @pytest.mark.parametrize(

@@ -221,7 +221,7 @@ class ColumnFitter:
     def _unless_held(self, name: str, values: np.ndarray) -> np.ndarray:
         """If the column is held, each value counts once, so that none passes for a point mass."""
         rows, panel = self.sample, self.panel
-        hold = find_hold(name, values[rows], panel.steps[rows], panel.series[rows])
+        hold = find_hold(name, values[rows], panel.steps[rows], panel.series[rows], self.window)
         if hold is None or name in self.roles.circular or not self._keeps(hold):
             return values
         return np.where(changes_of(values, panel.steps, panel.series) == 0, np.nan, values)

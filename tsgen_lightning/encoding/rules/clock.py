@@ -169,7 +169,7 @@ class TimeFields:
                 expected = rule.at(fields[rule.source])
                 if labels and spelled:
                     expected = pd.Index(labels).get_indexer(pd.Index(spelled))[expected.astype(int)]
-                if (hits := np.count_nonzero(expected == values)) > most:
+                if (hits := int((expected == values).sum())) > most:
                     best, most = (replace(rule, zone=zone), spelled), hits
         return best
 

@@ -14,11 +14,13 @@ _OVER_CHANCE = 4
 @dataclass(frozen=True)
 class Hold(Rule):
     """No network draws the same number twice. So whether the value changes is a further feature,
-    and its own is read only where it does."""
+    and each stretch without a change gets the mean of what is drawn for it."""
 
     kind = "hold"
     share: float
     """Of the steps in which it stays."""
+    reach: int
+    """The most rows of a stretch that count. A block of rows is decoded with such a margin."""
 
     def describe(self) -> str:
         return f"{self.column} keeps its value in {self.share:.0%} of the steps"
@@ -34,14 +36,18 @@ class Hold(Rule):
             return
         place, rows = draft.place(self.column), draft.rows
         given = draft.given[:, place]
-        known, values = ~np.isnan(given), np.where(np.isnan(given), draft.values[:, place], given)
+        known, values = ~np.isnan(given), draft.values[:, place]
         changed = draft.changes[self.column] > self._standard(0.5)
         before, after = rows.nearest(known)
         ends = (before >= 0) & (after >= 0) & (given[before] == given[after])
         begins = (changed & ~ends) | (rows.position == 0)
-        source, stretch = rows.nearest(begins | known)[0], changed.cumsum()
-        ahead = ~known[source] & (after >= 0) & (stretch[after] == stretch)
-        draft.values[:, place] = values[np.where(ahead, after, source)]
+        begins[:1] = True
+        firsts, piece = np.flatnonzero(begins | known), (begins | known).cumsum() - 1
+        counted = np.arange(len(piece)) - firsts[piece] < self.reach
+        means = np.bincount(piece, values * counted) / np.bincount(piece, counted)
+        own, changes = given[firsts[piece]], changed.cumsum()
+        ahead = np.where((after >= 0) & (changes[after] == changes), given[after], means[piece])
+        draft.values[:, place] = np.where(np.isnan(own), ahead, own)
 
     def _standard(self, flags: np.ndarray | float) -> np.ndarray:
         return (np.asarray(flags) + self.share - 1) / (self.share * (1 - self.share)) ** 0.5
@@ -53,7 +59,9 @@ def changes_of(values: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.nda
     return np.where(follows, np.diff(values, prepend=np.nan), np.nan)
 
 
-def find_hold(name: str, values: np.ndarray, step: np.ndarray, path: np.ndarray) -> Hold | None:
+def find_hold(
+    name: str, values: np.ndarray, step: np.ndarray, path: np.ndarray, reach: int = 1
+) -> Hold | None:
     """Zeros do not count, since they are a point mass. Coarse values stay by chance about as often
     as two of them that lie within a usual change are equal."""
     changes = abs(changes_of(values, step, path))
@@ -62,10 +70,10 @@ def find_hold(name: str, values: np.ndarray, step: np.ndarray, path: np.ndarray)
         return None
     arrivals, usual = np.sort(values[changes > 0]), np.median(counted[counted > 0])
 
-    def pairs(reach: float) -> int:
-        ends = np.searchsorted(arrivals, arrivals + reach, "right")
+    def pairs(distance: float) -> int:
+        ends = np.searchsorted(arrivals, arrivals + distance, "right")
         return int((ends - 1 - np.arange(len(arrivals))).sum())
 
     if _OVER_CHANCE * pairs(0) > held * pairs(usual):
         return None
-    return Hold(name, float((changes[~np.isnan(changes)] == 0).mean()))
+    return Hold(name, float((changes[~np.isnan(changes)] == 0).mean()), reach)
