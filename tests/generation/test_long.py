@@ -130,6 +130,16 @@ def test_short_series_without_profiles_come_back_at_their_own_levels(fit, smooth
     np.testing.assert_allclose(drawn.groupby("id").x.mean(), range(8), atol=0.6)
 
 
+def test_labels_that_outlast_a_window_are_continued_and_rain_is_not(fit):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"id": np.arange(200).repeat(48), "t": np.tile(range(48), 200)})
+    switches = (random.random(len(table)) < 0.05) | (table.t == 0)
+    plans = pd.Series(random.choice(["a", "b", "c"], len(table))).where(switches).ffill()
+    rain = random.exponential(3, len(table)).round(1) * (random.random(len(table)) < 0.02)
+    assert fit(table.assign(plan=plans), time="t", id="id").slow_levels.chained
+    assert not fit(table.assign(rain=rain), time="t", id="id").slow_levels.chained
+
+
 def test_a_state_that_the_season_decides_needs_no_chain(fit):
     days = pd.date_range("1990", periods=6000)
     frame = pd.DataFrame({"day": days, "open": 1 * days.month.isin([5, 6, 7, 8, 9])})

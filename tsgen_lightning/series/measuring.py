@@ -12,6 +12,8 @@ _EVIDENT = 3.0
 """Standard errors, below which a correlation counts as none."""
 _HIGHEST = 0.999
 _FEWEST_CHANGES, _UNEVEN = 30, 0.5
+_SAME, _LASTING = 0.1, 1 / 3
+"""In standard deviations, and the share that lasts if its mean duration is about a window."""
 
 
 def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
@@ -45,6 +47,20 @@ def keeps_states(means: np.ndarray) -> np.ndarray:
         shape = abs(changes).mean(0) ** 2 / (changes**2).mean(0)
         shapes.append(np.where(changes.count(0) >= _FEWEST_CHANGES, shape.filled(np.nan), np.nan))
     return shapes[0] < _UNEVEN * shapes[1]
+
+
+def outlasts_windows(windows: np.ndarray) -> np.ndarray:
+    """(feature,) of (window, time, feature): whether values other than its usual one often last for
+    a whole window, as a customer's plan does. Those of rain never do."""
+    found = np.zeros(windows.shape[2], bool)
+    for feature, own in enumerate(np.moveaxis(windows, 2, 0)):
+        own = own[~np.isnan(own).any(1)]
+        if len(own):
+            near = _SAME * own.std()
+            unusual = own[abs(own[:, 0] - np.median(own)) > near]
+            lasting = np.count_nonzero(np.ptp(unusual, axis=1) <= near)
+            found[feature] = lasting >= max(_FEWEST_CHANGES, _LASTING * len(unusual))
+    return found
 
 
 def band_correlations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,9 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from tsgen_lightning.datamodules.windows import Windows
+from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.series.levels import SlowLevels, against_mixing
 from tsgen_lightning.series.measuring import (
     keeps_states,
+    outlasts_windows,
     variances_of_means,
 )
 from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, fit_variances, mean_variances
@@ -43,7 +45,9 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     levels.assign(center=_centers(record, len(levels.center)) * ~unit_root, drift=drift)
     seen, unexplained = (_in_windows(dense, window).mean(2) for dense in (values, anomalies))
     # States that the calendar or a covariate decides are the same in all anchors.
-    states = keeps_states(seen) & (_variance(unexplained) > _variance(seen) / 2)
+    whole = _in_windows(values, window).reshape(-1, window, len(drift))
+    states = keeps_states(seen) | (outlasts_windows(whole) & ~spec.features_of(Continuous))
+    states &= _variance(unexplained) > _variance(seen) / 2
     levels.chained.fill_(bool(states.any() and not unit_root.any()))
     if spec.roster is not None:
         _fit_constants(levels, windows.named[record.series], anomalies, length)
