@@ -173,12 +173,6 @@ def test_a_long_log_is_drawn_in_strands_that_leave_no_trace(fitted):
     assert len(drawn) == pytest.approx(len(real), rel=0.1)
 
 
-def test_a_log_whose_values_wander_is_drawn_in_one_strand():
-    trades = log_of_orders()
-    trades["amount"] = 100 + np.random.default_rng(0).normal(0, 0.1, len(trades)).cumsum()
-    assert not package.Table(trades, time="time", events=True).spec.census.forks
-
-
 def test_products_keep_their_prices_and_customers_their_favourites(fitted):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"customer": np.arange(400).repeat(20)})
@@ -206,3 +200,23 @@ def test_training_sees_all_of_a_long_log():
     assert np.histogram(taught, 10, (0, readings.steps[-1]))[0].min() > 0.08 * len(table)
     rows = readings.inputs[readings.taught, PER_COLUMN + 6]
     assert rows == pytest.approx(np.log1p(readings.taught) - 1, abs=1e-4)
+
+
+def test_the_price_of_trades_keeps_its_ticks_and_its_course(fitted):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"second": random.integers(1, 60, 6000).cumsum()})
+    table["price"] = (50 + random.choice([-0.01, 0, 0, 0.01], 6000).cumsum()).round(2)
+    table["size"] = random.integers(1, 500, 6000)
+    table["value"] = (table.price * table["size"]).round(2)
+    model = fitted(table, 30, time="second", events=True)
+    assert model.spec.census.forks
+    drawn = model.generate()
+    ticks = drawn.price.diff().abs().round(2)
+    assert (ticks == 0).mean() == pytest.approx(0.5, abs=0.06)
+    assert ticks.max() <= 0.02
+    assert drawn.price.mean() == pytest.approx(table.price.mean(), abs=0.15)
+    assert drawn.value.tolist() == pytest.approx((drawn.price * drawn["size"]).tolist())
+    quotes = table.assign(ask=table.price + random.choice([0.01, 0.02], 6000))
+    spec = package.Table(quotes, time="second", events=True).spec
+    assert "walk" not in [rule.kind for rule in spec.rules]
+    assert not spec.census.forks

@@ -13,6 +13,7 @@ from tsgen_lightning.datamodules.splits import Split
 from tsgen_lightning.encoding.column import Column, slices
 from tsgen_lightning.encoding.rules.clock import FromTime
 from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.encoding.rules.walks import Walk
 from tsgen_lightning.encoding.shared import find_shared
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
@@ -110,7 +111,7 @@ def _kind(spec: SeriesSpec, place: int) -> str:
         return "from the time"
     if spec.episodes and column.name in spec.episodes.columns and not column.codec.width:
         return "constant but for extremes"
-    text = "increments: " * (Counter in rules)
+    text = "increments: " * (Counter in rules or Walk in rules)
     levels = {
         "no fixed level": np.flatnonzero(spec.unit_root).tolist(),
         "level shifts": spec.shifted,

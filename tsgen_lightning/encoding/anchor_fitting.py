@@ -8,10 +8,11 @@ import numpy as np
 
 from tsgen_lightning.encoding.anchors import Anchors, anchored_series, padded_tracks
 from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.encoding.rules.walks import Walk
 from tsgen_lightning.encoding.shifts import shifted_levels
 from tsgen_lightning.encoding.spec import SeriesSpec
 
-_KNOTS = 9
+KNOTS_OF_COURSE = 9
 """Of a unit root's course over the training dates."""
 Tracker = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From one series' steps and values to its track (2, knot)."""
@@ -42,6 +43,9 @@ def with_anchors(
         if not rule.start:
             readings = numbers[:, spec.names.index(rule.column)]
             tracks[f"counter {rule.column}"] = tracked(readings, partial(_line, spec))
+    for walk in spec.rules_of(Walk):
+        readings = numbers[:, spec.names.index(walk.column)]
+        tracks[f"walk {walk.column}"] = tracked(readings, partial(_course, spec))
     if not tracks:
         return spec
     anchors = Anchors(static[chosen].tolist(), {n: padded_tracks(t) for n, t in tracks.items()})
@@ -56,7 +60,7 @@ def _stairs(at: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _course(spec: SeriesSpec, at: np.ndarray, values: np.ndarray) -> np.ndarray:
-    knots, reach = np.linspace(0, len(at) - 1, _KNOTS).astype(int), spec.window // 4
+    knots, reach = np.linspace(0, len(at) - 1, KNOTS_OF_COURSE).astype(int), spec.window // 4
     return np.stack([at[knots], [values[max(k - reach, 0) : k + reach + 1].mean() for k in knots]])
 
 

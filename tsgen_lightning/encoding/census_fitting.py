@@ -12,7 +12,7 @@ from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.population.blanks import MOST_TERMS, Blanks, Setting, fit_blanks
 from tsgen_lightning.population.census import Census, fresh_ids
 from tsgen_lightning.population.cohort import Cohort, Members, fit_cohort
-from tsgen_lightning.population.history import STRAND, forgets
+from tsgen_lightning.population.history import LONG_LOG, forgets
 from tsgen_lightning.population.marginal import Marginal, fit_marginal, of_labels
 from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.population.rhythm import Rhythm, fit_rhythm
@@ -23,7 +23,6 @@ SPARSE, _SCATTERED = 0.4, 0.1
 """A table is drawn cell by cell if this share of its cells is blank, and this share of the others
 begins a run of readings. Windows would then be mostly imputed."""
 _CELLS, _BINS = 2**23, 64
-_FEWEST_STRANDS = 8
 
 
 def period_of(roles: Roles, trained: np.ndarray) -> tuple[int, int]:
@@ -63,7 +62,7 @@ def fit_census(spec: SeriesSpec, given: Roles, seen: Roles, training: np.ndarray
     if spec.layout.events or _is_sparse(spec, given, some):
         series, numbers = panel.series[rows], reading_numbers(spec, given, seen, rows)
         readings = _readings(spec, numbers, series, panel.steps[rows])
-        long = spec.layout.events and usual >= _FEWEST_STRANDS * STRAND
+        long = spec.layout.events and usual >= LONG_LOG
         forks = long and forgets(readings[:-1], numbers, series)
         return replace(census, readings=readings, forks=forks)
     return replace(census, blanks=_blanks(spec, given, seen, some))

@@ -26,7 +26,7 @@ from tsgen_lightning.encoding.inference import infer_column
 from tsgen_lightning.encoding.level_fitting import fit_levels, with_further_features
 from tsgen_lightning.encoding.life_fitting import with_life
 from tsgen_lightning.encoding.roster import fit_roster
-from tsgen_lightning.encoding.rule_fitting import fit_rules
+from tsgen_lightning.encoding.rule_fitting import fit_rules, with_walk
 from tsgen_lightning.encoding.rules.balances import Balance
 from tsgen_lightning.encoding.rules.formulas import Derivation
 from tsgen_lightning.encoding.rules.holds import Hold
@@ -123,6 +123,7 @@ def fit_spec(
         episodes=fit_episodes(extremes, panel, searched, labels, roles.protected),
         roster=fit_roster(roles, static, trained),
     )
+    spec = with_walk(spec, roles, rows)
     spec = _with_levels(spec, roles, rows, trained, static, fitter.modelled, calendar is None)
     return replace(spec, census=fit_census(spec, given, roles, training)), fitter.notes
 

@@ -1,12 +1,15 @@
 """Fit the rules between a table's columns, and between its attributes."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tsgen_lightning.encoding.anchor_fitting import KNOTS_OF_COURSE
 from tsgen_lightning.encoding.column import Column, usable_numbers
+from tsgen_lightning.encoding.inference import infer_column
 from tsgen_lightning.encoding.rules.balances import find_balances
 from tsgen_lightning.encoding.rules.between import formulas_among, rules_between
 from tsgen_lightning.encoding.rules.formulas import (
@@ -20,8 +23,11 @@ from tsgen_lightning.encoding.rules.formulas import (
 from tsgen_lightning.encoding.rules.lookups import MOST_COLUMNS
 from tsgen_lightning.encoding.rules.rule import Recoding, Rule
 from tsgen_lightning.encoding.rules.sums import Sum
+from tsgen_lightning.encoding.rules.walks import Walk
 from tsgen_lightning.encoding.spec import SeriesSpec
+from tsgen_lightning.encoding.structure import find_unit_roots
 from tsgen_lightning.encoding.training_table import Roles
+from tsgen_lightning.population.history import LONG_LOG, STRAND
 from tsgen_lightning.population.protection import CROWD, owners
 
 
@@ -100,3 +106,34 @@ def _as_common(rule: Rule, cells: Cells, series: np.ndarray) -> Rule | None:
         if len(np.unique(series[rows])) < CROWD:
             return bare
     return rule
+
+
+def with_walk(spec: SeriesSpec, roles: Roles, rows: np.ndarray) -> SeriesSpec:
+    """For a long log in which one column wanders, and at most gives terms to formulas. Two such
+    columns, as a bid and an ask are, would drift apart."""
+    series = roles.panel.series[rows]
+    usual = float(np.median(np.unique(series, return_counts=True)[1]))
+    if not spec.layout.events or spec.protected or usual < LONG_LOG:
+        return spec
+    formulas = [rule for rule in spec.rules_of(Derivation) if not rule.looks_back]
+    computed = {rule.column for rule in [*formulas, *spec.rules_of(Recoding)]}
+    bound = {name for rule in spec.rules if rule not in formulas for name in rule.names}
+    bound |= {*chain(*spec.order), *(spec.episodes.columns if spec.episodes else ())}
+    columns = [c for c in spec.columns if c.is_numeric and c.name not in computed]
+    numbers = usable_numbers(columns, roles.panel.frame.take(rows), roles.panel.source)
+    wanders = np.flatnonzero(find_unit_roots(numbers, series, rows, STRAND // 4)) if columns else []
+    if len(wanders) != 1 or (level := columns[wanders[0]]).name in bound:
+        return spec
+    rule = Walk(level.name, int(usual / (KNOTS_OF_COURSE - 1)))
+    if rule.is_ignored(roles.ignored):
+        return spec
+    changes = level.rounded(rule.modelled(numbers[:, wanders[0]], spec.axis, rows, series))
+    stepped = replace(
+        infer_column(level.name, changes, integer=level.integer),
+        decimals=level.decimals,
+        multiple=level.multiple,
+        usable=level.usable,
+        error_codes=level.error_codes,
+    )
+    columns = [stepped if column is level else column for column in spec.columns]
+    return replace(spec, columns=columns, rules=[rule, *spec.rules])

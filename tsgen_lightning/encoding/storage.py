@@ -19,6 +19,7 @@ from tsgen_lightning.encoding.rules.holds import Hold
 from tsgen_lightning.encoding.rules.lookups import Inapplicable
 from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.encoding.rules.sums import OneHot, Sum
+from tsgen_lightning.encoding.rules.walks import Walk
 from tsgen_lightning.encoding.rules.zeros import ZeroHours
 from tsgen_lightning.encoding.volatility import Volatility
 from tsgen_lightning.io.layout import Layout
@@ -26,7 +27,7 @@ from tsgen_lightning.population.census import Census
 from tsgen_lightning.population.life import Life
 from tsgen_lightning.timeaxis.axis import TimeAxis
 
-_KINDS = Counter, Balance, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order, Hold
+_KINDS = Counter, Balance, FromTime, SecondTime, ZeroHours, Sum, OneHot, Order, Hold, Walk
 _RULES = {kind.__name__: kind for kind in (*_KINDS, Product, Transformed, Lookup, Inapplicable)}
 _OPTIONAL = {
     "episodes": Episodes,

@@ -15,6 +15,7 @@ from tsgen_lightning.encoding.occasions import history_of, identities, occasions
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.balances import Balance
 from tsgen_lightning.encoding.rules.counters import Counter
+from tsgen_lightning.encoding.rules.walks import Walk
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.generation.frames import frame_of
 from tsgen_lightning.generation.plan import Advance, Plan
@@ -65,7 +66,7 @@ class ReadingPlan(Plan):
         advance(int(request.segments.lengths[segment].sum()))
         sample, segment, blank = sample[path], segment[path], np.isnan(values)
         if spec.columns:
-            added = [rule.column for rule in spec.rules_of(Counter)]
+            added = [rule.column for rule in spec.rules if isinstance(rule, Counter | Walk)]
             added += [name for rule in spec.rules_of(Balance) for name in rule.flows]
             usual = [column.mean * (column.name not in added) for column in spec.columns]
             values = np.where(blank, usual, values)

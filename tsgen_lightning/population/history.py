@@ -10,6 +10,7 @@ from tsgen_lightning.population.marginal import Marginal
 PER_COLUMN, OF_TIME = 9, 11
 STRAND = 256
 """The rows of a long log that are drawn one after another, about."""
+LONG_LOG = 8 * STRAND
 LAST_LABELS = 24
 """Of a column, which a series remembers."""
 _FORGOTTEN = 0.2

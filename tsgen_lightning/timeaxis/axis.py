@@ -1,7 +1,7 @@
 """The time axis: whole steps to timestamps and back."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime
 from typing import Any, Literal, Self
 
@@ -180,7 +180,7 @@ class TimeAxis:
     def _check_range(self, steps: np.ndarray) -> None:
         ends = np.array([steps.min(), steps.max()])
         if np.abs(ends.astype(float)).max() * self._length < _LAST - _FIRST:
-            first, last = TimeAxis.from_dict({**self.to_dict(), "zone": None}).values(ends)
+            first, last = replace(self, zone=None).values(ends)
             if first >= _FIRST and last < _LAST - DAY:
                 return
         raise InputError("The request runs outside the years 1 to 9999. Ask for fewer steps.")

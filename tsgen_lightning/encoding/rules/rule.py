@@ -10,7 +10,18 @@ from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.timeaxis.axis import TimeAxis
 
-RULE_KINDS = ("counter", "balance", "sum", "formula", "order", "time", "zero", "blank", "hold")
+RULE_KINDS = (
+    "counter",
+    "balance",
+    "sum",
+    "formula",
+    "order",
+    "time",
+    "zero",
+    "blank",
+    "hold",
+    "walk",
+)
 ENTRY_ERRORS = 0.01
 """The share of the rows that may break a rule."""
 

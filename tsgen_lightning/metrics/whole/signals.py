@@ -18,6 +18,7 @@ from tsgen_lightning.metrics.whole.jackknife import (
 )
 from tsgen_lightning.metrics.whole.records import Records, mean_by, stretches
 from tsgen_lightning.metrics.whole.study import Sampled, Scale, Study
+from tsgen_lightning.population.history import LONG_LOG
 from tsgen_lightning.population.protection import common_range
 from tsgen_lightning.timeaxis.calendar import harmonics
 
@@ -200,11 +201,12 @@ def as_changes(
 ) -> tuple[str, list[np.ndarray], str] | None:
     """A price or a counter has no level to return to, so its changes are what can be compared."""
     real, levels = study.real.records, cells[0]
-    if real.events or np.isnan(levels).all():
+    if np.isnan(levels).all() or (real.events and len(levels) < LONG_LOG * real.count):
         return None
 
     def changes(records: Records, values: np.ndarray) -> np.ndarray:
-        return np.where(records.waits == 1, np.diff(values, prepend=np.nan), np.nan)
+        follows = ~np.isnan(records.waits) if records.events else records.waits == 1
+        return np.where(follows, np.diff(values, prepend=np.nan), np.nan)
 
     tables = [side.records for side in study.sides]
     if find_counter(name, levels, real.series):
@@ -213,6 +215,7 @@ def as_changes(
     label = f"change in {name}"
     if np.nanmin(levels) > 0 and np.nanmax(levels) > 2 * np.nanmin(levels):
         label, cells = f"{label} (%)", [100 * np.log(np.where(c > 0, c, np.nan)) for c in cells]
-    if not find_unit_roots(cells[0][:, None], real.series, real.steps, _LAGS)[0]:
+    steps = np.arange(len(levels)) if real.events else real.steps
+    if not find_unit_roots(cells[0][:, None], real.series, steps, _LAGS)[0]:
         return None
     return label, [changes(*pair) for pair in zip(tables, cells, strict=True)], "change"
