@@ -71,6 +71,7 @@ def test_only_what_is_held_on_purpose_gets_the_rule(prices):
         "price keeps its value in 90% of the steps"
     ]
     assert not rules(prices, ignore_rules=["hold"])
+    assert not rules(prices, statistics=["std"])
 
 
 def test_the_report_names_a_value_that_changes_too_often(prices):

@@ -222,7 +222,7 @@ class ColumnFitter:
         """If the column is held, each value counts once, so that none passes for a point mass."""
         rows, panel = self.sample, self.panel
         hold = find_hold(name, values[rows], panel.steps[rows], panel.series[rows], self.window)
-        if hold is None or name in self.roles.circular or not self._keeps(hold):
+        if hold is None or self.plain or name in self.roles.circular or not self._keeps(hold):
             return values
         return np.where(changes_of(values, panel.steps, panel.series) == 0, np.nan, values)
 
