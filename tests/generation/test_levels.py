@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from tsgen_lightning.datamodules.table import Table
 from tsgen_lightning.errors import InputError, InputWarning
@@ -30,6 +31,17 @@ def test_series_keep_their_own_shifts(fit, smooth):
     model = fit(frame, time="t", id="id", static=["id"], split="none")
     drawn = model.generate(pd.DataFrame({"id": [*dates]}), length=800)
     assert drawn[drawn.x > 15].groupby("id").t.min().to_dict() == dates
+
+
+@pytest.mark.parametrize("seed", [10, 15, 25])
+def test_a_rise_is_kept_even_if_it_is_only_just_a_shift(fit, seed):
+    month, noise = np.arange(480), np.random.default_rng(seed).normal(size=480)
+    price = (
+        20 + (month >= 120) * (6 + 2 * np.sin(month * np.pi / 6)) + lfilter([0.6], [1, -0.9], noise)
+    )
+    table = pd.DataFrame({"t": pd.date_range("1980", periods=480, freq="MS"), "x": price.round(2)})
+    drawn = fit(table, time="t", window=24).generate(length=480, samples=10)
+    assert drawn.x[drawn.t >= "2000"].mean() - drawn.x[drawn.t < "1985"].mean() > 4
 
 
 def test_the_seasons_go_on(case):

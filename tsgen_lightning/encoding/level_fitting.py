@@ -1,5 +1,6 @@
 """Fit what moves each feature's level: the calendar, the conditions, shifts, a trend or chance."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,37 +41,12 @@ def fit_levels(
     steps: np.ndarray,
     named: np.ndarray,
     choose_cycles: bool,
+    unshifted: Sequence[int] = (),
 ) -> tuple[SeriesSpec, np.ndarray]:
     """The spec with its calendar, linear mean and structure, and the rows' residuals, which still
     hold the level shifts. If `choose_cycles`, the spec's calendar is only what may be chosen.
-    `named` are the series of its roster."""
-    may_shift = features_of_kind(spec.columns, Continuous)
-    given = covariates, static, series, steps, named, choose_cycles
-    while True:
-        fitted, residual = _fit_levels(spec, features, *given, may_shift)
-        # Their dates are read from the residuals, so a shift must show there too.
-        lost = [f for f in fitted.shifted if not _has_shifts(residual[:, f], series)]
-        if not lost:
-            return fitted, residual
-        may_shift[lost] = False
-
-
-def _has_shifts(values: np.ndarray, series: np.ndarray) -> bool:
-    changes = np.diff(np.nan_to_num(own_levels(values, series)))
-    return bool(changes[np.diff(series) == 0].any())
-
-
-def _fit_levels(
-    spec: SeriesSpec,
-    features: np.ndarray,
-    covariates: np.ndarray,
-    static: np.ndarray,
-    series: np.ndarray,
-    steps: np.ndarray,
-    named: np.ndarray,
-    choose_cycles: bool,
-    may_shift: np.ndarray,
-) -> tuple[SeriesSpec, np.ndarray]:
+    `named` are the series of its roster, and `unshifted` features that get no shifts."""
+    given = spec, features, covariates, static, series, steps, named, choose_cycles
     # A mean that moves would smear a point mass, so those features get only the trend.
     smooth = features_of_kind(spec.columns, Continuous)
 
@@ -82,7 +58,8 @@ def _fit_levels(
             )
         return found
 
-    levels = _find_levels(features, may_shift, covariates, series, steps, spec.window)
+    levels = _find_levels(features, smooth, covariates, series, steps, spec.window)
+    levels[:, [*unshifted]] = 0
     shifted = np.asarray(levels.any(0))
     for feature in np.flatnonzero(shifted):
         pieces = len(np.unique(levels[:, feature])) / len(np.unique(series))
@@ -169,16 +146,25 @@ def _fit_levels(
         unit_root[group] = unit_root[group].any()
     change = change_variance(residual, series, steps, spec.window)
     means = mean.of(static, timeline, series)
+    residual, shifts = (raw - means) / np.array(mean.scale, np.float32), shifted & ~unit_root
+    # The dates of shifts are read from the residuals, so they must show there too.
+    if lost := [f for f in np.flatnonzero(shifts) if not _has_shifts(residual[:, f], series)]:
+        return fit_levels(*given, [*unshifted, *lost])
     return replace(
         spec,
         mean=mean,
         mean_range=[means.min(0).tolist(), means.max(0).tolist()],
         groups=groups,
         unit_root=unit_root.tolist(),
-        shifted=np.flatnonzero(shifted & ~unit_root).tolist(),
+        shifted=np.flatnonzero(shifts).tolist(),
         trending=np.flatnonzero(trending).tolist(),
         window_change=np.where(smooth & np.isfinite(change), change, 2.0).tolist(),
-    ), (raw - means) / np.array(mean.scale, np.float32)
+    ), residual
+
+
+def _has_shifts(values: np.ndarray, series: np.ndarray) -> bool:
+    changes = np.diff(np.nan_to_num(own_levels(values, series)))
+    return bool(changes[np.diff(series) == 0].any())
 
 
 def _drift_fitter(

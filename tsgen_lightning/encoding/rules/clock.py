@@ -64,9 +64,8 @@ class FromTime(Rule):
     """Of the clock that it follows, if that is not the table's."""
 
     def describe(self) -> str:
-        return f"{self.column} follows from the {self.source}" + f" in {self.zone}" * bool(
-            self.zone
-        )
+        clock = f" in {self.zone}" if self.zone else ""
+        return f"{self.column} follows from the {self.source}{clock}"
 
     def apply(self, draft: Draft) -> None:
         fields = time_field(self.source, draft.axis, draft.rows.step, self.zone)
