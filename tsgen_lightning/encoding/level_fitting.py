@@ -148,7 +148,7 @@ def fit_levels(
     means = mean.of(static, timeline, series)
     residual, shifts = (raw - means) / np.array(mean.scale, np.float32), shifted & ~unit_root
     # The dates of shifts are read from the residuals, so they must show there too.
-    if lost := [f for f in np.flatnonzero(shifts) if not _has_shifts(residual[:, f], series)]:
+    if lost := [int(f) for f in np.flatnonzero(shifts) if not _has_shifts(residual[:, f], series)]:
         return fit_levels(*given, [*unshifted, *lost])
     return replace(
         spec,

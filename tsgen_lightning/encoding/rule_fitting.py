@@ -121,7 +121,7 @@ def with_walk(spec: SeriesSpec, roles: Roles, rows: np.ndarray) -> SeriesSpec:
     bound |= {*chain(*spec.order), *(spec.episodes.columns if spec.episodes else ())}
     columns = [c for c in spec.columns if c.is_numeric and c.name not in computed]
     numbers = usable_numbers(columns, roles.panel.frame.take(rows), roles.panel.source)
-    wanders = np.flatnonzero(find_unit_roots(numbers, series, rows, STRAND // 4)) if columns else []
+    wanders = np.flatnonzero(find_unit_roots(numbers, series, rows, STRAND // 4))
     if len(wanders) != 1 or (level := columns[wanders[0]]).name in bound:
         return spec
     rule = Walk(level.name, int(usual / (KNOTS_OF_COURSE - 1)))
