@@ -64,6 +64,7 @@ def test_only_what_is_held_on_purpose_gets_the_rule(prices):
     slow = lfilter([0.1], [1, -0.99], random.normal(size=3000))
     table = prices.assign(
         coarse=slow.round(),
+        capped=(5 + lfilter([1], [1, -0.9], random.normal(size=3000))).clip(max=4).round(3),
         rain=random.exponential(3, 3000).round(2) * (random.random(3000) < 0.1),
         gross=(prices.price**2).round(4),
     )

@@ -7,6 +7,8 @@ import numpy as np
 from tsgen_lightning.encoding.rules.rule import Draft, Rule
 
 _HELD, _FEWEST_CHANGES = 0.5, 20
+_MASS = 0.03
+"""The share of all changes that must lead to one value, for it to be a point mass."""
 _OVER_CHANCE = 4
 """How many times more often a value must stay than its coarseness explains."""
 
@@ -62,13 +64,18 @@ def changes_of(values: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.nda
 def find_hold(
     name: str, values: np.ndarray, step: np.ndarray, path: np.ndarray, reach: int = 1
 ) -> Hold | None:
-    """Zeros do not count, since they are a point mass. Coarse values stay by chance about as often
-    as two of them that lie within a usual change are equal."""
+    """Point masses do not count: zero, and what the column often comes back to, such as a ceiling.
+    Coarse values stay by chance about as often as two that lie within a usual change are equal."""
     changes = abs(changes_of(values, step, path))
-    counted = changes[~np.isnan(changes) & (values != 0)]
+    if (changes == 0).sum() < _HELD * np.count_nonzero(~np.isnan(changes)):
+        return None
+    arrivals = np.sort(values[changes > 0])
+    distinct, visits = np.unique(arrivals, return_counts=True)
+    masses = np.r_[0, distinct[visits > max(_MASS * len(arrivals), 2)]]
+    counted = changes[~np.isnan(changes) & ~np.isin(values, masses)]
     if (counted > 0).sum() < _FEWEST_CHANGES or (held := (counted == 0).mean()) < _HELD:
         return None
-    arrivals, usual = np.sort(values[changes > 0]), np.median(counted[counted > 0])
+    usual = np.median(counted[counted > 0])
 
     def pairs(distance: float) -> int:
         ends = np.searchsorted(arrivals, arrivals + distance, "right")
