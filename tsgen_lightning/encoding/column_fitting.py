@@ -15,8 +15,8 @@ from tsgen_lightning.encoding.inference import are_far, find_precision, infer_co
 from tsgen_lightning.encoding.interpolated import find_knots
 from tsgen_lightning.encoding.rules.clock import FromTime, TimeFields, find_second_time
 from tsgen_lightning.encoding.rules.counters import find_counter
-from tsgen_lightning.encoding.rules.holds import changes_of, find_hold
-from tsgen_lightning.encoding.rules.rule import Recoding, Rule
+from tsgen_lightning.encoding.rules.holds import find_hold
+from tsgen_lightning.encoding.rules.rule import Recoding, Rule, changes_of
 from tsgen_lightning.encoding.rules.zeros import find_zero_hours
 from tsgen_lightning.encoding.training_table import Roles
 from tsgen_lightning.errors import InputError

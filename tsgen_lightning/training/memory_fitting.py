@@ -45,8 +45,9 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     levels.assign(center=_centers(record, len(levels.center)) * ~unit_root, drift=drift)
     seen, unexplained = (_in_windows(dense, window).mean(2) for dense in (values, anomalies))
     # States that the calendar or a covariate decides are the same in all anchors.
-    whole = _in_windows(values, window).reshape(-1, window, len(drift))
-    states = keeps_states(seen) | (outlasts_windows(whole) & ~spec.features_of(Continuous))
+    states, discrete = keeps_states(seen), ~spec.features_of(Continuous)
+    cut = _in_windows(values[..., discrete], window)
+    states[discrete] |= outlasts_windows(cut.reshape(len(cut) * cut.shape[1], *cut.shape[2:]))
     states &= _variance(unexplained) > _variance(seen) / 2
     levels.chained.fill_(bool(states.any() and not unit_root.any()))
     if spec.roster is not None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.encoding.column import Column, as_timestamps
-from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Draft, Recoding, Rule, holds
+from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Draft, Recoding, Rule, holds, usual_by
 from tsgen_lightning.timeaxis import dates
 from tsgen_lightning.timeaxis.axis import TimeAxis
 from tsgen_lightning.timeaxis.calendar import distinct_steps
@@ -226,7 +226,7 @@ def _as_table(
 ) -> _Found:
     """Each key that comes round again with the same value is evidence, against a column that only
     holds or changes at random. So are changes of a few labels, such as seasons, between months."""
-    table = pd.Series(values).groupby(keys).quantile(0.5, interpolation="lower")
+    table = usual_by(keys, values)
     codes, counts = np.unique(values, return_inverse=True, return_counts=True)[1:]
     turns = np.flatnonzero(np.diff(keys, prepend=-1))
     again = turns[pd.Series(keys[turns]).duplicated().to_numpy()]

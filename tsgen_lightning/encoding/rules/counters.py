@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsgen_lightning.encoding.anchors import level_by_lines
-from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Draft, Recoding
+from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, Draft, Recoding, changes_of
 from tsgen_lightning.timeaxis.axis import TimeAxis
 
 _FEWEST_RISES = 20
@@ -42,8 +42,7 @@ class Counter(Recoding):
     def modelled(
         self, values: np.ndarray, axis: TimeAxis, step: np.ndarray, path: np.ndarray
     ) -> np.ndarray:
-        rises = np.diff(values, prepend=np.nan)
-        rises[1:][((np.diff(step) != 1) & (not self.events)) | (np.diff(path) != 0)] = np.nan
+        rises = changes_of(values, step, path, self.events)
         # An entry error is a fall and a leap, in either order, and a few rows apart.
         for fall in np.flatnonzero(rises < 0):
             near = rises[max(fall - _UNDONE_WITHIN, 0) : fall + _UNDONE_WITHIN + 1]

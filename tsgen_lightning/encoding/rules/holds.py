@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsgen_lightning.encoding.rules.rule import Draft, Rule
+from tsgen_lightning.encoding.rules.rule import Draft, Rule, changes_of
 
 _HELD, _FEWEST_CHANGES = 0.5, 20
 _MASS = 0.03
@@ -53,12 +53,6 @@ class Hold(Rule):
 
     def _standard(self, flags: np.ndarray | float) -> np.ndarray:
         return (np.asarray(flags) + self.share - 1) / (self.share * (1 - self.share)) ** 0.5
-
-
-def changes_of(values: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
-    """From the step before, or NaN where that has no row."""
-    follows = np.r_[False, (np.diff(step) == 1) & (np.diff(path) == 0)]
-    return np.where(follows, np.diff(values, prepend=np.nan), np.nan)
 
 
 def find_hold(

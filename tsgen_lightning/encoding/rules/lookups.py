@@ -9,7 +9,7 @@ import pandas as pd
 
 from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.rules.formulas import Cells, Lookup, Piecewise
-from tsgen_lightning.encoding.rules.rule import Draft, holds
+from tsgen_lightning.encoding.rules.rule import Draft, holds, usual_by
 
 MOST_COLUMNS = 100
 """That are searched for formulas. The time grows with their cube."""
@@ -53,18 +53,13 @@ def find_catalogue(columns: list[Column], cells: Cells, drawn: Collection[str]) 
             again = (values.groupby(keys).transform("count") > 1) & values.notna()
             if _changes(values[again].to_numpy()) < _FEWEST_CHANGES:
                 continue
-            table = _usual(values, keys).reindex(range(count))
+            table = usual_by(keys, values).reindex(range(count))
             lookup = Lookup(
                 name, [term.name], [*map(float, range(1, count))], table.ffill().bfill().tolist()
             )
             if holds(values[again].to_numpy(), lookup.at(keys[again])):
                 found[name] = lookup
     return [*found.values()]
-
-
-def _usual(values: pd.Series, keys: np.ndarray) -> pd.Series:
-    """By key: the median, as one of the values."""
-    return values.groupby(keys).quantile(0.5, interpolation="lower")
 
 
 def _changes(values: np.ndarray) -> int:
@@ -76,7 +71,7 @@ def _lookup(name: str, values: np.ndarray, term: Column, keys: np.ndarray) -> Lo
     values, keys = values[seen], keys[seen]
     if _changes(values) < _FEWEST_CHANGES:
         return None
-    table, sizes = _usual(pd.Series(values), keys), np.unique(keys, return_counts=True)[1]
+    table, sizes = usual_by(keys, values), np.unique(keys, return_counts=True)[1]
     own = table.to_numpy()
     if len(own) > _MOST_PIECES:  # a lone row between two that agree is an entry error
         lone = (sizes == 1) & (np.roll(own, 1) == np.roll(own, -1)) & (own != np.roll(own, 1))

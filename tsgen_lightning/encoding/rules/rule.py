@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from tsgen_lightning.encoding.column import Column
 from tsgen_lightning.encoding.rows import Rows
@@ -90,3 +91,17 @@ def holds(values: np.ndarray, expected: np.ndarray) -> bool:
     """Apart from entry errors, which must be few beside the rows that differ from the usual."""
     unusual = len(values) - np.unique(values, return_counts=True)[1].max()
     return bool(np.count_nonzero(values != expected) <= ENTRY_ERRORS * unusual)
+
+
+def changes_of(
+    values: np.ndarray, step: np.ndarray, path: np.ndarray, events: bool = False
+) -> np.ndarray:
+    """From the step before, or NaN where that has no row. Among `events`, from the row before."""
+    changes = np.diff(values, prepend=np.nan)
+    changes[1:][((np.diff(step) != 1) & (not events)) | (np.diff(path) != 0)] = np.nan
+    return changes
+
+
+def usual_by(keys: np.ndarray, values: np.ndarray | pd.Series) -> pd.Series:
+    """For each key: the median, as one of the values."""
+    return pd.Series(values).groupby(keys).quantile(0.5, interpolation="lower")

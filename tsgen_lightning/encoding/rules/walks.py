@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsgen_lightning.encoding.rules.rule import Draft, Recoding
+from tsgen_lightning.encoding.rules.rule import Draft, Recoding, changes_of
 from tsgen_lightning.timeaxis.axis import TimeAxis
 
 _DECIMALS = 9
@@ -27,7 +27,7 @@ class Walk(Recoding):
         self, values: np.ndarray, axis: TimeAxis, step: np.ndarray, path: np.ndarray
     ) -> np.ndarray:
         seen, changes = np.flatnonzero(~np.isnan(values)), np.full(len(values), np.nan)
-        changes[seen[1:]] = np.where(np.diff(path[seen]) == 0, np.diff(values[seen]), np.nan)
+        changes[seen] = changes_of(values[seen], step[seen], path[seen], events=True)
         return changes.round(_DECIMALS)
 
     def apply(self, draft: Draft) -> None:
