@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import tsgen_lightning as package
-from tsgen_lightning import load, synthesize
+from tsgen_lightning import InputError, Table, load, synthesize
 
 QUICK = "--trainer.max_steps 2 --evaluation.metrics mdd --evaluation.report false"
 
@@ -139,3 +139,13 @@ def test_a_name_of_each_series_is_left_blank():
     drawn = synthesize(frame, time="t", id="id", max_steps=1, metrics=["mdd"], quiet=True)
     assert list(drawn) == list(frame)
     assert drawn.name.isna().all()
+
+
+def test_a_date_in_three_columns_is_not_drawn_as_values():
+    days = pd.date_range("2020", periods=500)
+    table = pd.DataFrame({"Year": days.year, "Month": days.month, "Day": days.day})
+    table["x"] = np.random.default_rng(0).normal(size=500)
+    with pytest.raises(InputError, match=r"--data.time '\[Year,Month,Day\]'"):
+        synthesize(table)
+    built = table.assign(Year=np.random.default_rng(0).integers(1990, 2020, 500))
+    assert "Year" in Table(built).for_stand_in().spec.names

@@ -49,6 +49,30 @@ def test_steady_cycles_keep_their_period_and_size(fit, smooth):
         assert abs(wave) == pytest.approx(1, abs=0.03)
 
 
+def test_a_flag_can_have_a_steady_cycle():
+    working = 1 * (np.arange(4000) // 24 % 7 < 5)
+    cycles = Table(pd.DataFrame({"working": working})).spec.steady_cycles
+    assert 1 / cycles[0] == pytest.approx(168, rel=1e-3)
+
+
+@pytest.mark.parametrize(("step", "period"), [("h", 24), ("D", 7)])
+def test_a_shape_that_lasts_for_some_cycles_comes_back_and_drifts_away(fit, smooth, step, period):
+    cycles = 1500
+    shapes = np.stack([smooth(cycles, 0.9) for _ in range(period)], 1)
+    real = (shapes - shapes.mean(1, keepdims=True)).ravel() + smooth(cycles * period, 0.3)
+    usual = 3 * np.sin(2 * np.pi * np.arange(len(real)) / period)
+    table = pd.DataFrame({"time": pd.date_range("1990", periods=len(real), freq=step)})
+    model = fit(table.assign(x=real + usual), time="time")
+    drawn = model.generate(start="1990-01-01", length=60 * period, samples=30)
+    paths = drawn.x.to_numpy().reshape(30, -1) - usual[: 60 * period]
+    for lag in (3 * period, 3 * period + 3, 8 * period, 40 * period):
+        assert correlation(paths, lag) == pytest.approx(correlation(real[None], lag), abs=0.07)
+    assert paths.std() == pytest.approx(real.std(), rel=0.06)
+
+    steady = fit(table.assign(x=smooth(len(real)) + usual), time="time")
+    assert steady.slow_levels.seasonal.sum() < 0.01 * steady.slow_levels.variances.sum()
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_cycle_that_wanders_is_not_taken_for_a_steady_one(seed):
     phase = np.random.default_rng(seed).normal(0.3, 0.1, 6000).cumsum()

@@ -4,9 +4,10 @@ import torch
 
 from tsgen_lightning.seeding import keyed_normals, subkeys
 from tsgen_lightning.series.kriging import correction, interval_means
-from tsgen_lightning.series.levels import SlowLevels, against_mixing
+from tsgen_lightning.series.levels import MOST_HARMONICS, SlowLevels, against_mixing
 from tsgen_lightning.series.measuring import variances_of_means
 from tsgen_lightning.series.pyramid import DEPTH, autocovariance, fit_variances
+from tsgen_lightning.series.seasonal import seasonal_autocovariance
 from tsgen_lightning.series.sketch import Sketcher
 
 PATHS, WINDOW = 20_000, 8
@@ -37,6 +38,19 @@ def test_a_sketch_has_its_covariance_and_is_the_same_from_any_start():
     found = (drawn[:, :1] * drawn).mean(0)
     np.testing.assert_allclose(found, autocovariance(VARIANCES, 100), atol=0.04)
     np.testing.assert_allclose(draw(sketcher(), 12, 9, 5), drawn[:5, 49:58], atol=1e-5)
+
+
+def test_a_seasonal_sketch_has_its_covariance_and_gives_white_noise():
+    seasonal = np.zeros((DEPTH, MOST_HARMONICS, 2))
+    seasonal[1, 0], seasonal[3, 1, 0], seasonal[-1, 2, 1] = 0.5, 0.4, 0.3
+    source = sketcher(seasonal=seasonal, period=np.array(7))
+    drawn = draw(source, -37, 100)
+    found = np.mean([drawn[:, [at]] * drawn[:, at : at + 90] for at in range(7)], (0, 1))
+    wanted = autocovariance(VARIANCES, 90) + seasonal_autocovariance(seasonal, 7, 90)
+    np.testing.assert_allclose(found, wanted, atol=0.04)
+    np.testing.assert_allclose(draw(source, 12, 9, 5), drawn[:5, 49:58], atol=1e-5)
+    noise = source.noise(drawn[:, :WINDOW], np.zeros((PATHS, WINDOW, 2), bool), torch.arange(PATHS))
+    np.testing.assert_allclose(noise.flatten(1).T.cov(), np.eye(2 * WINDOW), atol=0.08)
 
 
 @pytest.mark.parametrize("blended", [False, True])

@@ -229,6 +229,7 @@ def test_plain_numbers_stay_numbers(numbers):
         (HOURS, {"timezone": "Mars"}, r"'Mars' is unknown"),
         (HOURS, {"resample": "often"}, r"`resample` is 'often'"),
         ([210130, 210131, 210201], {}, r"could be a date"),
+        (HOURS[0] + pd.to_timedelta(np.arange(-1, 60) ** 2, "s"), {}, "set `events`"),
         (HOURS[:1], {}, r"the only time"),
     ],
 )

@@ -134,8 +134,15 @@ def test_windows_that_are_right_already_hardly_move():
     assert (mapped - drawn).std() < 0.02
 
 
-def test_little_data_is_not_matched():
-    _, drawn, mapped = matched(np.random.default_rng(0).laplace(size=1000), torch.randn_like)
+def test_a_small_table_gets_its_spread():
+    real, _, mapped = matched(
+        np.random.default_rng(0).normal(size=600), lambda real: 0.8 * torch.randn_like(real)
+    )
+    assert mapped.std().item() == pytest.approx(real.std().item(), rel=0.05)
+
+
+def test_a_few_windows_are_not_matched():
+    _, drawn, mapped = matched(np.random.default_rng(0).laplace(size=150), torch.randn_like)
     assert torch.equal(mapped, drawn)
 
 

@@ -25,6 +25,7 @@ from tsgen_lightning.io.raw import counted, find_column, match_column
 from tsgen_lightning.io.reading import read_table
 from tsgen_lightning.io.sources import Source
 from tsgen_lightning.population.protection import CROWD
+from tsgen_lightning.timeaxis.advice import time_in_numbers
 from tsgen_lightning.timeaxis.holidays import with_holidays
 from tsgen_lightning.timeaxis.panel import Panel, read_panel
 
@@ -45,7 +46,8 @@ class ColumnOptions:
     position: Sequence[str] | None
     protect: bool | None
     share: bool
-    """Whether columns that all series share are covariates, unless `values` lists them."""
+    """Whether it is read for a stand-in. Columns that all series share are then covariates, unless
+    `values` lists them."""
 
 
 _POSITION = (("longitude", "lon", "long", "lng"), ("latitude", "lat"))
@@ -138,6 +140,7 @@ def read_roles(
         attributes = [name for name in find_attributes(panel, values) if name not in tied]
         attributes *= layout.events or len(attributes) < len(values)
         if options.share and options.values is None:
+            _refuse_drawn_dates(panel, [name for name in values if name not in attributes])
             shared = find_shared(panel, [name for name in values if name not in tied])
             shared *= len(shared + attributes) < len(values)
         if shared:
@@ -152,6 +155,18 @@ def read_roles(
     covariates += shared
     kinds = attributes, named and not protected, protected
     return Roles(panel, values, covariates, static, *declared, position, ignored, *kinds)
+
+
+def _refuse_drawn_dates(panel: Panel, values: list[str]) -> None:
+    """As values, they would give a stand-in a 30th of February, and years that go back."""
+    if not (panel.layout.time or panel.axis.dated) and (
+        parts := time_in_numbers(panel.frame[values])
+    ):
+        option = f"[{','.join(parts)}]" if parts[1:] else parts[0]
+        raise InputError(
+            f"{panel.source} has its time in {', '.join(parts)}. Name it as `time` "
+            f"(--data.time {option!r}), or list in `values` the columns to draw."
+        )
 
 
 def _is_protected(wanted: bool | None, named: bool, by_id: bool, count: int) -> bool:

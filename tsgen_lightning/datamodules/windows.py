@@ -13,6 +13,9 @@ from tsgen_lightning.encoding.anchors import level_by_lines
 from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import encode_covariates
+from tsgen_lightning.encoding.features import (
+    encode_rows,
+)
 from tsgen_lightning.encoding.paths import (
     calmed,
     dated_levels,
@@ -148,7 +151,7 @@ class Windows(RealWindows):
     def as_written(self, chosen: np.ndarray, drawn: np.ndarray) -> np.ndarray:
         """One draw of each chosen window, decoded and encoded again."""
         numbers, rows = self._decode(chosen, drawn)
-        features = self.spec.encode(numbers, rows)
+        features = encode_rows(self.spec, numbers, rows)
         features[:, self.spec.shifted] -= dated_levels(self.spec, rows)
         # A price's size cannot be told from one window.
         features[:, [f for part in self.spec.volatility for f in part.group]] = np.nan
@@ -229,7 +232,7 @@ class Windows(RealWindows):
             )
             rows = Rows(steps[part], ~begins, series[part], static, timeline, series[part])
             rows = with_profiles(self.spec, rows._replace(named=self.named), own)
-            values[part] = self.spec.encode(self.numbers[part], rows)
+            values[part] = encode_rows(self.spec, self.numbers[part], rows)
             habits.append(habitual(self.spec, rows))
         for feature in self.spec.shifted:
             values[:, feature] -= own_levels(values[:, feature], series)

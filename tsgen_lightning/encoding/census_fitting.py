@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers, width
+from tsgen_lightning.encoding.features import (
+    modelled,
+)
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles
@@ -38,7 +41,7 @@ def reading_numbers(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarra
     frame = {c.name: (seen if c.labels else given).panel.frame[c.name] for c in spec.columns}
     frame = pd.DataFrame(frame, panel.frame.index).take(rows)
     numbers = usable_numbers(spec.columns, frame, panel.source)
-    values = spec.modelled(numbers, panel.steps[rows], panel.series[rows])
+    values = modelled(spec, numbers, panel.steps[rows], panel.series[rows])
     for rule in spec.rules_of(Counter):  # from one reading to the next, however far apart
         own = np.flatnonzero(~np.isnan(numbers[:, place := spec.names.index(rule.column)]))
         where = spec.axis, panel.steps[rows[own]], panel.series[rows[own]]
@@ -164,7 +167,7 @@ def setting_of(
 ) -> Setting:
     """What the gaps in some rows may depend on. `static` has a row for each series. Blank cells
     are interpolated: drawn rows have none, so no chance may be learned from them."""
-    features = encode(spec.columns, spec.modelled(numbers, steps, path := begins.cumsum()))
+    features = encode(spec.columns, modelled(spec, numbers, steps, path := begins.cumsum()))
     paths, lengths = np.unique(path, return_counts=True)
     Segments.of_lengths(paths, paths, lengths).interpolate(features)
     owner = np.arange(len(spec.columns)).repeat([c.codec.width for c in spec.columns]) + 1

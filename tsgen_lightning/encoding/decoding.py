@@ -7,6 +7,11 @@ import numpy as np
 from tsgen_lightning.encoding.column import Column, duplicates, slices, width
 from tsgen_lightning.encoding.constraints import constrain, rounded_between
 from tsgen_lightning.encoding.episodes import continued
+from tsgen_lightning.encoding.features import (
+    in_episodes,
+    life_mean,
+    modelled,
+)
 from tsgen_lightning.encoding.interpolated import straightened
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.balances import Balance
@@ -32,7 +37,7 @@ def decode(
     summaries: np.ndarray | None = None,
     extent: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Invert `SeriesSpec.encode`: (row, feature) to (row, column).
+    """Invert `encode_rows`: (row, feature) to (row, column).
 
     Args:
         given: (row, column). Cells that are not NaN are kept.
@@ -50,8 +55,8 @@ def decode(
     if spec.profiles is not None:
         spec.profiles.restored(features, rows)
     if spec.life is not None:
-        features = features + spec.life_mean(rows)
-    known = None if given is None else spec.modelled(given, rows.step, rows.path)
+        features = features + life_mean(spec, rows)
+    known = None if given is None else modelled(spec, given, rows.step, rows.path)
     decoded = []
     for place, (column, part) in enumerate(zip(spec.columns, slices(spec.columns), strict=True)):
         with np.errstate(over="ignore"):
@@ -80,9 +85,7 @@ def decode(
             len(numbers), -1
         )
 
-    return lawful(
-        spec, numbers, np.c_[features, changes] if changes.size else features, rows, given, known
-    )
+    return lawful(spec, numbers, features, rows, given, known, changes)
 
 
 def lawful(
@@ -92,10 +95,12 @@ def lawful(
     rows: Rows,
     given: np.ndarray | None = None,
     known: np.ndarray | None = None,
+    changes: np.ndarray | None = None,
 ) -> np.ndarray:
     """(row, column) as the model sees them, to rounded numbers that keep every bound and rule.
-    `known` are the `given` cells as the model sees them."""
-    numbers = _ruled(spec, values, features, rows, given, known)
+    `known` are the `given` cells as the model sees them. `changes` (row, held column) were drawn
+    with them, unless the values repeat by themselves, as sparse readings do."""
+    numbers = _ruled(spec, values, features, rows, given, known, changes)
     for copy, source in duplicates(spec.columns):
         blank = True if given is None else np.isnan(given[:, copy])
         numbers[:, copy] = np.where(blank, numbers[:, source], numbers[:, copy])
@@ -133,6 +138,7 @@ def _ruled(
     rows: Rows,
     given: np.ndarray | None,
     known: np.ndarray | None,
+    changes: np.ndarray | None,
 ) -> np.ndarray:
     order = spec.order + [rule.names for rule in spec.rules_of(Order)]
     named = {name for rule in spec.rules for name in rule.names}
@@ -149,8 +155,9 @@ def _ruled(
         steps = np.diff(rows.step, prepend=rows.step[0]).clip(1) if column.name in rigid else 1
         high = column.high * steps  # a counter rises through rows that are absent
         values[:, place] = rounded_between(column, values[:, place], column.low, high)
-    for hold in spec.rules_of(Hold):
-        hold.apply(draft)
+    if changes is not None:
+        for hold, own in zip(spec.rules_of(Hold), changes.T, strict=True):
+            hold.keep(draft, own)
     _put_extremes(draft, extremes)
     for rule in spec.rules:
         if not isinstance(rule, Hold | Sum | Order | Derivation | Balance):
@@ -189,9 +196,7 @@ def _draft(
 ) -> Draft:
     """The conditions that are `named` in a rule become further columns, whose cells are given."""
     given = np.full_like(values, np.nan) if given is None else given
-    columns, held = list(spec.columns), [rule.column for rule in spec.rules_of(Hold)]
-    features, changes = np.split(features, [width(columns)], 1)
-    by_name = dict(zip(held, changes.T, strict=False))
+    columns = list(spec.columns)
     for conditions, table, owner in (
         (spec.covariates, rows.timeline[:, spec.covariates_from :], slice(None)),
         (spec.static, rows.static, rows.series),
@@ -202,9 +207,7 @@ def _draft(
                 cells = column.rounded(column.codec.decode(encoded.astype(float)))
                 columns, features = [*columns, column], np.c_[features, encoded]
                 values, given = np.c_[values, cells], np.c_[given, cells]
-    return Draft(
-        columns, values, given, given.copy(), features, by_name, rows, spec.axis, spec.track
-    )
+    return Draft(columns, values, given, given.copy(), features, rows, spec.axis, spec.track)
 
 
 def _put_extremes(draft: Draft, extremes: dict[str, np.ndarray]) -> None:
@@ -231,7 +234,7 @@ def _extremes(spec: SeriesSpec, rows: Rows, known: np.ndarray | None) -> dict[st
         )
         found = dict(zip(spec.episodes.columns, drawn.T, strict=True))
     if known is not None:
-        extreme = spec.extremes(known, rows.path)
+        extreme = in_episodes(spec, known, rows.path)
         for place in np.flatnonzero(extreme.any(0)):
             column = spec.columns[place]
             cells = column.rounded(continued(known[:, place], extreme[:, place], rows, spec.window))

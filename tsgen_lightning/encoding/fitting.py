@@ -21,6 +21,9 @@ from tsgen_lightning.encoding.column_fitting import ColumnFitter
 from tsgen_lightning.encoding.constraints import check_constraints
 from tsgen_lightning.encoding.episodes import fit_episodes
 from tsgen_lightning.encoding.extremes import encode_covariates
+from tsgen_lightning.encoding.features import (
+    with_changes,
+)
 from tsgen_lightning.encoding.hiding import without_traces
 from tsgen_lightning.encoding.inference import infer_column
 from tsgen_lightning.encoding.level_fitting import fit_levels, with_further_features
@@ -134,24 +137,24 @@ def _with_levels(
     rows: np.ndarray,
     trained: np.ndarray,
     static: np.ndarray,
-    modelled: list[np.ndarray],
+    cells: list[np.ndarray],
     choose_cycles: bool,
 ) -> SeriesSpec:
-    """From some `rows`, which are `modelled` column by column, and each series' `static` ones."""
+    """From the modelled `cells` of some `rows`, by column, and each series' `static` ones."""
     panel, columns, window = roles.panel, spec.columns, spec.window
     frame, series, steps = panel.frame.take(rows), panel.series[rows], panel.steps[rows]
     numbers, given = (usable_numbers(c, frame, panel.source) for c in (columns, spec.covariates))
     encoded = np.nan_to_num(encode(spec.static, static))
     if panel.layout.events:
         return with_anchors(spec, numbers, numbers, static, series, steps)
-    features = encode(columns, np.stack(modelled, 1))
+    features = encode(columns, np.stack(cells, 1))
     named = np.flatnonzero(trained & (spec.roster is not None))
     covariates = np.nan_to_num(encode_covariates(spec.covariates, given, series, window))
     spec, covariates = with_life(spec, roles, rows, features, covariates, encoded, named)
     spec, residual = fit_levels(
         spec, features, covariates, encoded, series, steps, named, choose_cycles
     )
-    residual = spec.with_changes(residual, numbers, steps, series)
+    residual = with_changes(spec, residual, numbers, steps, series)
     spec = with_further_features(spec, residual, series, steps)
     sites = np.unique(encoded[trained & (not roles.protected)][:, spec.numeric_static], axis=0)
     return replace(

@@ -79,9 +79,7 @@ def fit_levels(
         )
 
     if choose_cycles:
-        spec = _with_steady_cycles(
-            spec, features[:, smooth & ~unit_root], covariates, series, steps
-        )
+        spec = _with_steady_cycles(spec, features[:, ~unit_root], covariates, series, steps)
     if isinstance(spec.profiles, LifeProfiles):  # the cycles before its conditions are now chosen
         spec = replace(spec, profiles=replace(spec.profiles, first=spec.shape.dynamic - LIFE_WIDTH))
     timeline = spec.timeline(steps, covariates)

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.encoding.column import slices
+from tsgen_lightning.encoding.features import (
+    life_mean,
+)
 from tsgen_lightning.encoding.life_profiles import fit_life_profiles
 from tsgen_lightning.encoding.profiles import ENOUGH_WINDOWS
 from tsgen_lightning.encoding.rows import Rows
@@ -36,7 +39,7 @@ def with_life(
     spec = replace(spec, life=life)
     covariates = np.c_[covariates, life.conditions(steps, roles.lives[series])]
     placed = Rows(steps, steps, series, static, spec.timeline(steps, covariates), series)
-    features -= spec.life_mean(placed)
+    features -= life_mean(spec, placed)
     # Long lives without an end get the profiles of any long series.
     if life.ends or life.usual < ENOUGH_WINDOWS * spec.window:
         first = spec.shape.dynamic - LIFE_WIDTH

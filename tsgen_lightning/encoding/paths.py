@@ -5,6 +5,10 @@ import pandas as pd
 
 from tsgen_lightning.encoding.anchors import level_by_stairs
 from tsgen_lightning.encoding.column import slices, width
+from tsgen_lightning.encoding.features import (
+    coded,
+    life_mean,
+)
 from tsgen_lightning.encoding.profiles import Profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.spec import SeriesSpec
@@ -79,7 +83,7 @@ def profiles_of(
             segment, steps = segments.locate(places)
             timeline = spec.timeline(steps, covariates[places])
             rows = Rows(steps, steps, owner[places], static, timeline, steps)
-            features = spec.coded(numbers[places], steps, segment) - spec.life_mean(rows)
+            features = coded(spec, numbers[places], steps, segment) - life_mean(spec, rows)
             found[series] = spec.profiles.estimated(features, timeline)
     return found
 

@@ -27,22 +27,23 @@ def find_shared(panel: Panel, names: list[str]) -> list[str]:
     Events and sparse readings have none, since they take no covariates."""
     if panel.layout.events or len(panel.keys) < CROWD:
         return []
-    if not (found := [n for n in same_in_all(panel, names) if _is_news(panel, panel.frame[n])]):
+    if not (found := same_in_all(panel, names)):
         return []
-    once = panel.frame[found].groupby(panel.steps).first()
-    fields = TimeFields(panel.axis, once.index.to_numpy(), once)
+    by_step = panel.frame[found].groupby(panel.steps)
+    once, crowds = by_step.first(), by_step.count().median()
+    found = [
+        name for name in found if crowds[name] >= CROWD and _is_news(panel, once[name].dropna())
+    ]
+    fields = TimeFields(panel.axis, once.index.to_numpy(), once[found])
     if not (found := [name for name in found if not _is_timed(fields, once[name])]):
         return []
     steps = Segments.covering(panel.series, panel.steps, np.inf)[0].size
     return found * bool(panel.frame[names].count().mean() >= (1 - SPARSE) * steps)
 
 
-def _is_news(panel: Panel, cells: pd.Series) -> bool:
-    by_step = cells.groupby(panel.steps)
-    once = by_step.first().dropna()
-    if by_step.count().median() < CROWD or once.nunique() < 2:
-        return False
-    return once.dtype != "category" or not as_timestamps(once, panel.axis.zone)
+def _is_news(panel: Panel, once: pd.Series) -> bool:
+    dated = once.dtype == "category" and as_timestamps(once, panel.axis.zone)
+    return once.nunique() > 1 and not dated
 
 
 def _is_timed(fields: TimeFields, cells: pd.Series) -> bool:

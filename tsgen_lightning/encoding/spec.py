@@ -8,10 +8,9 @@ import numpy as np
 from tsgen_lightning.batch import Shape
 from tsgen_lightning.encoding.anchors import Anchors
 from tsgen_lightning.encoding.codecs import Angle, Continuous, QuantileTransform
-from tsgen_lightning.encoding.column import Column, encode, features_of_kind, width
+from tsgen_lightning.encoding.column import Column, features_of_kind, width
 from tsgen_lightning.encoding.drifts import Drifts
 from tsgen_lightning.encoding.episodes import Episodes
-from tsgen_lightning.encoding.extremes import are_extreme
 from tsgen_lightning.encoding.habits import DYNAMICS
 from tsgen_lightning.encoding.life_profiles import LifeProfiles
 from tsgen_lightning.encoding.linear import LinearMean
@@ -21,7 +20,7 @@ from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.balances import Balance
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.rules.holds import Hold
-from tsgen_lightning.encoding.rules.rule import Recoding, Rule
+from tsgen_lightning.encoding.rules.rule import Rule
 from tsgen_lightning.encoding.steady_cycles import waves
 from tsgen_lightning.encoding.storage import as_plain, from_plain
 from tsgen_lightning.encoding.volatility import Volatility
@@ -203,55 +202,6 @@ class SeriesSpec:
         holidays = [2 * np.isin(days_of(self.axis, steps), self.holidays)] if self.holidays else []
         cycles = waves(self.steady_cycles, steps)
         return np.column_stack([calendar, *knots, *holidays, cycles, rest]).astype(np.float32)
-
-    def modelled(self, numbers: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
-        """(row, column) as the model sees them: a counter's increments, a second time's offset."""
-        numbers = numbers.copy()
-        for rule in self.rules_of(Recoding):
-            place = self.names.index(rule.column)
-            numbers[:, place] = rule.modelled(numbers[:, place], self.axis, step, path)
-        return numbers
-
-    def extremes(self, values: np.ndarray, path: np.ndarray) -> np.ndarray:
-        """(row, column): the cells of rare episodes, which the network does not see."""
-        found, struck = np.zeros(values.shape, bool), self.episodes.columns if self.episodes else []
-        for place, column in enumerate(self.columns):
-            if self.mean_range and (column.is_numeric or column.name in struck):
-                expected = column.name in struck
-                found[:, place] = are_extreme(column, values[:, place], path, self.window, expected)
-        return found
-
-    def encode(self, numbers: np.ndarray, rows: Rows) -> np.ndarray:
-        """(row, column) in the user's units to the encoded features, NaN where missing."""
-        features = self.coded(numbers, rows.step, rows.path) - self.life_mean(rows)
-        if self.profiles is not None:
-            self.profiles.normalised(features, rows)
-        if self.drifts is not None:
-            features[:, self.drifts.features] -= self.drifts.at(rows.step, rows.in_roster)
-        if self.mean is not None:
-            features = self.mean.subtract(features, rows.static, rows.timeline, rows.series)
-        return self.with_changes(features, numbers, rows.step, rows.path)
-
-    def with_changes(
-        self, features: np.ndarray, numbers: np.ndarray, step: np.ndarray, path: np.ndarray
-    ) -> np.ndarray:
-        """The columns' features, and then whether each column that is held changes."""
-        holds = self.rules_of(Hold)
-        changes = [r.encoded(numbers[:, self.names.index(r.column)], step, path) for r in holds]
-        return np.column_stack([features, *changes]).astype(np.float32) if holds else features
-
-    def life_mean(self, rows: Rows) -> np.ndarray | float:
-        """(row, feature of a column)"""
-        if self.life is None or not self.life.curves:
-            return 0.0
-        conditions = rows.timeline[:, : self.shape.dynamic][:, -LIFE_WIDTH:]
-        return self.life.mean(conditions, rows.static, rows.series, width(self.columns))
-
-    def coded(self, numbers: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
-        """The features as the codecs give them."""
-        values = self.modelled(numbers, step, path)
-        values[self.extremes(values, path)] = np.nan
-        return encode(self.columns, values)
 
     @property
     def has_times(self) -> bool:

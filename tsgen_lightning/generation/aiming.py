@@ -12,6 +12,9 @@ import numpy as np
 
 from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.encoding.column import slices
+from tsgen_lightning.encoding.features import (
+    encode_rows,
+)
 from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.generation.canvas import Canvas
@@ -127,7 +130,7 @@ class Aiming(Filling):
         spec = replace(self.spec, mean_range=[])  # no value is set aside as an extreme
         met = self._met(canvas, written, features, numbers)
         misses = np.full(canvas.state.shape, np.nan, np.float32)
-        wanted, drawn = (spec.encode(part, rows) for part in (met, numbers))
+        wanted, drawn = (encode_rows(spec, part, rows) for part in (met, numbers))
         misses[on, position, : features.shape[1]] = wanted - drawn
         misses[..., ~aimed] = np.nan
         change = np.zeros_like(misses)

@@ -10,6 +10,10 @@ import pandas as pd
 from tsgen_lightning.encoding.column import Column, duplicates, without_unusable
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import LONGEST_EPISODE
+from tsgen_lightning.encoding.features import (
+    encode_rows,
+    ordinary,
+)
 from tsgen_lightning.encoding.paths import calmed, dated_levels, profiles_of, restored
 from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.generation.canvas import Canvas, Placed
@@ -52,7 +56,7 @@ class Filling(Plan):
         for places, inner in self._blocks(segments.size, LONGEST_EPISODE * spec.window):
             segment = segments.locate(places)[0]
             rows = self._rows(0 * segment, segment, places - segments.offsets[segment])
-            self.encoded[places[inner]] = spec.encode(usable[places], rows)[inner]
+            self.encoded[places[inner]] = encode_rows(spec, usable[places], rows)[inner]
         owner, steps = segments.locate(np.arange(segments.size))
         self.levels = self.encoded[:, spec.shifted].copy()
         for levels in self.levels.T:
@@ -87,8 +91,7 @@ class Filling(Plan):
         """(2, series, column): the least and the most of each series' own ordinary values."""
         segments = self.request.segments
         segment, step = segments.locate(np.arange(segments.size))
-        values = self.spec.modelled(numbers, step, segment)
-        values[self.spec.extremes(values, segment)] = np.nan
+        values = ordinary(self.spec, numbers, step, segment)
         ends = [end.reduceat(values, segments.offsets[:-1]) for end in (np.fmin, np.fmax)]
         return np.stack(ends)[:, np.unique(segments.series, return_index=True)[1]]
 

@@ -9,7 +9,7 @@ from tsgen_lightning.series.pyramid import DEPTH
 BAND_OF_LEVEL = np.array([0, 1, 2, 2, 3, 3] + [4] * (DEPTH - 6))
 """Series share the levels of one band to the same degree."""
 BAND_COUNT = BAND_OF_LEVEL[-1] + 1
-MOST_FACTORS = 128
+MOST_FACTORS, MOST_HARMONICS = 128, 11
 _RIDGE = 0.05
 
 
@@ -18,6 +18,10 @@ class SlowLevels(nn.Module):
 
     variances: Tensor
     """(level, feature)"""
+    period: Tensor
+    """The steps in the shortest cycle."""
+    seasonal: Tensor
+    """(level, harmonic, feature): the variances of that cycle's amplitudes."""
     mixing: Tensor
     """(feature, feature): how far a window's features follow each feature of the sketch."""
     blends: Tensor
@@ -37,6 +41,8 @@ class SlowLevels(nn.Module):
         super().__init__()
         series = max(named, 1)
         self.register_buffer("variances", torch.eye(DEPTH, 1).repeat(1, features))
+        self.register_buffer("period", torch.tensor(1))
+        self.register_buffer("seasonal", torch.zeros(DEPTH, MOST_HARMONICS, features))
         self.register_buffer("mixing", torch.eye(features))
         self.register_buffer("blends", torch.eye(features).repeat(DEPTH, 1, 1))
         self.register_buffer("center", torch.zeros(named + 1, 1 + dynamic, features))

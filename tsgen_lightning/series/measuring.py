@@ -8,7 +8,7 @@ from tsgen_lightning.series.pyramid import mean_variances, wavelet_variances
 
 _OCTAVES = (0, 1, 3, 5, 7)
 """The first octave of Haar wavelets that each band of levels mostly shows in."""
-_EVIDENT = 3.0
+EVIDENT = 3.0
 """Standard errors, below which a correlation counts as none."""
 _HIGHEST = 0.999
 _FEWEST_CHANGES, _UNEVEN = 30, 0.5
@@ -114,7 +114,7 @@ def without_noise(found: np.ndarray, errors: np.ndarray) -> np.ndarray:
             total(weight * faster**2) / doubt + 25
         )
         expected = slope.clip(0) * faster
-        weight = weight * (abs(own - expected) < _EVIDENT * error)
+        weight = weight * (abs(own - expected) < EVIDENT * error)
         common = total(weight * (own - expected)) / (total(weight) + 1e-12)
         expected += _garrote(common, np.sqrt(2 * np.sqrt(doubt) / (total(weight) + 1e-12)))
         faster = kept[band] = (expected + _garrote(own - expected, error)) * overlap
@@ -122,7 +122,7 @@ def without_noise(found: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
 
 def _garrote(value: np.ndarray, error: np.ndarray) -> np.ndarray:
-    return value * (1 - np.minimum(_EVIDENT * error / (abs(value) + 1e-12), 1) ** 4)
+    return value * (1 - np.minimum(EVIDENT * error / (abs(value) + 1e-12), 1) ** 4)
 
 
 def factors_of(scores: np.ndarray, whole: bool) -> np.ndarray:

@@ -33,6 +33,9 @@ def superpose(variances: np.ndarray, white: Source, first: Tensor, length: int) 
         spans.append(((begin >> 1) - 1, count // 2 + 4))
     values = None
     for level, (begin, count) in reversed(list(enumerate(spans))):
+        if values is not None and not variances[level].any():
+            values = _refined(values, begin & 1, count)
+            continue
         scale = np.sqrt(variances[level] / _autocovariance(level)[0])
         own = white(level, begin[:, None] + torch.arange(count)) * torch.from_numpy(scale).float()
         values = own if values is None else own + _refined(values, begin & 1, count)

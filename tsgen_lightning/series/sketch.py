@@ -14,7 +14,14 @@ from torch import Tensor
 from tsgen_lightning.memory import recalled
 from tsgen_lightning.seeding import keyed_normals, subkeys
 from tsgen_lightning.series.levels import BAND_OF_LEVEL, SlowLevels
-from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, level_correlation, superpose
+from tsgen_lightning.series.pyramid import (
+    CONSTANT,
+    DEPTH,
+    autocovariance,
+    level_correlation,
+    superpose,
+)
+from tsgen_lightning.series.seasonal import draw_seasonal, seasonal_autocovariance
 from tsgen_lightning.series.sharing import Sharing
 
 _LEAST = 0.05
@@ -43,7 +50,11 @@ class Sketcher:
         self.keys, self.shared_key = keys, torch.tensor(shared_key)
         self.sharing, self.named, self._constants = sharing, named, levels.constants.cpu()
         lags = abs(np.arange(window) - np.arange(window)[:, None])
-        covariance = torch.from_numpy(autocovariance(self.variances, window)[lags])
+        self._period, seasonal = int(levels.period), levels.array("seasonal")
+        self._seasonal = seasonal[:, : np.flatnonzero(seasonal.any((0, 2))).max(initial=-1) + 1]
+        by_lag = autocovariance(self.variances, window)
+        by_lag += seasonal_autocovariance(seasonal, self._period, window)
+        covariance = torch.from_numpy(by_lag[lags])
         # Each window takes a unit root at a level of its own. At one level throughout, a path would
         # repeat what the real series did when it was there.
         self._levels = _APART * covariance[0, 0].sqrt() * torch.tensor(unit_root)
@@ -68,17 +79,28 @@ class Sketcher:
         )
         shared = subkeys(self.shared_key, torch.from_numpy(sample[leaders]))[:, None]
 
+        def correlated(branch: int, level: int, knots: Tensor) -> Tensor:
+            noise = keyed_normals(subkeys(subkeys(own, branch), knots), len(self.drift))
+            if self.sharing is None or level >= CONSTANT:
+                return noise
+            keys = subkeys(subkeys(shared, branch), knots[leaders])
+            return self.sharing.white(noise, BAND_OF_LEVEL[level], series, keys, group)
+
         def white(level: int, knots: Tensor) -> Tensor:
-            noise = keyed_normals(subkeys(subkeys(own, level), knots), len(self.drift))
+            noise = correlated(level, level, knots)
             if level == CONSTANT:
                 named = self.named[series]
                 noise[named >= 0, 0] = self._constants[named[named >= 0]]
-            elif self.sharing is not None:
-                keys = subkeys(subkeys(shared, level), knots[leaders])
-                noise = self.sharing.white(noise, BAND_OF_LEVEL[level], series, keys, group)
             return noise @ self._blends[level].T if level in self._blends else noise
 
-        return superpose(self.variances, white, torch.from_numpy(first), length).numpy()
+        def amplitudes(level: int, knots: Tensor) -> Tensor:
+            return correlated(DEPTH + level, level + self._period.bit_length() - 1, knots)
+
+        where = torch.from_numpy(first), length
+        sketch = superpose(self.variances, white, *where)
+        if self._seasonal.size:
+            sketch += draw_seasonal(self._seasonal, self._period, amplitudes, *where)
+        return sketch.numpy()
 
     def noise(self, sketch: np.ndarray, known: np.ndarray, keys: Tensor) -> Tensor:
         """White noise for the cells of windows (window, time, feature) that are not `known`: what

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, takewhile
 
 import numpy as np
 import pandas as pd
 
+from tsgen_lightning.io.raw import match_column
 from tsgen_lightning.timeaxis.dates import DAY, HOUR, MINUTE, SECOND, WEEK
 from tsgen_lightning.timeaxis.stamps import Stamps
 
@@ -19,6 +20,7 @@ _NAMES_VARIABLE = re.compile("(?i)field|variable|param|metric|measure|element|in
 _NAMES_TIME = re.compile(
     r"(?i)(quarter|month|week|day|doy|hour|hr|hh|hora|heure|stunde|minute|time|(uhr)?zeit)(?![a-z])"
 )
+_PARTS = ("year", "month", "day", "hour")
 _STEPS = {
     f"{count}{unit}": count * length
     for unit, length, counts in (
@@ -43,6 +45,14 @@ def step_near(gaps: np.ndarray, stamps: Stamps) -> str:
             usual / 10**stamps.decimals, 1, fractional=False, trim="-"
         )
     return min(_STEPS, key=lambda rule: abs(np.log(_STEPS[rule] / usual)))
+
+
+def time_in_numbers(frame: pd.DataFrame) -> list[str]:
+    """A year that moves forward, with its month, day and hour, by their usual names."""
+    numeric = list(frame.select_dtypes("number"))
+    parts = [*takewhile(bool, (match_column(part, numeric) or "" for part in _PARTS))]
+    changes = np.diff(frame[parts[0]].to_numpy(float, na_value=np.nan)) if parts else np.zeros(0)
+    return parts * bool((changes > 0).sum() > 2 * (changes < 0).sum())
 
 
 def find_key(moments: np.ndarray, columns: Mapping[str, pd.Series]) -> dict[str, pd.Series]:

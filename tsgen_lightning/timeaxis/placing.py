@@ -137,7 +137,7 @@ def _duplicates_remedy(rows: SortedRows, again: np.ndarray, stamps: Stamps, trai
     gaps = np.diff(stamps.values)[~again & (rows.series[1:] == rows.series[:-1])]
     if training and len(gaps):
         remedies.append(f"set `resample` to {advice.step_near(gaps, stamps)} to average them")
-        if again.mean() > _MANY_REPEATS:
+        if again.mean() > _MANY_REPEATS or np.mean(gaps == np.median(gaps)) < 0.5:
             remedies.append("set `events` if each row happens at a time of its own")
     return ", or ".join(remedies) + "."
 

@@ -8,6 +8,7 @@ import torch
 
 from tsgen_lightning.diffusion.masks import joining_mask
 from tsgen_lightning.seeding import KeyedNoise
+from tsgen_lightning.training.budget import Budget
 from tsgen_lightning.training.dependence import fit_dependence
 from tsgen_lightning.training.drift import fit_drift
 from tsgen_lightning.training.early_stopping import EarlyStopping
@@ -15,7 +16,7 @@ from tsgen_lightning.training.memory_fitting import fit_memory
 from tsgen_lightning.training.wiring import callback_of, dataset_of
 
 _CORRECTED_FROM = 200
-"""Steps. Before them the model is still close to the Gaussian, which needs no correction."""
+"""Steps. A shorter budget is a trial, which stays quick."""
 _DRAWS_PER_STEP, _FEWEST_DRAWS = 6, 4096
 """Windows to fit the maps by, so that a short fit stays short."""
 
@@ -37,7 +38,8 @@ class Corrections(L.Callback):
     def on_train_end(self, trainer: L.Trainer, model: Any) -> None:
         windows = dataset_of(trainer).windows("train")
         steps = callback_of(trainer, EarlyStopping).kept_step
-        if trained := steps >= _CORRECTED_FROM and model.quantile_mapping is not None:
+        trial = callback_of(trainer, Budget).is_given and trainer.global_step < _CORRECTED_FROM
+        if trained := not trial and model.quantile_mapping is not None:
             most = max(_FEWEST_DRAWS, _DRAWS_PER_STEP * steps)
             model.quantile_mapping.fit(lambda b: model.draw_afresh(b, 1)[:, 0], windows, most)
             model.quantile_mapping.fit_completions(

@@ -6,6 +6,7 @@ import numpy as np
 
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.encoding.codecs import Continuous
+from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.series.levels import SlowLevels, against_mixing
 from tsgen_lightning.series.measuring import (
     keeps_states,
@@ -13,11 +14,13 @@ from tsgen_lightning.series.measuring import (
     variances_of_means,
 )
 from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, fit_variances, mean_variances
+from tsgen_lightning.series.seasonal import amplitudes_of, fit_seasonal, seasonal_autocovariance
+from tsgen_lightning.timeaxis.calendar import DAY_SECONDS, YEAR_SECONDS
 from tsgen_lightning.training.record import CELLS, Record, evenly_chosen, regression
 
 _SLOWEST_PART = 6
 """Of a record. Slower levels would make whole records differ by more than one record can show."""
-_MOST_SERIES = 2000
+_MOST_SERIES, _FEWEST_CYCLES = 2000, 2
 
 
 def fit_memory(levels: SlowLevels, windows: Windows) -> None:
@@ -31,7 +34,12 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     anomalies = record.anomalies(record.values - drift * record.step[:, None])
     length = int(np.median(np.bincount(record.owner)))
     lags = min(anomalies.shape[1], max(window, length // (_SLOWEST_PART if own else 2)))
-    variances = fit_variances(variances_of_means(anomalies, lags), unit_root, window, not own)
+    of_means = variances_of_means(anomalies, lags)
+    if lags >= _FEWEST_CYCLES * (period := _shortest_cycle(spec)) and period > 2:
+        seasonal = fit_seasonal(_amplitudes(record, anomalies, period), lags // period, not own)
+        levels.assign(seasonal=seasonal * ~unit_root, period=np.array(period))
+        of_means -= mean_variances(seasonal_autocovariance(levels.array("seasonal"), period, lags))
+    variances = fit_variances(of_means, unit_root, window, not own)
 
     # The sampler lends white noise the features' correlation by about its symmetric root.
     whole = _in_windows(anomalies, window).reshape(-1, window, len(drift))
@@ -52,6 +60,28 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     levels.chained.fill_(bool(states.any() and not unit_root.any()))
     if spec.roster is not None:
         _fit_constants(levels, windows.named[record.series], anomalies, length)
+
+
+def _shortest_cycle(spec: SeriesSpec) -> int:
+    """In steps, or 0 without any. The ordinary levels cover a year of days."""
+    axis, seconds = spec.axis, spec.axis.seconds or 1
+    day = len(axis.slots) or DAY_SECONDS / seconds
+    steps = {"hour": day, "weekday": day * (len(axis.weekdays) or 7)}
+    if seconds > DAY_SECONDS:
+        steps["day_of_year"] = YEAR_SECONDS / seconds
+    periods = [steps[name] for name in spec.calendar if name in steps]
+    return round(min(periods or [1 / turns for turns in spec.steady_cycles], default=0))
+
+
+def _amplitudes(record: Record, anomalies: np.ndarray, period: int) -> np.ndarray:
+    """Those of each cycle, less what the conditions at its middle predict."""
+    found = amplitudes_of(anomalies, period, record.origins)
+    cycle, phase = np.divmod(record.step, period)
+    rows = np.flatnonzero((phase == period // 2) & (cycle < found.shape[1]))
+    left, places = np.full_like(found, np.nan), (record.owner[rows], cycle[rows])
+    shape = found[places].shape
+    left[places] = record.unexplained(found[places].reshape(len(rows), -1), rows).reshape(shape)
+    return left
 
 
 def _in_windows(dense: np.ndarray, window: int) -> np.ndarray:

@@ -33,6 +33,8 @@ from tsgen_lightning.training.transport import (
 _COARSE, _FINE = ndtr(np.linspace(-3, 3, 13)), ndtr(np.linspace(-3.5, 3.5, 281))
 _CELLS, _MOST = 2**24, 2**14
 _SHAPES = 16
+_FEWEST_WINDOWS = 10
+"""That do not overlap."""
 
 
 def _swings(windows: Tensor) -> Tensor:
@@ -116,7 +118,7 @@ class QuantileMapping(nn.Module):
         spec, device = windows.spec, self.pooling.device
         for table in (self.to_sizes, self.to_shapes, self.to_values, self.to_steps):
             table.zero_()
-        if spec.rows < FEWEST_MAPPED * spec.window:
+        if spec.rows < _FEWEST_WINDOWS * spec.window:
             return
         chosen, real = _examples(windows, device, most)
         drawn = _in_parts(draw, real)
@@ -125,7 +127,7 @@ class QuantileMapping(nn.Module):
             """The draws as a user gets them, since rounding and interpolation change them too."""
             return torch.from_numpy(windows.as_written(chosen, self(drawn).cpu().numpy()))
 
-        if spec.window >= 8:
+        if spec.window >= 5:
             self._fit_sizes(drawn, real, resizable(real.values) & self._alone, written)
         smooth, ranked, category = (
             torch.from_numpy(spec.features_of(kind)).to(device)
@@ -139,8 +141,9 @@ class QuantileMapping(nn.Module):
         mapped = (smooth | ranked) & ~pinned
         mapped[[part.group[0] for part in spec.volatility if len(part.group) == 1]] = False
         self._fit_values(self(drawn), _recorded(real, spec), mapped, smooth & self._alone)
-        gaps = (real.values - written().to(device)).where(real.observed, torch.nan).nanmean(0)
-        self.to_steps.copy_(gaps.nan_to_num() * (smooth & self._alone & ~pinned))
+        if spec.rows >= FEWEST_MAPPED * spec.window:  # or one outlier would roughen every window
+            gaps = (real.values - written().to(device)).where(real.observed, torch.nan).nanmean(0)
+            self.to_steps.copy_(gaps.nan_to_num() * (smooth & self._alone & ~pinned))
         slopes = torch.zeros_like(self.to_steps[0])
         mapped_draws = self(drawn).cpu().numpy()
         for place, price in enumerate(spec.volatility, spec.encoded_width):
@@ -153,7 +156,7 @@ class QuantileMapping(nn.Module):
     ) -> None:
         """After `fit`. `draw` completes a batch, in which cells (time, feature) are `known`."""
         self.to_completions.zero_()
-        if not self.intermittent.any() or windows.spec.rows < FEWEST_MAPPED * windows.spec.window:
+        if not self.intermittent.any() or windows.spec.rows < _FEWEST_WINDOWS * windows.spec.window:
             return
         _, real = _examples(windows, self.pooling.device, most)
         known = known.to(real.observed).expand_as(real.observed)

@@ -35,6 +35,8 @@ class Record:
         own, rank, begins, lengths = (x[lengths > 0] for x in (own, rank, begins, lengths))
         self.segments = Segments.of_lengths(segments.series[own], begins, lengths)
 
+        self.origins = origins
+        """(series,): the step at which its dense rows begin."""
         segment, steps = self.segments.locate(np.arange(self.segments.size))
         self.owner, self.step = rank[segment], steps - origins[rank][segment]
         places = (segments.offsets[own] - segments.first[own])[segment] + steps
@@ -69,12 +71,16 @@ class Record:
                 rows[:, part.start] = column.codec.decode(rows[:, part]) / column.deviation
         return rows
 
+    def unexplained(self, values: np.ndarray, at: np.ndarray | slice) -> np.ndarray:
+        """What the per-step conditions leave of `values`, which belong to the rows `at`."""
+        edges = np.flatnonzero(np.diff(self.owner[at]) * self.by_series) + 1
+        parts = zip(np.split(values, edges), np.split(self.design[at], edges), strict=True)
+        return np.concatenate([own - design @ regression(design, own) for own, design in parts])
+
     def anomalies(self, rows: np.ndarray) -> np.ndarray:
         """Dense, less what the conditions predict. A unit root only loses each series' mean."""
         rows, steady = np.where(self.observed, rows, np.nan), ~np.array(self.windows.spec.unit_root)
-        edges = np.flatnonzero(np.diff(self.owner) * self.by_series) + 1
-        for own, design in zip(np.split(rows, edges), np.split(self.design, edges), strict=True):
-            own[:, steady] -= design @ regression(design, own[:, steady])
+        rows[:, steady] = self.unexplained(rows[:, steady], slice(None))
         dense = self.dense(rows)
         static = self.windows.tensors["static"].cpu().numpy()[self.series]
         means = np.ma.masked_invalid(dense).mean(1).filled(np.nan)

@@ -29,17 +29,15 @@ class Hold(Rule):
 
     def encoded(self, values: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
         """The further feature, for rows that are sorted by path and step."""
-        return self._standard(np.sign(abs(changes_of(values, step, path))))
+        return self._standard(has_changed(values, step, path))
 
-    def apply(self, draft: Draft) -> None:
-        """A stretch without a change takes a given cell, if it has one. So does a whole gap between
-        two that are equal."""
-        if self.column not in draft.changes:  # readings that are drawn one by one repeat themselves
-            return
+    def keep(self, draft: Draft, drawn: np.ndarray) -> None:
+        """By the further feature as it was `drawn`. A stretch without a change takes a given cell,
+        if it has one. So does a whole gap between two that are equal."""
         place, rows = draft.place(self.column), draft.rows
         given = draft.given[:, place]
         known, values = ~np.isnan(given), draft.values[:, place]
-        changed = draft.changes[self.column] > self._standard(0.5)
+        changed = drawn > self._standard(0.5)
         before, after = rows.nearest(known)
         ends = (before >= 0) & (after >= 0) & (given[before] == given[after])
         begins = (changed & ~ends) | (rows.position == 0)
@@ -53,6 +51,11 @@ class Hold(Rule):
 
     def _standard(self, flags: np.ndarray | float) -> np.ndarray:
         return (np.asarray(flags) + self.share - 1) / (self.share * (1 - self.share)) ** 0.5
+
+
+def has_changed(values: np.ndarray, step: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """1 or 0, and NaN where the step before is not known."""
+    return np.sign(abs(changes_of(values, step, path)))
 
 
 def find_hold(

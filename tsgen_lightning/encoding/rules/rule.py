@@ -38,8 +38,6 @@ class Draft:
     fixed: np.ndarray
     """The cells that are given or that a rule has settled, and NaN elsewhere."""
     features: np.ndarray
-    changes: dict[str, np.ndarray]
-    """For each column that is held, the feature that says where it changes."""
     rows: Rows
     axis: TimeAxis
     track: Callable[[str, Rows], tuple[np.ndarray, np.ndarray]]

@@ -12,9 +12,9 @@ from tsgen_lightning.encoding.rules.balances import Balance, find_balances
 from tsgen_lightning.encoding.rules.between import rules_between
 from tsgen_lightning.encoding.rules.counters import find_counter
 from tsgen_lightning.encoding.rules.formulas import Cells, Derivation
-from tsgen_lightning.encoding.rules.holds import find_hold
+from tsgen_lightning.encoding.rules.holds import find_hold, has_changed
 from tsgen_lightning.encoding.rules.order import Order, is_ordered
-from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS, changes_of
+from tsgen_lightning.encoding.rules.rule import ENTRY_ERRORS
 from tsgen_lightning.encoding.rules.sums import OneHot, Sum
 from tsgen_lightning.metrics.whole.jackknife import Contrast, contrasted
 from tsgen_lightning.metrics.whole.records import Records
@@ -106,7 +106,7 @@ def _falls(name: str, records: Records) -> np.ndarray:
 
 
 def _changes(name: str, records: Records) -> np.ndarray:
-    return np.sign(abs(changes_of(records.columns[name], records.steps, records.series)))
+    return has_changed(records.columns[name], records.steps, records.series)
 
 
 def _cells(records: Records) -> Cells:
