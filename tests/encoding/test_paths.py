@@ -54,6 +54,16 @@ def test_days_without_trade_do_not_make_the_next_move_a_huge_shock():
     assert np.abs(volatility.shocks).max() < 8
 
 
+def test_a_jump_after_a_calm_time_is_not_multiplied_in_a_wild_one():
+    moves = np.random.default_rng(0).standard_t(5, 900) * np.where(STEPS < 400, 0.02, 1)
+    moves[200] = 5
+    volatility = fit_volatility([0], moves.cumsum()[:, None], 0 * STEPS, STEPS)
+    walk = np.array([[0], [4 * volatility.usual]])
+    volatility.restored(walk, np.full(2, 2), Segments.of_lengths(*np.array([[0], [0], [2]])))
+    assert max(volatility.shocks) > 50
+    assert 5 < walk[1, 0] < 1.7 * abs(moves).max()
+
+
 def test_sizes_in_other_eras_vary_as_much_and_together_but_tell_no_date():
     steps = np.arange(8000)[:, None]
     era, noise = np.sin(steps / 100), np.random.default_rng(0).normal(size=(8000, 2))

@@ -30,7 +30,7 @@ def assign(roles: Roles, split: Split, window: int) -> np.ndarray:
     # Only rows with values are shared out, so that no part is all blank.
     filled = _filled(roles)
     rows = slice(None) if filled.all() or not filled.any() else np.flatnonzero(filled)
-    series, steps = panel.series[rows], panel.steps[rows]
+    series = panel.series[rows]
     lengths = np.bincount(series, minlength=len(static))
     present = np.flatnonzero(lengths)
     # A named series that is held out could not come back as itself.
@@ -49,16 +49,14 @@ def assign(roles: Roles, split: Split, window: int) -> np.ndarray:
         return of_series[panel.series]
     if split == "tail" or panel.layout.events:
         parts[rows] = _tails(series, lengths, window)
-    else:
-        # The same periods are held out of every series, since neighbours share their weather.
-        distinct, places = distinct_steps(steps)
-        used = np.bincount(places, minlength=len(distinct)) > 0
-        block = (
-            _days(panel.axis, distinct, used, window) if split == "days" else _blocks(used, window)
-        )
-        parts[rows] = _spread_out(block.max() + 1)[block][places]
-    # A blank row goes with the row before it.
-    return parts if filled.all() else parts[np.maximum.accumulate(np.arange(len(parts)) * filled)]
+        # A blank row goes with the row before it in its series.
+        leads = filled | (np.diff(panel.series, prepend=-1) != 0)
+        return parts[np.maximum.accumulate(np.arange(len(parts)) * leads)]
+    # The same periods are held out of every series, since neighbours share their weather.
+    distinct, places = distinct_steps(panel.steps)
+    used = np.bincount(places[rows], minlength=len(distinct)) > 0
+    block = _days(panel.axis, distinct, used, window) if split == "days" else _blocks(used, window)
+    return _spread_out(block.max() + 1)[block.clip(0)][places]
 
 
 def _filled(roles: Roles) -> np.ndarray:

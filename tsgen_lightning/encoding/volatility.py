@@ -25,9 +25,13 @@ _FEWEST_STEPS = 500
 _HEAVY = 1.0
 """The excess kurtosis from which steps are not simply Gaussian."""
 _PREDICTABLE, _IDLE = 0.4, 0.3
-"""The most that a price has of correlation from step to step, and of steps that are zero."""
+"""The most that a price has of correlation between steps, and of steps that are zero."""
+_LAGS = 53
+"""A year of weeks."""
 _STILL = 1e-3
 """Of a usual step. Less counts as zero."""
+_BEYOND = 1.2
+"""Times the record's largest step, which a drawn one may at least reach."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Volatility:
     """The standard deviation of its logarithm."""
     shocks: list[float]
     """Their quantiles at `_SCORES`."""
+    largest: float
+    """No move is larger. A jump after a calm time is a huge shock, which no wild time has had."""
 
     def calmed(self, features: np.ndarray, segments: Segments) -> np.ndarray:
         """Replace the group's features in (place, feature), and return that of their size."""
@@ -64,9 +70,7 @@ class Volatility:
         own = features[:, self.group].astype(float)
         walk, size = own.mean(1), self.usual * np.exp(self.spread * sizes.astype(float))
         scores = np.nan_to_num(_steps(walk, segments)) / self.usual
-        level = _added_up(
-            self.drift + size * np.interp(scores, _SCORES, self.shocks), walk, segments
-        )
+        level = _added_up(self.drift + self._moves(size, scores), walk, segments)
         gaps = (own - walk[:, None]) * (size / self.usual)[:, None]
         features[:, self.group] = level[:, None] + gaps
 
@@ -75,28 +79,34 @@ class Volatility:
         depend on their size, the feature `sizes`, and a small error in that adds up."""
         steps = np.diff(windows[..., self.group].mean(2, dtype=float))
         size = self.usual * np.exp(self.spread * windows[:, 1:, sizes])
-        moves = size * np.interp(steps / self.usual, _SCORES, self.shocks)
+        moves = self._moves(size, steps / self.usual)
         return float(-moves.mean() * (steps**2).mean() / (moves * steps).mean())
+
+    def _moves(self, size: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return (size * np.interp(scores, _SCORES, self.shocks)).clip(-self.largest, self.largest)
 
 
 def fit_volatility(
     group: list[int], features: np.ndarray, series: np.ndarray, steps: np.ndarray
 ) -> Volatility | None:
     """For a group with a unit root, if it is like a price: its steps have heavy tails, and say
-    little of the next one. A sensor's are smooth, or mostly zero."""
+    little of later ones. A sensor's are smooth or mostly zero, and those of sales are seasonal."""
     segments, places = Segments.covering(series, steps, 0)
     moves = _steps(_mean(segments.spread(features[:, group].astype(float), places)), segments)
     seen = ~np.isnan(moves)
     if seen.sum() < _FEWEST_STEPS or not moves[seen].std() or kurtosis(moves[seen]) < _HEAVY:
         return None
-    memory = np.nanmean(moves[1:] * moves[:-1]) / np.nanmean(moves**2)
-    if abs(memory) > _PREDICTABLE or (abs(moves[seen]) < _STILL * moves[seen].std()).mean() > _IDLE:
+    known = np.nan_to_num(moves)
+    memory = max(abs(known[lag:] @ known[:-lag]) for lag in range(1, _LAGS + 1)) / (known @ known)
+    if memory > _PREDICTABLE or (abs(moves[seen]) < _STILL * moves[seen].std()).mean() > _IDLE:
         return None
     drift = float(moves[seen].mean())
     size = _sizes(moves, drift, segments, float(abs(moves[seen] - drift).mean()))[seen]
     usual, spread = float(np.exp(np.log(size).mean())), float(np.log(size).std())
     shocks = np.quantile((moves[seen] - drift) / size, ndtr(_SCORES))
-    return Volatility(group, drift, usual, spread, shocks.tolist())
+    # Rounded up to half an octave, so that it is no one series' own.
+    largest = 2 ** (np.ceil(2 * np.log2(_BEYOND * abs(moves[seen] - drift).max())) / 2)
+    return Volatility(group, drift, usual, spread, shocks.tolist(), float(largest))
 
 
 def in_other_eras(sizes: np.ndarray, segments: Segments) -> np.ndarray:

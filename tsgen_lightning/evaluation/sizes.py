@@ -32,7 +32,8 @@ def sizes_of(evidence: Evidence, results: Results, protected: bool) -> dict[str,
             _statistics(name, part, trial.real.names, column, evidence.source.time)
             for part in values
         )
-        if (gaps := (real - generated).abs()).max() > 0:
+        gaps = (real - generated).abs() / (real + generated if name == "texture" else 1)
+        if gaps.max() > 0:
             what = gaps.idxmax()
             one, other = both_in_units(real[what], generated[what], name == "zeros")
             sentences[name] = f"{what} is {other}, against {one} in the real data."
@@ -51,10 +52,11 @@ def _statistics(
     elif score == "zeros":
         found = {f"The share of zeros in {column}": (cells == 0).mean()}
     elif score == "texture":
-        changes = pd.Series(own.diff(dim=1).abs().flatten().numpy())
+        changes, bends = (pd.Series(own.diff(n, 1).abs().flatten().numpy()) for n in (1, 2))
         found = {
             f"The mean change of {column} in one step": changes.mean(),
             f"The median change of {column} in one step": changes.median(),
+            f"The median gap between one change of {column} and the next": bends.median(),
         }
     elif score == "acd":
         lags = enumerate(autocorrelation(own)[:, 0], 1)

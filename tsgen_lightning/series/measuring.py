@@ -4,13 +4,14 @@ import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
 from tsgen_lightning.series.levels import BAND_COUNT, BAND_OF_LEVEL, MOST_FACTORS
-from tsgen_lightning.series.pyramid import mean_variances, wavelet_variances
+from tsgen_lightning.series.pyramid import DEPTH, mean_variances, wavelet_variances
 
 _OCTAVES = (0, 1, 3, 5, 7)
 """The first octave of Haar wavelets that each band of levels mostly shows in."""
 EVIDENT = 3.0
 """Standard errors, below which a correlation counts as none."""
 _HIGHEST = 0.999
+_MANY_SERIES = 10
 _FEWEST_CHANGES, _UNEVEN = 30, 0.5
 _SAME, _LASTING = 0.1, 1 / 3
 """In standard deviations, and the share that lasts if its mean duration is about a window."""
@@ -33,6 +34,21 @@ def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
         )
         found.append(correlation * sizes[0] / max(pairs[0], 1))
     return mean_variances(np.stack(found, 1))
+
+
+def momentum_of(walks: np.ndarray, shortest: int) -> np.ndarray:
+    """(level, feature): the correlation of consecutive changes over 2^level steps, from the
+    `shortest` on, where it is evidently positive. What many series share counts for nothing, since
+    they would all repeat one piece of chance."""
+    found = np.zeros((DEPTH, walks.shape[2]))
+    for level in range(shortest.bit_length() - 1, min(DEPTH, (walks.shape[1] // 3).bit_length())):
+        changes = np.ma.masked_invalid(np.diff(walks[:, :: 2**level], axis=1).astype(float))
+        changes -= changes.mean(0) if len(walks) >= _MANY_SERIES else changes.mean((0, 1))
+        products = (changes[:, 1:] * changes[:, :-1]).filled(0)
+        evident = _garrote(products.sum((0, 1)), np.sqrt(np.square(products).sum((0, 1))))
+        squares = ((changes[:, 1:] ** 2 + changes[:, :-1] ** 2) / 2).filled(0).sum((0, 1))
+        found[level] = evident.clip(0) / (squares + 1e-300)
+    return found
 
 
 def keeps_states(means: np.ndarray) -> np.ndarray:

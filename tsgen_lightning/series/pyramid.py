@@ -98,10 +98,11 @@ def wavelet_variances(levels: list[int], octaves: int) -> np.ndarray:
     return -np.diff(mean_variances(correlations), axis=0, append=0).clip(max=0)
 
 
-def as_random_walk(variances: np.ndarray, window: int) -> np.ndarray:
-    """Beyond the window, each level has twice the variance of the one before."""
+def as_random_walk(variances: np.ndarray, window: int, momentum: np.ndarray) -> np.ndarray:
+    """Beyond the window, each level has twice the variance of the one before, and more by the
+    `momentum` (level, feature) of that one."""
     last = min(window.bit_length() - 1, _LONGEST_WALK)
-    growth, variances = 2.0 ** np.arange(DEPTH)[:, None], variances.copy()
+    growth, variances = np.cumprod(2 + 2 * momentum, 0) / (2 + 2 * momentum), variances.copy()
     rate = (variances / growth)[max(0, last - 2) : last + 1].mean(0)
     variances[last + 1 :] = rate * growth[last + 1 :]
     variances[_LONGEST_WALK + 1 :] = 0
@@ -109,11 +110,16 @@ def as_random_walk(variances: np.ndarray, window: int) -> np.ndarray:
 
 
 def fit_variances(
-    of_means: np.ndarray, unit_root: np.ndarray, window: int, constant: bool
+    of_means: np.ndarray,
+    unit_root: np.ndarray,
+    window: int,
+    constant: bool,
+    momentum: np.ndarray | None = None,
 ) -> np.ndarray:
     """(level, feature) that give the `mean_variances` (octave, feature).
 
     Wavelet variances are matched by the multiplicative updates of Whittle's likelihood.
+    `momentum` is that of the unit roots.
     """
     octaves = min(len(of_means), CONSTANT)
     used = [*range(max(1, octaves - 1)), CONSTANT]
@@ -131,5 +137,6 @@ def fit_variances(
     for level in reversed(range(octaves - 2)):
         variances[level] = np.maximum(variances[level], variances[level + 1] / _STEEPEST)
     variances[0] += 1e-7 * variances.sum(0) * ~unit_root
-    variances[:, unit_root] = as_random_walk(variances[:, unit_root], window)
+    momentum = np.zeros((DEPTH, unit_root.sum())) if momentum is None else momentum
+    variances[:, unit_root] = as_random_walk(variances[:, unit_root], window, momentum)
     return variances

@@ -49,12 +49,14 @@ def seasonal_autocovariance(variances: np.ndarray, period: int, lags: int) -> np
 def amplitudes_of(values: np.ndarray, period: int, first: np.ndarray) -> np.ndarray:
     """(series, cycle, wave, feature) of (series, step, feature) that begin at the steps `first`:
     of the sines, then of the cosines. NaN where half of a cycle is missing."""
-    count = min(MOST_HARMONICS, (period - 1) // 2)
+    count = min(MOST_HARMONICS, period // 2)
     cycles = values[:, : values.shape[1] // period * period]
     cycles = cycles.reshape(len(values), -1, period, values.shape[2])
     seen = (~np.isnan(cycles)).sum(2, np.float32, keepdims=True)
     turns = (first[:, None] + np.arange(period)) % period / np.float32(period)
     waves = harmonics(turns.ravel(), 2 * count).reshape(len(values), 1, period, -1)
+    if 2 * count == period:  # that harmonic has no sine
+        waves[..., -1] *= 0.5**0.5
     return (
         2
         * waves.astype(np.float32).mT

@@ -10,6 +10,7 @@ from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.series.levels import SlowLevels, against_mixing
 from tsgen_lightning.series.measuring import (
     keeps_states,
+    momentum_of,
     outlasts_windows,
     variances_of_means,
 )
@@ -35,11 +36,12 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     length = int(np.median(np.bincount(record.owner)))
     lags = min(anomalies.shape[1], max(window, length // (_SLOWEST_PART if own else 2)))
     of_means = variances_of_means(anomalies, lags)
-    if lags >= _FEWEST_CYCLES * (period := _shortest_cycle(spec)) and period > 2:
-        seasonal = fit_seasonal(_amplitudes(record, anomalies, period), lags // period, not own)
-        levels.assign(seasonal=seasonal * ~unit_root, period=np.array(period))
-        of_means -= mean_variances(seasonal_autocovariance(levels.array("seasonal"), period, lags))
-    variances = fit_variances(of_means, unit_root, window, not own)
+    if (period := _shortest_cycle(spec)) > 2 and lags >= _FEWEST_CYCLES * period:
+        seasonal = _seasonal(record, anomalies, period, lags)
+        levels.assign(seasonal=seasonal, period=np.array(period))
+        of_means -= mean_variances(seasonal_autocovariance(seasonal, period, lags))
+    momentum = momentum_of(anomalies[..., unit_root], window)
+    variances = fit_variances(of_means, unit_root, window, not own, momentum)
 
     # The sampler lends white noise the features' correlation by about its symmetric root.
     whole = _in_windows(anomalies, window).reshape(-1, window, len(drift))
@@ -73,15 +75,20 @@ def _shortest_cycle(spec: SeriesSpec) -> int:
     return round(min(periods or [1 / turns for turns in spec.steady_cycles], default=0))
 
 
-def _amplitudes(record: Record, anomalies: np.ndarray, period: int) -> np.ndarray:
-    """Those of each cycle, less what the conditions at its middle predict."""
-    found = amplitudes_of(anomalies, period, record.origins)
+def _seasonal(record: Record, anomalies: np.ndarray, period: int, lags: int) -> np.ndarray:
+    """From each cycle's amplitudes, less what the conditions at its middle predict. Those of a unit
+    root are measured in its steps, or its slope would pass for a wave."""
+    unit_root, steady = np.array(record.windows.spec.unit_root), anomalies.copy()
+    steady[..., unit_root] = np.diff(anomalies[..., unit_root], axis=1, prepend=np.nan)
+    found = amplitudes_of(steady, period, record.origins)
     cycle, phase = np.divmod(record.step, period)
     rows = np.flatnonzero((phase == period // 2) & (cycle < found.shape[1]))
     left, places = np.full_like(found, np.nan), (record.owner[rows], cycle[rows])
     shape = found[places].shape
     left[places] = record.unexplained(found[places].reshape(len(rows), -1), rows).reshape(shape)
-    return left
+    variances = fit_seasonal(left, lags // period, not record.by_series)
+    order = np.arange(1, variances.shape[1] + 1).clip(max=period // 2)[:, None]
+    return variances / np.where(unit_root, 2 * np.sin(np.pi * order / period), 1) ** 2
 
 
 def _in_windows(dense: np.ndarray, window: int) -> np.ndarray:

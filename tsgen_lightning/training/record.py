@@ -47,9 +47,11 @@ class Record:
         self.values = np.where(self.observed, values, np.nan)
         calendar = windows.tensors["calendar"].cpu().numpy()[ticks]
         self.design = np.c_[np.ones(len(ticks), np.float32), calendar, self.covariates]
-        count = len(np.unique(segments.series))
-        long = spec.rows >= WINDOWS_PER_SITE * spec.window * count
-        self.by_series = count == 1 or (bool(spec.stated) and long)
+        present = np.unique(segments.series)
+        long = spec.rows >= WINDOWS_PER_SITE * spec.window * len(present)
+        kinds = len(np.unique(windows.tensors["static"].cpu().numpy()[present], axis=0))
+        told_apart = bool(spec.stated) and 2 * kinds > len(present) and not spec.protected
+        self.by_series = len(present) == 1 or (told_apart and long)
         """Whether the model can tell each series' own level and cycles from its conditions."""
 
     def dense(self, rows: np.ndarray) -> np.ndarray:
