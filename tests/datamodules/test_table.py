@@ -86,6 +86,15 @@ def test_no_part_is_all_blank(weather, split):
     assert next(iter(data.val_dataloader())).observed.any()
 
 
+@pytest.mark.parametrize("split", ["blocks", "tail"])
+def test_blank_rows_before_a_series_begins_are_not_all_held_out(split):
+    frame = pd.DataFrame({"id": np.arange(6).repeat(1000), "t": np.tile(range(1000), 6)})
+    values = np.random.default_rng(0).normal(size=len(frame))
+    frame["x"] = np.where((frame.t >= 600) | (frame.id == 0), values, np.nan)
+    data = Table(frame, time="t", id="id", split=split)
+    assert (data.dataset.subsets == 0).mean() > 0.75
+
+
 def test_one_clean_stretch_does_not_push_out_the_patchy_rest():
     random = np.random.default_rng(0)
     values = np.where(

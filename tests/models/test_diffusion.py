@@ -148,8 +148,11 @@ def test_a_sampler_that_diverges_writes_nothing(monkeypatch):
         model.generate()
 
 
-def test_a_window_that_runs_away_is_drawn_as_a_gaussian_one(quiet_trainer, monkeypatch):
-    data = tsgen.Table(pd.DataFrame({"value": persistent(500)}), window=12)
+@pytest.mark.parametrize("walks", [False, True])
+def test_a_window_that_runs_away_is_drawn_as_a_gaussian_one(quiet_trainer, monkeypatch, walks):
+    values = np.random.default_rng(0).normal(0, 0.05, 500).cumsum() if walks else persistent(500)
+    data = tsgen.Table(pd.DataFrame({"value": values}), window=12)
+    assert data.spec.unit_root == [walks]
     model = tsgen.Diffusion(data.spec, Mixer(8, 1))
     quiet_trainer(max_steps=1, limit_val_batches=0).fit(model, data)
     expected, landing = model.generate(samples=5), model.landing

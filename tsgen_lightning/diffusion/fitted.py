@@ -22,6 +22,8 @@ _FEWEST_PATTERNS, _MOST_PATTERNS = 8, 256
 _MARGIN = 5
 """Standard deviations beyond the training values, past which a known cell is clamped. As far
 again, a drawn one has run away."""
+_LEAP = 100
+"""Usual steps. A unit root may lie anywhere, but has run away if it moves so far at once."""
 
 
 class Fitted(Noise, Prior):
@@ -76,7 +78,8 @@ class Fitted(Noise, Prior):
         return Eigenbasis(self, axes, values.clamp(-limit, limit), bool(masks.any()))
 
     def runaways(self, values: Tensor) -> Tensor:
-        return ~(values.abs().amax(1) <= self._limit() + _MARGIN).all(1)
+        leaps = (values.diff(dim=1).abs().amax(1) > _LEAP * self.step_size) & self.unit_root
+        return ~((values.abs().amax(1) <= self._limit() + _MARGIN) & ~leaps).all(1)
 
     def _limit(self) -> Tensor:
         return self.reach.masked_fill(self.unit_root, torch.inf)

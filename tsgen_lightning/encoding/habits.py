@@ -37,6 +37,17 @@ def dynamics_of(rest: np.ndarray, window: int) -> np.ndarray:
     return np.array(found)
 
 
+def habits_of_walk(
+    values: np.ndarray, terms: np.ndarray, elapsed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The habits of a unit root, from its single steps, and what they and a drift leave."""
+    single = (waits := np.diff(elapsed)) <= 1.5 * np.median(waits)
+    steps, design = np.diff(values)[single], np.diff(terms, axis=0)[single].astype(float)
+    steps = steps - steps.mean()
+    habits = np.linalg.solve(design.T @ design + np.eye(terms.shape[1]), design.T @ steps)
+    return habits, steps - design @ habits
+
+
 def _turns(waves: np.ndarray) -> np.ndarray:
     return np.arctan2(waves[:, 0], waves[:, waves.shape[1] // 2]) / (2 * np.pi)
 

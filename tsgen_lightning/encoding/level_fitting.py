@@ -83,14 +83,17 @@ def fit_levels(
     if isinstance(spec.profiles, LifeProfiles):  # the cycles before its conditions are now chosen
         spec = replace(spec, profiles=replace(spec.profiles, first=spec.shape.dynamic - LIFE_WIDTH))
     timeline = spec.timeline(steps, covariates)
-    steady = ~(unit_root | shifted | spec.trend | bool(spec.summarised and spec.statistics))
+    free = ~(shifted | spec.trend | bool(spec.summarised and spec.statistics))
+    walks = free & unit_root & _are_alone(features, smooth, unit_root, spec.window)
     if not spec.profiles and (
-        found := fit_profiles(spec, features, steady, timeline, static, series, named)
+        found := fit_profiles(
+            spec, features, free & ~unit_root, walks, timeline, static, series, named
+        )
     ):
         spec = replace(spec, profiles=found[0])
         rows = Rows(steps, steps, series, static, timeline, series, found[1], series)
         found[0].normalised(features, rows)
-        raw = np.where(steady, features, raw)
+        raw = np.where(free, features, raw)
     numeric = np.isin(np.arange(static.shape[1]), spec.numeric_static)
     by_dynamic = np.tile(smooth, (timeline.shape[1], 1))
     by_dynamic[-1] = spec.trend & features_of_kind(spec.columns, (Continuous, QuantileTransform))
@@ -158,6 +161,14 @@ def fit_levels(
         trending=np.flatnonzero(trending).tolist(),
         window_change=np.where(smooth & np.isfinite(change), change, 2.0).tolist(),
     ), residual
+
+
+def _are_alone(
+    features: np.ndarray, smooth: np.ndarray, unit_root: np.ndarray, window: int
+) -> np.ndarray:
+    """(feature,): whether it moves as one with no other unit root."""
+    groups = find_groups(features, smooth & unit_root, unit_root, window)
+    return np.isin(np.arange(len(smooth)), [group[0] for group in groups if len(group) == 1])
 
 
 def _has_shifts(values: np.ndarray, series: np.ndarray) -> bool:

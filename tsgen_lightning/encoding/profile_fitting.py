@@ -31,12 +31,13 @@ def fit_profiles(
     spec: SeriesSpec,
     features: np.ndarray,
     steady: np.ndarray,
+    walks: np.ndarray,
     timeline: np.ndarray,
     static: np.ndarray,
     series: np.ndarray,
     named: np.ndarray,
 ) -> tuple[Profiles, np.ndarray] | None:
-    """The profiles of the `steady` features that need one, and the profile of each series.
+    """The profiles of the `steady` features and `walks` that need one, and that of each series.
     `named` are the series of the roster, in its order."""
     present, counts = np.unique(series, return_counts=True)
     # The rows may be a sample, which thins out long series and leaves out short ones.
@@ -50,7 +51,7 @@ def fit_profiles(
     found = {
         part.start: _edge(column, features[:, part.start])
         for column, part in zip(spec.columns, slices(spec.columns), strict=True)
-        if column.is_numeric and steady[part.start] and not column.knots
+        if column.is_numeric and (steady | walks)[part.start] and not column.knots
     }
     edges = {feature: edge for feature, edge in found.items() if edge is not None}
     if not edges:
@@ -59,7 +60,8 @@ def fit_profiles(
     detailed = spec.calendar * (
         "hour" in spec.calendar and bool(np.median(counts) >= DETAILED_ROWS)
     )
-    profiles = Profiles([*edges], [*edges.values()], references, spec.window, [], [])
+    walking = np.flatnonzero(walks).tolist()
+    profiles = Profiles([*edges], [*edges.values()], references, spec.window, [], [], walks=walking)
     bounds = np.searchsorted(series, np.arange(len(static) + 1))
 
     def estimated(chosen: np.ndarray) -> np.ndarray:
@@ -77,11 +79,15 @@ def fit_profiles(
         habits = table[..., QUANTILES + 1 : -1 - DYNAMICS].var(0) @ timeline[:, :-1].var(0)
         variety = levels.var(0) / np.exp(2 * logs.mean(0)) + 4 * logs.var(0) + habits
         kept = variety > _DIFFERENT * doubt
+    # Walks always lie apart, and the size of a price's steps is a feature of its own.
+    waves = np.diff(timeline[:, :-1], axis=0)[np.diff(series) == 0].var(0)
+    seasons = table[..., QUANTILES + 1 : -1 - DYNAMICS].var(0) @ waves
+    kept = np.where(walks[profiles.features], seasons > _DIFFERENT * doubt, kept)
     if not kept.any():
         return None
     lists = profiles.features, profiles.edges, profiles.references
     places, limits, references = (np.array(part)[kept].tolist() for part in lists)
-    profiles = Profiles(places, limits, references, spec.window, [], [], detailed)
+    profiles = Profiles(places, limits, references, spec.window, [], [], detailed, walks=walking)
     table = estimated(some) if detailed else table[:, kept]
     profiles = replace(profiles, table=table.tolist())
     own, stored = estimated(np.arange(len(static))), named if len(named) else some

@@ -3,7 +3,8 @@
     normal score of the feature, by the series' quantiles = timeline @ habits + scale * residual
 
 A profile is (feature, entry): the quantiles, then the habits with a constant first, the scale, and
-last the residual's dynamics, which the network is told.
+last the residual's dynamics, which the network is told. For a unit root, the quantiles are a
+straight line through its mean, whose slope is the size of its steps.
 """
 
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ import torch
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
-from tsgen_lightning.encoding.habits import DYNAMICS, dynamics_of, habit_terms
+from tsgen_lightning.encoding.habits import DYNAMICS, dynamics_of, habit_terms, habits_of_walk
 from tsgen_lightning.encoding.quantiles import (
     NORMAL_SCORES,
     QUANTILES,
@@ -59,6 +60,8 @@ class Profiles:
     """The calendar, if habits have the `habit_terms` of a daily routine."""
     factors: Factors = field(default_factory=dict)
     """From `in_crowds`."""
+    walks: list[int] = field(default_factory=list)
+    """The features that are unit roots."""
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -121,6 +124,9 @@ class Profiles:
             values, terms = features[seen, feature].astype(float), design[seen]
             if len(values) < _FEWEST_VALUES:
                 continue
+            if feature in self.walks:
+                profile[place] = self._of_walk(place, values, terms, timeline[seen, -1])
+                continue
             profile[place] = np.r_[
                 self._quantiles(place, values), np.zeros(terms.shape[1]), 1, np.zeros(DYNAMICS)
             ]
@@ -130,6 +136,17 @@ class Profiles:
                     place, profile[place, :QUANTILES], values, terms, usual[QUANTILES:]
                 )
         return profile
+
+    def _of_walk(
+        self, place: int, values: np.ndarray, terms: np.ndarray, elapsed: np.ndarray
+    ) -> np.ndarray:
+        habits, rest = habits_of_walk(values, terms, elapsed)
+        log = np.log(np.mean(rest**2) + 1e-12) / 2
+        if self.table:
+            usual = np.median(level_and_log_scale(self.known[:, place, :QUANTILES])[1])
+            log += (usual - log).clip(-3, 3) * _FEWEST_VALUES / (len(rest) + 1)
+        quantiles = values.mean() + np.exp(log) * NORMAL_SCORES
+        return np.r_[quantiles, habits / np.exp(log), 1, dynamics_of(rest, self.window)]
 
     def _own(
         self,
@@ -190,9 +207,11 @@ class Profiles:
             found = _at_scores(entries, scores)
         profiles = from_offsets(found.reshape(len(keys), *self.known.shape[1:]))
         for place, edge in enumerate(self.edges):
-            profiles[:, place, :QUANTILES] = from_edge(
-                np.sort(profiles[:, place, :QUANTILES]), edge
-            )
+            quantiles = from_edge(np.sort(profiles[:, place, :QUANTILES]), edge)
+            if self.features[place] in self.walks:
+                level, log = level_and_log_scale(quantiles)
+                quantiles = level[:, None] + np.exp(log)[:, None] * NORMAL_SCORES
+            profiles[:, place, :QUANTILES] = quantiles
         return profiles
 
     def in_crowds(self) -> "Profiles":

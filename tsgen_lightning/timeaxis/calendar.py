@@ -39,12 +39,13 @@ def choose_calendar(wanted: list[str] | None, axis: TimeAxis, steps: np.ndarray)
 def choose_harmonics(axis: TimeAxis, calendar: list[str], steps: np.ndarray) -> int:
     """Further harmonics of the year that the data can pay for: one for each year beyond two.
     If some month has hardly any rows, they would swing wildly there."""
-    if "day_of_year" not in calendar or (axis.seconds or YEAR_SECONDS) > 7 * DAY_SECONDS:
+    if "day_of_year" not in calendar or (axis.seconds or YEAR_SECONDS) > 31 * DAY_SECONDS:
         return 0
     distinct = pd.unique(steps)
     months = np.bincount(pd.DatetimeIndex(axis.times(distinct)).month - 1, minlength=12)
     years = len(distinct) * (axis.seconds or 0) / YEAR_SECONDS
-    return int(np.clip(round(years) - 2, 0, 4) * (months.min() > months.mean() / 10))
+    most = min(4, round(YEAR_SECONDS / (axis.seconds or 1)) // 2 - 3)  # what the step resolves
+    return int(np.clip(round(years) - 2, 0, most) * (months.min() > months.mean() / 10))
 
 
 def calendar_features(

@@ -40,7 +40,7 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
         seasonal = _seasonal(record, anomalies, period, lags)
         levels.assign(seasonal=seasonal, period=np.array(period))
         of_means -= mean_variances(seasonal_autocovariance(seasonal, period, lags))
-    momentum = momentum_of(anomalies[..., unit_root], window)
+    momentum = momentum_of(anomalies[..., unit_root], max(1, window // 4))
     variances = fit_variances(of_means, unit_root, window, not own, momentum)
 
     # The sampler lends white noise the features' correlation by about its symmetric root.
