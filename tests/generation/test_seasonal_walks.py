@@ -68,3 +68,13 @@ def test_growth_lasts_beyond_the_window_only_if_the_real_one_does(fit, momentum,
     logs = logs_of(model.generate(series=200, start="2030-01-01", length=200))
     changes = np.diff(logs[:, ::32])
     assert least < correlation(changes[:, 1:], changes[:, :-1]) < most
+
+
+@pytest.mark.parametrize(("step", "period"), [("MS", 12), ("D", 7)])
+def test_one_short_series_keeps_the_phase_of_its_cycle(fit, step, period):
+    random, times = np.random.default_rng(1), pd.date_range("1990", periods=308, freq=step)
+    x = random.normal(0.5, 1, 140).cumsum() + np.resize(random.normal(0, 2, period), 140)
+    model = fit(pd.DataFrame({"time": times[:140], "x": x}), time="time")
+    assert model.spec.unit_root == [True]
+    drawn = model.generate(start=times[168], length=140)
+    assert correlation(np.diff(x), np.diff(drawn.x)) > 0.7

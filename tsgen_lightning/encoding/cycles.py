@@ -33,12 +33,12 @@ def find_cycles(
     series: np.ndarray,
     steps: np.ndarray,
     drifting: np.ndarray,
-) -> tuple[list[str], np.ndarray]:
-    """The cycles that are shown, and which `drifting` features show the year. Those are judged by
+) -> tuple[list[str], dict[str, np.ndarray]]:
+    """The cycles that are shown, and which `drifting` features follow each. Those are judged by
     their changes, since any random walk looks like a season."""
-    seasonal, shown = np.zeros(features.shape[1], bool), list[str]()
+    following, shown = {name: np.zeros(len(drifting), bool) for name in WIDTHS}, list[str]()
     if not candidates:
-        return shown, seasonal
+        return shown, following
     distinct, places = distinct_steps(steps)
     times = pd.DatetimeIndex(axis.times(distinct)).tz_localize(None)
     present = np.unique(series)
@@ -69,14 +69,14 @@ def find_cycles(
         numbers, bases = _bins(cycle, times)
         bins = numbers[places]
         for feature in np.argsort(~drifting, kind="stable"):
-            if cycle in shown and not (drifting[feature] and cycle == "day_of_year"):
+            if cycle in shown and not drifting[feature]:
                 break
             for signal, least in signals(feature, cycle):
                 if any(_chance(signal[rows], bins[rows], bases, least) < level for rows in groups):
                     shown = [*dict.fromkeys([*shown, cycle])]
-                    seasonal[feature] |= cycle == "day_of_year" and drifting[feature] and not least
+                    following[cycle][feature] |= drifting[feature] and not least
                     break
-    return shown, seasonal
+    return shown, following
 
 
 def centred(values: np.ndarray, group: np.ndarray) -> np.ndarray:

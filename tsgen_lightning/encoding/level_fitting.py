@@ -11,7 +11,7 @@ from tsgen_lightning.encoding.cycles import centred, find_cycles
 from tsgen_lightning.encoding.drifts import DriftFitter
 from tsgen_lightning.encoding.life_fitting import movable
 from tsgen_lightning.encoding.life_profiles import LifeProfiles
-from tsgen_lightning.encoding.linear import LinearMean, fit_linear_mean
+from tsgen_lightning.encoding.linear import LinearMean, effects_in_steps, fit_linear_mean
 from tsgen_lightning.encoding.profile_fitting import fit_profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.shifts import are_lasting, own_levels
@@ -67,18 +67,12 @@ def fit_levels(
         shifted &= ~walk(features - levels, alone, _AFTER_SHIFTS * pieces)
     raw, features = features, features - levels * shifted
     unit_root = walk(features, smooth & ~shifted)
-    tested = [
-        name
-        for name in spec.calendar
-        if choose_cycles or (name == "day_of_year" and unit_root.any())
-    ]
-    shown, seasonal = find_cycles(tested, spec.axis, features, series, steps, unit_root)
+    tested = spec.calendar * bool(choose_cycles or unit_root.any())
+    shown, following = find_cycles(tested, spec.axis, features, series, steps, unit_root)
     if choose_cycles:
         spec = replace(
             spec, calendar=shown, extra_harmonics=spec.extra_harmonics * ("day_of_year" in shown)
         )
-
-    if choose_cycles:
         spec = _with_steady_cycles(spec, features[:, ~unit_root], covariates, series, steps)
     if isinstance(spec.profiles, LifeProfiles):  # the cycles before its conditions are now chosen
         spec = replace(spec, profiles=replace(spec.profiles, first=spec.shape.dynamic - LIFE_WIDTH))
@@ -98,12 +92,16 @@ def fit_levels(
     by_dynamic = np.tile(smooth, (timeline.shape[1], 1))
     by_dynamic[-1] = spec.trend & features_of_kind(spec.columns, (Continuous, QuantileTransform))
 
+    stepwise = np.zeros(by_dynamic.shape, np.float32)
+
     def fitted() -> tuple[LinearMean, np.ndarray]:
-        mean = fit_linear_mean(features, series, static, numeric, timeline, smooth, by_dynamic)
+        rest = features - timeline @ stepwise if stepwise.any() else features
+        mean = fit_linear_mean(rest, series, static, numeric, timeline, smooth, by_dynamic)
+        mean = replace(mean, on_dynamic=(mean.on_dynamic + stepwise).tolist())
         return mean, mean.subtract(features, static, timeline, series)
 
     mean, residual = fitted()
-    explained = smooth & ~shifted if spec.trend else seasonal
+    explained = smooth & ~shifted if spec.trend else following["day_of_year"]
     unit_root = unit_root & ~explained | walk(residual, explained)
     trending = np.zeros_like(smooth)
     if unit_root.any():
@@ -112,6 +110,8 @@ def fit_levels(
             trending = unit_root & ~walk(fitted()[1], unit_root, _AFTER_TREND)
             by_dynamic[-1], unit_root = trending, unit_root & ~trending
         by_dynamic[:-1, unit_root] = False
+        cyclic = unit_root & np.any([*following.values()], 0)
+        stepwise[:, cyclic] = effects_in_steps(features[:, cyclic], timeline, series, steps)
         mean, residual = fitted()
 
     # Without times, a unit root is drawn at any level, which must go with those of the others.

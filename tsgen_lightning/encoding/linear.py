@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tsgen_lightning.encoding.rules.rule import changes_of
 from tsgen_lightning.encoding.sites import SiteEffects
 
 
@@ -98,6 +99,20 @@ def fit_linear_mean(
         residual = target - levels[owner] - effects
         offset[feature], scale[feature] = residual.mean(), max(residual.std(), 1e-4)
     return LinearMean(offset.tolist(), on_static.tolist(), on_dynamic.tolist(), scale.tolist())
+
+
+def effects_in_steps(
+    features: np.ndarray, dynamic: np.ndarray, series: np.ndarray, steps: np.ndarray
+) -> np.ndarray:
+    """(width, feature) for unit roots, whose levels would lend any condition an effect. The last
+    condition, time, gets none."""
+    effects = np.zeros((dynamic.shape[1], features.shape[1]))
+    for feature, values in enumerate(features.T):
+        changes = changes_of(values.astype(float), steps, series)
+        if len(rows := np.flatnonzero(~np.isnan(changes))):
+            design = (dynamic[rows, :-1] - dynamic[rows - 1, :-1]).astype(float)
+            effects[:-1, feature] = _ridge(design, changes[rows], 3.0)
+    return effects
 
 
 def _ridge(design: np.ndarray, target: np.ndarray, penalty: float, least: Any = 0) -> np.ndarray:
