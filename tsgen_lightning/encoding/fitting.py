@@ -24,9 +24,10 @@ from tsgen_lightning.encoding.extremes import encode_covariates
 from tsgen_lightning.encoding.features import (
     with_changes,
 )
+from tsgen_lightning.encoding.further_features import with_further_features
 from tsgen_lightning.encoding.hiding import without_traces
 from tsgen_lightning.encoding.inference import infer_column
-from tsgen_lightning.encoding.level_fitting import fit_levels, with_further_features
+from tsgen_lightning.encoding.level_fitting import fit_levels
 from tsgen_lightning.encoding.life_fitting import with_life
 from tsgen_lightning.encoding.roster import fit_roster
 from tsgen_lightning.encoding.rule_fitting import fit_rules, with_walk
