@@ -78,3 +78,12 @@ def test_one_short_series_keeps_the_phase_of_its_cycle(fit, step, period):
     assert model.spec.unit_root == [True]
     drawn = model.generate(start=times[168], length=140)
     assert correlation(np.diff(x), np.diff(drawn.x)) > 0.7
+
+
+def test_a_continuation_of_a_short_series_keeps_its_season_beyond_the_window(fit):
+    random, real = np.random.default_rng(0), shops(40).query("month < '2002'")
+    logs = np.tile(random.normal(size=(40, 12)), 12) + 0.5 * random.normal(size=(40, 144))
+    history = real.assign(sales=np.exp(logs / 10).ravel()).query("month < '1998'")
+    model = fit(history, **OPTIONS)
+    assert model.spec.profiles is None
+    assert correlation(logs_of(model.fill(history, horizon=48))[:, -24:], logs[:, -24:]) > 0.5

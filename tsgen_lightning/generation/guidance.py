@@ -5,6 +5,10 @@ import numpy as np
 from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.generation.plan import Plan
 from tsgen_lightning.series.kriging import correction, interval_means
+from tsgen_lightning.series.seasonal import seasonal_correction
+
+_WEAKEST = 0.1
+"""Of the mixing's strongest direction. What it passes on less is not asked of it."""
 
 
 def anomalies(plan: Plan, segment: int, features: np.ndarray) -> np.ndarray:
@@ -43,4 +47,11 @@ def guided(
     counted = ~np.isnan(observed) & ~gaps[:, None] & known
     misses = anomalies(plan, segment, observed) - sketch @ plan.sketcher.mixing.T.astype(np.float32)
     edges = intervals_around(gaps, plan.spec.window)
-    return sketch + change_for(plan, edges, np.where(counted, misses, np.nan)) * counted.any(0)
+    misses = np.where(counted, misses, np.nan)
+    change = change_for(plan, edges, misses)
+    if (sketcher := plan.sketcher).seasonal.size:
+        shapes = seasonal_correction(
+            sketcher.seasonal, sketcher.period, sketcher.variances, misses, gaps
+        )
+        change += shapes @ np.linalg.pinv(sketcher.mixing, _WEAKEST).T
+    return sketch + change * counted.any(0)

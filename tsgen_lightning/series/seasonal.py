@@ -7,12 +7,16 @@ levels, and is joined to the next by a straight line. Variances are (level, harm
 import numpy as np
 import torch
 from scipy.interpolate import BSpline
+from scipy.ndimage import distance_transform_cdt, uniform_filter1d
 from torch import Tensor
 
 from tsgen_lightning.series.levels import MOST_HARMONICS
 from tsgen_lightning.series.measuring import EVIDENT, variances_of_means
 from tsgen_lightning.series.pyramid import DEPTH, Source, autocovariance, fit_variances, superpose
 from tsgen_lightning.timeaxis.calendar import harmonics
+
+_REACH, _MOST_CYCLES = 24, 256
+"""The observed cycles that a gap goes on from: so near to it, and so many for all gaps."""
 
 
 def draw_seasonal(
@@ -27,11 +31,55 @@ def draw_seasonal(
 
     both = np.tile(variances, (1, 2, 1)).reshape(DEPTH, -1)
     drawn = superpose(both, amplitudes, first // period, cycles + 1).unflatten(2, (2 * count, -1))
-    turns = np.arange(period, dtype=np.float32) / period
-    waves, later = torch.from_numpy(harmonics(turns, 2 * count)), torch.from_numpy(turns)[:, None]
-    values = (waves * (1 - later)) @ drawn[:, :-1] + (waves * later) @ drawn[:, 1:]
     steps = (first % period)[:, None] + torch.arange(length)
-    return values.flatten(1, 2)[torch.arange(len(first))[:, None], steps]
+    return _waves_of(drawn, period)[torch.arange(len(first))[:, None], steps]
+
+
+def _waves_of(amplitudes: Tensor, period: int) -> Tensor:
+    """(path, step, feature) of (path, cycle, wave, feature), up to where the last cycle begins."""
+    turns = np.arange(period, dtype=np.float32) / period
+    waves = torch.from_numpy(harmonics(turns, amplitudes.shape[2]))
+    later = waves * torch.from_numpy(turns)[:, None]
+    return ((waves - later) @ amplitudes[:, :-1] + later @ amplitudes[:, 1:]).flatten(1, 2)
+
+
+def seasonal_correction(
+    variances: np.ndarray, period: int, others: np.ndarray, misses: np.ndarray, gaps: np.ndarray
+) -> np.ndarray:
+    """What to add to a sketch, so that in `gaps` (row,) its cycles go on from the observed ones.
+
+    Args:
+        others: The variances (level, feature) of the ordinary levels, which blur each amplitude.
+        misses: (path, row, feature): observed less sketched, and NaN for all paths where unknown.
+    """
+    rows, count = len(gaps), variances.shape[1]
+    before = -int(gaps.argmax()) % period  # so that a whole cycle ends where the first gap begins
+    padding = [(0, 0), (before, -(rows + before) % period + period), (0, 0)]
+    misses = np.pad(misses, padding, constant_values=np.nan)
+    seen = ~np.isnan(misses[0])
+    share = uniform_filter1d(seen.astype(np.float32), period, 0, mode="constant").clip(1e-3)
+    misses -= uniform_filter1d(np.nan_to_num(misses), period, 1, mode="constant") / share
+    found = amplitudes_of(misses, period, np.zeros(1, int))
+    found = np.concatenate([part[:, :, :count] for part in np.split(found, 2, 2)], 2)
+
+    in_gap = np.pad(gaps, padding[1]).reshape(-1, period).any(1)
+    distance, known = distance_transform_cdt(~in_gap), ~np.isnan(found[0, :, -1])
+    near = np.flatnonzero(known.any(1) & (distance <= _REACH))
+    near = near[distance[near].argsort(kind="stable")[:_MOST_CYCLES]]
+    lags, turns = np.arange(period), np.arange(period) / period
+    taper = harmonics(turns, 2 * count)[:, count:].T * (1 - turns) * np.where(lags, 4, 2) / period
+    errors = abs(taper @ autocovariance(others, period)) + 1e-9
+    covariance = autocovariance(variances.reshape(DEPTH, -1), len(distance))
+    covariance = covariance.reshape(-1, *variances.shape[1:])
+    change = np.zeros_like(found)
+    for harmonic, feature in np.argwhere(variances.any(0)):
+        used, waves = near[known[near, feature]], slice(harmonic, None, count)
+        across = covariance[abs(np.arange(len(distance))[:, None] - used), harmonic, feature]
+        gain = np.linalg.solve(
+            across[used] + errors[harmonic, feature] * np.eye(len(used)), across.T
+        )
+        change[:, :, waves, feature] = gain.T @ np.nan_to_num(found[..., waves, feature][:, used])
+    return _waves_of(torch.from_numpy(change), period).numpy()[:, before : before + rows]
 
 
 def seasonal_autocovariance(variances: np.ndarray, period: int, lags: int) -> np.ndarray:
@@ -55,8 +103,8 @@ def amplitudes_of(values: np.ndarray, period: int, first: np.ndarray) -> np.ndar
     seen = (~np.isnan(cycles)).sum(2, np.float32, keepdims=True)
     turns = (first[:, None] + np.arange(period)) % period / np.float32(period)
     waves = harmonics(turns.ravel(), 2 * count).reshape(len(values), 1, period, -1)
-    if 2 * count == period:  # that harmonic has no sine
-        waves[..., -1] *= 0.5**0.5
+    if 2 * count == period:  # that harmonic has no sine, and its cosine twice the power
+        waves[..., [count - 1, -1]] *= np.nan, 0.5
     return (
         2
         * waves.astype(np.float32).mT

@@ -50,10 +50,10 @@ class Sketcher:
         self.keys, self.shared_key = keys, torch.tensor(shared_key)
         self.sharing, self.named, self._constants = sharing, named, levels.constants.cpu()
         lags = abs(np.arange(window) - np.arange(window)[:, None])
-        self._period, seasonal = int(levels.period), levels.array("seasonal")
-        self._seasonal = seasonal[:, : np.flatnonzero(seasonal.any((0, 2))).max(initial=-1) + 1]
+        self.period, seasonal = int(levels.period), levels.array("seasonal")
+        self.seasonal = seasonal[:, : np.flatnonzero(seasonal.any((0, 2))).max(initial=-1) + 1]
         by_lag = autocovariance(self.variances, window)
-        by_lag += seasonal_autocovariance(seasonal, self._period, window)
+        by_lag += seasonal_autocovariance(seasonal, self.period, window)
         covariance = torch.from_numpy(by_lag[lags])
         # Each window takes a unit root at a level of its own. At one level throughout, a path would
         # repeat what the real series did when it was there.
@@ -94,12 +94,12 @@ class Sketcher:
             return noise @ self._blends[level].T if level in self._blends else noise
 
         def amplitudes(level: int, knots: Tensor) -> Tensor:
-            return correlated(DEPTH + level, level + self._period.bit_length() - 1, knots)
+            return correlated(DEPTH + level, level + self.period.bit_length() - 1, knots)
 
         where = torch.from_numpy(first), length
         sketch = superpose(self.variances, white, *where)
-        if self._seasonal.size:
-            sketch += draw_seasonal(self._seasonal, self._period, amplitudes, *where)
+        if self.seasonal.size:
+            sketch += draw_seasonal(self.seasonal, self.period, amplitudes, *where)
         return sketch.numpy()
 
     def noise(self, sketch: np.ndarray, known: np.ndarray, keys: Tensor) -> Tensor:
