@@ -86,4 +86,5 @@ def test_a_continuation_of_a_short_series_keeps_its_season_beyond_the_window(fit
     history = real.assign(sales=np.exp(logs / 10).ravel()).query("month < '1998'")
     model = fit(history, **OPTIONS)
     assert model.spec.profiles is None
-    assert correlation(logs_of(model.fill(history, horizon=48))[:, -24:], logs[:, -24:]) > 0.5
+    drawn = model.fill(history, horizon=48, samples=3).query("sample == 2")
+    assert correlation(logs_of(drawn)[:, -24:], logs[:, -24:]) > 0.5

@@ -7,7 +7,7 @@ from tsgen_lightning.series.kriging import correction, interval_means
 from tsgen_lightning.series.levels import MOST_HARMONICS, SlowLevels, against_mixing
 from tsgen_lightning.series.measuring import variances_of_means
 from tsgen_lightning.series.pyramid import DEPTH, autocovariance, fit_variances
-from tsgen_lightning.series.seasonal import seasonal_autocovariance
+from tsgen_lightning.series.seasonal import seasonal_autocovariance, seasonal_correction
 from tsgen_lightning.series.sketch import Sketcher
 
 PATHS, WINDOW = 20_000, 8
@@ -89,3 +89,15 @@ def test_a_correction_moves_the_means_that_are_given_and_others_as_they_go_with_
     )
     np.testing.assert_allclose(moved[..., 0], misses[..., 0], atol=0.15)
     assert np.corrcoef(moved[0].T)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("period", [3, 4, 7, 24, 48])
+@pytest.mark.parametrize("gap", [slice(0, 50), slice(301, 400), slice(555, 600), slice(0, 600)])
+def test_a_lasting_shape_that_was_missed_is_carried_into_a_gap(period, gap):
+    seasonal, gaps = np.zeros((DEPTH, 1, 2)), np.zeros(600, bool)
+    seasonal[-1, 0, 0], gaps[gap] = 1, True
+    wave = np.sin(2 * np.pi * np.arange(600) / period + np.arange(3)[:, None])
+    misses = np.where(gaps, np.nan, wave + 5)[..., None].repeat(2, 2).astype(np.float32)
+    change = seasonal_correction(seasonal, period, VARIANCES, misses, gaps)
+    np.testing.assert_allclose(change[:, gap, 0], wave[:, gap] * (not gaps.all()), atol=0.1)
+    assert not change[..., 1].any()

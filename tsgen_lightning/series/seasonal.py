@@ -95,14 +95,14 @@ def seasonal_autocovariance(variances: np.ndarray, period: int, lags: int) -> np
 
 
 def amplitudes_of(values: np.ndarray, period: int, first: np.ndarray) -> np.ndarray:
-    """(series, cycle, wave, feature) of (series, step, feature) that begin at the steps `first`:
-    of the sines, then of the cosines. NaN where half of a cycle is missing."""
+    """(series, cycle, wave, feature) of (series, step, feature): of the sines, then of the cosines.
+    `first` is each one's first step, or one for all. NaN where half of a cycle is missing."""
     count = min(MOST_HARMONICS, period // 2)
     cycles = values[:, : values.shape[1] // period * period]
     cycles = cycles.reshape(len(values), -1, period, values.shape[2])
     seen = (~np.isnan(cycles)).sum(2, np.float32, keepdims=True)
     turns = (first[:, None] + np.arange(period)) % period / np.float32(period)
-    waves = harmonics(turns.ravel(), 2 * count).reshape(len(values), 1, period, -1)
+    waves = harmonics(turns.ravel(), 2 * count).reshape(len(first), 1, period, -1)
     if 2 * count == period:  # that harmonic has no sine, and its cosine twice the power
         waves[..., [count - 1, -1]] *= np.nan, 0.5
     return (
