@@ -13,7 +13,7 @@ from tsgen_lightning.encoding.life_profiles import LifeProfiles
 from tsgen_lightning.encoding.linear import LinearMean, effects_in_steps, fit_linear_mean
 from tsgen_lightning.encoding.profile_fitting import fit_profiles
 from tsgen_lightning.encoding.rows import Rows
-from tsgen_lightning.encoding.shift_fitting import find_shifts, has_shifts
+from tsgen_lightning.encoding.shift_fitting import has_shifts, lasting_levels
 from tsgen_lightning.encoding.sites import fit_site_effects
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.steady_cycles import find_steady_cycles
@@ -75,7 +75,7 @@ class _Fitter:
         self.series, self.steps, self.named = series, steps, named
         # A mean that moves would smear a point mass, so those features get only the trend.
         self.smooth = features_of_kind(spec.columns, Continuous)
-        levels = find_shifts(features, self.smooth, covariates, series, steps, spec.window)
+        levels = lasting_levels(features, self.smooth, covariates, series, steps, spec.window)
         levels[:, unshifted] = 0
         self.shifted = np.asarray(levels.any(0))
         for feature in np.flatnonzero(self.shifted):

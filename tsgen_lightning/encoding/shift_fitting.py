@@ -12,7 +12,7 @@ _BY_COVARIATES = 0.8
 """The share of those levels' variance from which the covariates are taken to cause them."""
 
 
-def find_shifts(
+def lasting_levels(
     features: np.ndarray,
     smooth: np.ndarray,
     covariates: np.ndarray,
