@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -93,6 +94,16 @@ def test_blank_rows_before_a_series_begins_are_not_all_held_out(split):
     frame["x"] = np.where((frame.t >= 600) | (frame.id == 0), values, np.nan)
     data = Table(frame, time="t", id="id", split=split)
     assert (data.dataset.subsets == 0).mean() > 0.75
+
+
+@pytest.mark.parametrize("rows", [150, 500, 1300, 5000])
+def test_the_ends_of_a_record_are_trained_on_but_a_stored_model_keeps_its_split(rows):
+    data = Table(pd.DataFrame({"x": np.random.default_rng(0).normal(size=rows)}))
+    assert not data.dataset.subsets[[0, -1]].any()
+    assert data.dataset.holds_out("test")
+    if rows == 500:
+        stored = data.dataset_for(replace(data.spec, trained_on_ends=False))
+        assert stored.subsets[::50].tolist() == [0, 0, 0, 0, 2, 0, 0, 0, 0, 1]
 
 
 def test_one_clean_stretch_does_not_push_out_the_patchy_rest():

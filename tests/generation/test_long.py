@@ -49,6 +49,15 @@ def test_steady_cycles_keep_their_period_and_size(fit, smooth):
         assert abs(wave) == pytest.approx(1, abs=0.03)
 
 
+def test_a_wandering_cycle_that_is_longer_than_the_window_comes_back(fit):
+    phase = np.random.default_rng(0).normal(2 * np.pi / 60, 0.06, 6000).cumsum()
+    real = np.sin(phase) + np.random.default_rng(1).normal(0, 0.3, 6000)
+    paths = fit(pd.DataFrame({"x": real})).generate(length=1000, samples=20).x.to_numpy()
+    for lag in (30, 60):
+        found = correlation(paths.reshape(20, -1), lag) / correlation(real[None], lag)
+        assert 0.5 < found < 1.2
+
+
 def test_a_flag_can_have_a_steady_cycle():
     working = 1 * (np.arange(4000) // 24 % 7 < 5)
     cycles = Table(pd.DataFrame({"working": working})).spec.steady_cycles

@@ -55,6 +55,8 @@ def test_a_filled_stock_goes_on_from_its_input_and_meets_it_again(shelf):
     gap = real.index.isin(range(60, 90))
     filled = shelf.fill(real[~gap], horizon=30)
     assert not misses(filled).any()
+    many = shelf.fill(real[~gap], samples=30).groupby("sample")
+    assert not any(misses(sample).any() for _, sample in many)
     pd.testing.assert_frame_equal(filled[list(real)][:200][~gap], real[~gap], check_dtype=False)
     assert shelf.fill(real.assign(stock=real.stock.mask(gap))).stock.tolist() == real.stock.tolist()
 

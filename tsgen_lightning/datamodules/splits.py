@@ -18,10 +18,11 @@ SUBSETS = {"train": 0, "val": 1, "test": 2}
 _TEST, _VAL = 0.1, 0.05
 
 
-def assign(roles: Roles, split: Split, window: int) -> np.ndarray:
+def assign(roles: Roles, split: Split, window: int, keep_ends: bool) -> np.ndarray:
     """A number from SUBSETS for each row; all are for training if the data is too short to share.
 
-    Each category of a static condition keeps a series in training.
+    Each category of a static condition keeps a series in training. With `keep_ends`, so do the
+    first and the last block and, in blocks, every named series: nothing else tells their levels.
     """
     panel, static = roles.panel, roles.static
     parts = np.zeros(len(panel.steps), np.int8)
@@ -33,8 +34,8 @@ def assign(roles: Roles, split: Split, window: int) -> np.ndarray:
     series = panel.series[rows]
     lengths = np.bincount(series, minlength=len(static))
     present = np.flatnonzero(lengths)
-    # A named series that is held out could not come back as itself.
-    short = np.median(lengths[present]) < 6 * window and len(present) >= 5 and not roles.named
+    short = np.median(lengths[present]) < 6 * window and len(present) >= 5
+    short &= not (roles.named and keep_ends)
     # Blocks of time would leave some ages untrained, or cut into the waits between events.
     lives = (roles.protected and not panel.axis.dated) or (
         panel.layout.events and len(present) >= 5
@@ -56,7 +57,8 @@ def assign(roles: Roles, split: Split, window: int) -> np.ndarray:
     distinct, places = distinct_steps(panel.steps)
     used = np.bincount(places[rows], minlength=len(distinct)) > 0
     block = _days(panel.axis, distinct, used, window) if split == "days" else _blocks(used, window)
-    return _spread_out(block.max() + 1)[block.clip(0)][places]
+    ends = int(keep_ends and block.max() >= 4)
+    return np.pad(_spread_out(block.max() + 1 - 2 * ends), ends)[block.clip(0)][places]
 
 
 def _filled(roles: Roles) -> np.ndarray:

@@ -151,7 +151,7 @@ class Table(L.LightningDataModule):
         if self._dataset is None or self._dataset.spec is not spec:
             alike = "roles" in vars(self) and is_read_as(self.roles, spec)
             roles = self.roles if alike else self._read(spec)
-            subsets = self._split(roles, spec.window)[1]
+            subsets = self._split(roles, spec)[1]
             self._dataset = Dataset(spec, roles, subsets, self.test_windows)
         return self._dataset
 
@@ -235,9 +235,11 @@ class Table(L.LightningDataModule):
         )
         return read_roles(source, metadata, self._layout, options, spec)
 
-    def _split(self, roles: Roles, stored: int | None = None) -> tuple[int, np.ndarray]:
+    def _split(self, roles: Roles, spec: SeriesSpec | None = None) -> tuple[int, np.ndarray]:
+        """As it was for the model of a `spec`."""
+        stored, keep_ends = (spec.window, spec.trained_on_ends) if spec else (None, True)
         window = 2 if self.events else choose_window(roles.panel, self.window, stored)
-        return window, assign(roles, self.split, window)
+        return window, assign(roles, self.split, window, keep_ends)
 
     @cached_property
     def _fitted(self) -> tuple[SeriesSpec, list[str]]:

@@ -153,7 +153,7 @@ def _blanks(spec: SeriesSpec, given: Roles, seen: Roles, rows: np.ndarray) -> Bl
     setting = setting_of(
         spec, numbers, begins, steps, static, series, spec.timeline(steps, covariates)
     )
-    return fit_blanks(blank, setting, CROWD if spec.protected else 1)
+    return fit_blanks(blank, setting, steps, CROWD if spec.protected else 1)
 
 
 def setting_of(

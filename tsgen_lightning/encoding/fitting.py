@@ -112,6 +112,7 @@ def fit_spec(
         attributes=roles.attributes,
         entry=entry,
         protected=roles.protected,
+        trained_on_ends=True,
     )
     cells = window**2 * spec.shape.features
     limits.check("Window² times columns", cells, limits.COVARIANCE_CELLS, "Shorten the window.")

@@ -98,6 +98,8 @@ class SeriesSpec:
     drifts: Drifts | None = None
     entry: str = ""
     """The static condition that is a series' first step, if any."""
+    trained_on_ends: bool = False
+    """False in format 1, which could hold out the ends of the record, and whole named series."""
 
     def __repr__(self) -> str:
         return f"SeriesSpec(window={self.window}, names={self.names})"

@@ -30,8 +30,7 @@ class Blanking:
             rows.series[part],
             rows.timeline[part],
         )
-        tracks = 1 + numbers.shape[1]
-        blank, self._state = self.blanks.drawn(setting, tracks, rows.key[part], steps, self._state)
+        blank, self._state = self.blanks.drawn(setting, rows.key[part], steps, self._state)
         for rule in self.spec.rules_of(Inapplicable):
             place, term = map(self.spec.names.index, (rule.column, *rule.terms))
             blank[:, 1 + place] = rule.at(numbers[part, term]) > 0

@@ -2,7 +2,8 @@
 
 A track is the rows as a whole, or one column. It may lack in a whole series, in long gaps and in
 short ones. Gaps begin and end as a Markov chain whose chances are logistic in the attributes, the
-calendar, the values and the tracks before it.
+calendar, the values and the tracks before it. Apart from those, a track may be blank at certain
+steps in all series: before its sensor was installed, or between the years of a survey.
 """
 
 from collections.abc import Iterator
@@ -14,12 +15,15 @@ import pandas as pd
 import torch
 from scipy.special import expit, ndtri
 
+from tsgen_lightning.population.protection import CROWD
 from tsgen_lightning.seeding import keyed_uniforms, subkeys
 
 _LONG = 12
 """Steps. One chance of ending cannot give both dropped readings and outages."""
 MOST_TERMS = 32
 """Of each kind. The time of a regression grows with their square."""
+_BY_CHANCE = 1e-3
+"""That all series lack a track at any one of the steps, by gaps of their own."""
 _MOST_ROWS = 20_000
 """Of each outcome in a regression."""
 
@@ -60,13 +64,15 @@ class Gaps:
 @dataclass(frozen=True)
 class Blanks:
     gaps: list[Gaps]
+    dated: list[list[int]]
+    """For each track, the steps at which all series begin and cease to lack it, in turn."""
 
     def drawn(
-        self, setting: Setting, tracks: int, keys: np.ndarray, steps: np.ndarray, last: np.ndarray
+        self, setting: Setting, keys: np.ndarray, steps: np.ndarray, last: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """(row, track), and the state (gap,) of the last row. `keys` are those of the rows' series.
         Unless the first row begins one, it repeats the row whose state is `last`."""
-        blank, state = np.zeros((len(steps), tracks), bool), np.zeros(len(self.gaps), bool)
+        blank, state = _within(self.dated, steps), np.zeros(len(self.gaps), bool)
         places = np.arange(len(steps))
         heads = np.flatnonzero(setting.begins | (places == 0))
         path = np.searchsorted(heads, places, "right") - 1
@@ -93,7 +99,12 @@ class Blanks:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Blanks":
-        return cls([Gaps(**gaps) for gaps in stored["gaps"]])
+        return cls([Gaps(**gaps) for gaps in stored["gaps"]], stored["dated"])
+
+
+def _within(edges: list[list[int]], steps: np.ndarray) -> np.ndarray:
+    """(row, track)"""
+    return np.stack([np.searchsorted(own, steps, "right") % 2 == 1 for own in edges], 1)
 
 
 def _earlier(blank: np.ndarray, track: int) -> np.ndarray:
@@ -112,18 +123,38 @@ def _chain(after_filled: np.ndarray, after_blank: np.ndarray) -> np.ndarray:
     return after_filled[settled] ^ ((flips - flips[settled]) % 2 == 1)
 
 
-def fit_blanks(blank: np.ndarray, setting: Setting, crowd: int) -> Blanks | None:
+def fit_blanks(blank: np.ndarray, setting: Setting, steps: np.ndarray, crowd: int) -> Blanks | None:
     """From (row, track). A kind of gap counts if a `crowd` of series has it."""
-    found = [
-        gaps for track in range(blank.shape[1]) for gaps in _gaps(track, blank, setting, crowd)
-    ]
-    return Blanks(found) if found else None
+    tracks = range(blank.shape[1])
+    counted = [~blank[:, 0] | (track == 0) for track in tracks]
+    dated = [_dated(blank[rows, t], steps[rows], crowd) for t, rows in enumerate(counted)]
+    others = np.stack(counted, 1) & ~_within(dated, steps)
+    found = [gaps for t in tracks for gaps in _gaps(t, blank, others[:, t], setting, crowd)]
+    return Blanks(found, dated) if found or any(dated) else None
 
 
-def _gaps(track: int, blank: np.ndarray, setting: Setting, crowd: int) -> Iterator[Gaps]:
-    path = setting.begins.cumsum() - 1
-    rows = np.flatnonzero(~blank[:, 0] | (track == 0))
-    own, owner, heads = blank[rows, track], path[rows], setting.begins[rows]
+def _dated(blank: np.ndarray, steps: np.ndarray, crowd: int) -> list[int]:
+    """The edges of the steps at which all series are blank, as far as that is no chance: there are
+    too many of them, or it is a long gap at an end of the record."""
+    distinct, places = np.unique(steps, return_inverse=True)
+    counts, blanks = np.bincount(places), np.bincount(places, blank)
+    if (lacking := (blanks == counts)).all():
+        return []
+    chance = (blanks[~lacking].sum() + 1) / (counts[~lacking].sum() + 1)
+    run = np.r_[0, np.diff(lacking).cumsum()]
+    at_end = np.isin(run, run[[0, -1]]) & (np.bincount(run)[run] >= _LONG)
+    unlikely = (counts >= CROWD) & (chance**counts * len(counts) < _BY_CHANCE)
+    flags = lacking & (counts >= crowd) & (at_end | unlikely)
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return (distinct[edges - np.arange(len(edges)) % 2] + np.arange(len(edges)) % 2).tolist()
+
+
+def _gaps(
+    track: int, blank: np.ndarray, counted: np.ndarray, setting: Setting, crowd: int
+) -> Iterator[Gaps]:
+    rows = np.flatnonzero(counted)
+    heads = np.diff(setting.begins.cumsum()[rows], prepend=0) != 0
+    own, owner = blank[rows, track], heads.cumsum() - 1
     if not own.any():
         return
     lacks = np.bincount(owner, ~own) == 0

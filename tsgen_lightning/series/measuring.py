@@ -11,7 +11,9 @@ _OCTAVES = (0, 1, 3, 5, 7)
 EVIDENT = 3.0
 """Standard errors, below which a correlation counts as none."""
 _HIGHEST = 0.999
-_MANY_SERIES = 10
+_MANY_SERIES, _OFFSETS = 10, 4
+_SWING = 0.2
+"""How far an autocorrelation must go below zero, and then above it, to show a cycle."""
 _FEWEST_CHANGES, _UNEVEN = 30, 0.5
 _SAME, _LASTING = 0.1, 1 / 3
 """In standard deviations, and the share that lasts if its mean duration is about a window."""
@@ -19,6 +21,23 @@ _SAME, _LASTING = 0.1, 1 / 3
 
 def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
     """(octave, feature), up to a mean over `lags` steps."""
+    return mean_variances(_autocovariances(values, lags))
+
+
+def wandering_cycle(values: np.ndarray, window: int, lags: int) -> int:
+    """The period of a cycle that keeps neither its length nor its phase, as the sun's does, or 0:
+    where some feature's autocorrelation, after a trough, has its highest peak."""
+    best, period = _SWING, 0
+    for own in _autocovariances(values, lags).T if values.size else ():
+        trough = int(own[: lags // 3 + 1].argmin())
+        peak = trough + int(own[trough : 3 * trough + 1].argmax())
+        if 2 * peak > window and (swing := min(own[peak], -own[trough]) / (own[0] + 1e-300)) > best:
+            best, period = swing, peak
+    return period
+
+
+def _autocovariances(values: np.ndarray, lags: int) -> np.ndarray:
+    """(lag, feature)"""
     size, found = next_fast_len(values.shape[1] + lags), []
     for feature in np.moveaxis(values, 2, 0):
         seen, own = ~np.isnan(feature), np.nan_to_num(feature).astype(float)
@@ -33,21 +52,22 @@ def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
             np.interp(range(lags), lag, products[lag] / sizes[lag]) if len(lag) else 0 * pairs
         )
         found.append(correlation * sizes[0] / max(pairs[0], 1))
-    return mean_variances(np.stack(found, 1))
+    return np.stack(found, 1)
 
 
-def momentum_of(walks: np.ndarray, shortest: int) -> np.ndarray:
-    """(level, feature): the correlation of consecutive changes over 2^level steps, from the
-    `shortest` on, where it is evidently positive. What many series share counts for nothing, since
-    they would all repeat one piece of chance."""
-    found = np.zeros((DEPTH, walks.shape[2]))
-    for level in range(shortest.bit_length() - 1, min(DEPTH, (walks.shape[1] // 3).bit_length())):
-        changes = np.ma.masked_invalid(np.diff(walks[:, :: 2**level], axis=1).astype(float))
+def has_momentum(walks: np.ndarray, window: int) -> np.ndarray:
+    """(level, feature), from the window on: whether consecutive changes over 2^level steps go
+    together. What many series share counts for nothing: they all repeat one piece of chance."""
+    found = np.zeros((DEPTH, walks.shape[2]), bool)
+    for level in range(window.bit_length() - 1, min(DEPTH, (walks.shape[1] // 3).bit_length())):
+        parts = min(2**level, _OFFSETS)
+        levels = walks[:, :: 2**level // parts].astype(float)
+        changes = np.ma.masked_invalid(levels[:, parts:] - levels[:, :-parts])
         changes -= changes.mean(0) if len(walks) >= _MANY_SERIES else changes.mean((0, 1))
-        products = (changes[:, 1:] * changes[:, :-1]).filled(0)
-        evident = _garrote(products.sum((0, 1)), np.sqrt(np.square(products).sum((0, 1))))
-        squares = ((changes[:, 1:] ** 2 + changes[:, :-1] ** 2) / 2).filled(0).sum((0, 1))
-        found[level] = evident.clip(0) / (squares + 1e-300)
+        # Products that overlap are added up first, since they are not so many measurements.
+        products = (changes[:, :-parts] * changes[:, parts:]).filled(0)
+        products = np.add.reduceat(products, np.arange(0, products.shape[1], 2 * parts), 1)
+        found[level] = products.sum((0, 1)) > EVIDENT * np.sqrt(np.square(products).sum((0, 1)))
     return found
 
 

@@ -99,14 +99,13 @@ def wavelet_variances(levels: list[int], octaves: int) -> np.ndarray:
 
 
 def as_random_walk(variances: np.ndarray, window: int, momentum: np.ndarray) -> np.ndarray:
-    """Beyond the window, each level has twice the variance of the one before, and more by the
-    `momentum` (level, feature) of that one."""
-    last = min(window.bit_length() - 1, _LONGEST_WALK)
-    growth, variances = np.cumprod(2 + 2 * momentum, 0) / (2 + 2 * momentum), variances.copy()
-    rate = (variances / growth)[max(0, last - 2) : last + 1].mean(0)
-    variances[last + 1 :] = rate * growth[last + 1 :]
-    variances[_LONGEST_WALK + 1 :] = 0
-    return variances
+    """Beyond the window, each level has twice the variance of the one before. A feature first keeps
+    the levels as far as it has `momentum` (level, feature), and their mean rate goes on."""
+    level = np.arange(DEPTH)[:, None]
+    last = np.maximum((level * momentum).max(0) + 1, window.bit_length() - 1)
+    last = np.where(momentum.any(0), last, window.bit_length() - 1).clip(max=_LONGEST_WALK)
+    rate = np.mean(variances / 2.0**level, 0, where=(level <= last) & (level >= last - 2))
+    return np.where(level > last, rate * 2.0**level, variances) * (level <= _LONGEST_WALK)
 
 
 def fit_variances(
@@ -119,16 +118,18 @@ def fit_variances(
     """(level, feature) that give the `mean_variances` (octave, feature).
 
     Wavelet variances are matched by the multiplicative updates of Whittle's likelihood.
-    `momentum` is that of the unit roots.
+    `momentum` (level, feature) says where a unit root has any.
     """
     octaves = min(len(of_means), CONSTANT)
-    used = [*range(max(1, octaves - 1)), CONSTANT]
+    momentum = np.zeros((DEPTH, of_means.shape[1]), bool) if momentum is None else momentum
+    used = [*range(min(max(1, octaves - 1) + 1, CONSTANT)), CONSTANT]
     design = wavelet_variances(used, octaves)
     wanted = -np.diff(of_means[:octaves], axis=0, append=0)
     wanted = wanted.clip(1e-9 * of_means[0].clip(1e-3))
     counts = 0.5 ** np.arange(octaves)[:, None]
     found = wanted[np.minimum(used, octaves - 1)]
     found[-1] *= constant | unit_root
+    found[-2] *= momentum.any(0)  # the slope of one more level shows in it
     for _ in range(_ROUNDS):
         given = design @ found + 1e-300
         found *= design.T @ (counts * wanted / given / given) / (design.T @ (counts / given))
@@ -137,6 +138,7 @@ def fit_variances(
     for level in reversed(range(octaves - 2)):
         variances[level] = np.maximum(variances[level], variances[level + 1] / _STEEPEST)
     variances[0] += 1e-7 * variances.sum(0) * ~unit_root
-    momentum = np.zeros((DEPTH, unit_root.sum())) if momentum is None else momentum
-    variances[:, unit_root] = as_random_walk(variances[:, unit_root], window, momentum)
+    variances[:, unit_root] = as_random_walk(
+        variances[:, unit_root], window, momentum[:, unit_root]
+    )
     return variances

@@ -121,7 +121,7 @@ def fit_seasonal(amplitudes: np.ndarray, lags: int, constant: bool) -> np.ndarra
     evident = products.sum((0, 1)) > EVIDENT * np.sqrt(np.square(products).sum((0, 1)))
     variances = np.zeros((DEPTH, MOST_HARMONICS, pairs.shape[3]))
     if evident.any():
-        of_means = variances_of_means(pairs[..., evident], lags)
+        of_means = variances_of_means(pairs[..., evident], max(lags, 4))  # fewer show no level
         found = fit_variances(of_means, np.zeros(evident.sum(), bool), 1, constant)
         variances[1:, *evident.nonzero()] = found[1:]
     return variances

@@ -58,7 +58,9 @@ class Sketcher:
         # Each window takes a unit root at a level of its own. At one level throughout, a path would
         # repeat what the real series did when it was there.
         self._levels = _APART * covariance[0, 0].sqrt() * torch.tensor(unit_root)
-        self._precision = torch.linalg.inv((covariance + self._levels**2).permute(2, 0, 1))
+        # A plain inverse is not symmetric enough for a smooth walk, and has negative eigenvalues.
+        root = torch.linalg.cholesky((covariance + self._levels**2).permute(2, 0, 1))
+        self._precision = torch.cholesky_inverse(root)
         self._whitening: dict[bytes, tuple[Tensor, ...]] = {}
         blends = levels.array("blends")
         blended = np.flatnonzero((blends != np.eye(len(unit_root))).any((1, 2))).tolist()

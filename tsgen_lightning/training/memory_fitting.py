@@ -9,12 +9,19 @@ from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.series.levels import SlowLevels, against_mixing
 from tsgen_lightning.series.measuring import (
+    has_momentum,
     keeps_states,
-    momentum_of,
     outlasts_windows,
     variances_of_means,
+    wandering_cycle,
 )
-from tsgen_lightning.series.pyramid import CONSTANT, autocovariance, fit_variances, mean_variances
+from tsgen_lightning.series.pyramid import (
+    CONSTANT,
+    DEPTH,
+    autocovariance,
+    fit_variances,
+    mean_variances,
+)
 from tsgen_lightning.series.seasonal import amplitudes_of, fit_seasonal, seasonal_autocovariance
 from tsgen_lightning.timeaxis.calendar import DAY_SECONDS, YEAR_SECONDS
 from tsgen_lightning.training.record import CELLS, Record, evenly_chosen, regression
@@ -36,11 +43,13 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     length = int(np.median(np.bincount(record.owner)))
     lags = min(anomalies.shape[1], max(window, length // (_SLOWEST_PART if own else 2)))
     of_means = variances_of_means(anomalies, lags)
-    if (period := _shortest_cycle(spec)) > 2 and lags >= _FEWEST_CYCLES * period:
+    period = _shortest_cycle(spec) or wandering_cycle(anomalies[..., ~unit_root], window, lags)
+    if period > 2 and lags >= _FEWEST_CYCLES * period:
         seasonal = _seasonal(record, anomalies, period, lags)
         levels.assign(seasonal=seasonal, period=np.array(period))
         of_means -= mean_variances(seasonal_autocovariance(seasonal, period, lags))
-    momentum = momentum_of(anomalies[..., unit_root], max(1, window // 4))
+    momentum = np.zeros((DEPTH, len(unit_root)), bool)
+    momentum[:, unit_root] = has_momentum(anomalies[..., unit_root], window)
     variances = fit_variances(of_means, unit_root, window, not own, momentum)
 
     # The sampler lends white noise the features' correlation by about its symmetric root.
@@ -76,19 +85,26 @@ def _shortest_cycle(spec: SeriesSpec) -> int:
 
 
 def _seasonal(record: Record, anomalies: np.ndarray, period: int, lags: int) -> np.ndarray:
-    """From each cycle's amplitudes, less what the conditions at its middle predict. Those of a unit
-    root are measured in its steps, or its slope would pass for a wave."""
+    """A unit root's amplitudes are measured in its steps, or its slope would pass for a wave."""
     unit_root, steady = np.array(record.windows.spec.unit_root), anomalies.copy()
     steady[..., unit_root] = np.diff(anomalies[..., unit_root], axis=1, prepend=np.nan)
     found = amplitudes_of(steady, period, record.origins)
-    cycle, phase = np.divmod(record.step, period)
-    rows = np.flatnonzero((phase == period // 2) & (cycle < found.shape[1]))
-    left, places = np.full_like(found, np.nan), (record.owner[rows], cycle[rows])
-    shape = found[places].shape
-    left[places] = record.unexplained(found[places].reshape(len(rows), -1), rows).reshape(shape)
-    variances = fit_seasonal(left, lags // period, not record.by_series)
+    if _shortest_cycle(record.windows.spec):  # no condition tells the phase of a wandering one
+        found = _unexplained(record, found, period)
+    variances = fit_seasonal(found, lags // period, not record.by_series)
     order = np.arange(1, variances.shape[1] + 1).clip(max=period // 2)[:, None]
     return variances / np.where(unit_root, 2 * np.sin(np.pi * order / period), 1) ** 2
+
+
+def _unexplained(record: Record, amplitudes: np.ndarray, period: int) -> np.ndarray:
+    """Less what the conditions at each cycle's middle predict."""
+    cycle, phase = np.divmod(record.step, period)
+    rows = np.flatnonzero((phase == period // 2) & (cycle < amplitudes.shape[1]))
+    left, places = np.full_like(amplitudes, np.nan), (record.owner[rows], cycle[rows])
+    own = amplitudes[places]
+    if len(rows):
+        left[places] = record.unexplained(own.reshape(len(rows), -1), rows).reshape(own.shape)
+    return left
 
 
 def _in_windows(dense: np.ndarray, window: int) -> np.ndarray:

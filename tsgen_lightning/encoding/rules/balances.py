@@ -68,7 +68,10 @@ class Balance(Rule):
         shares = sizes / (sizes.sum(1) + doubt)[:, None]
         moving = [draft.columns[place] for place in places]
         ends = np.sort(weights[..., None] * [[column.low, column.high] for column in moving])
-        parts = flows, shares, ends, free, aims, begins, ~np.isnan(given)
+        reach = _within_reach(
+            given, begins, np.where(free[..., None], ends, flows[..., None]).sum(1)
+        )
+        parts = flows, shares, ends, free, aims, begins, ~np.isnan(given), reach
         rows = zip(*map(np.ndarray.tolist, parts), strict=True)
         found = np.array([*_added_up(balance, [column.unit for column in moving], rows)])
         found[:, 1:] *= weights
@@ -84,15 +87,31 @@ class Balance(Rule):
         return signs[:, None] * [*self.flows.values()]
 
 
+def _within_reach(given: np.ndarray, begins: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """(row, 2): the least and the most level from which the next `given` one can be reached.
+    `changes` (row, 2) are the least and the most that each row can add."""
+    found = np.where(np.isnan(given)[:, None], [-np.inf, np.inf], given[:, None])
+    last = np.flatnonzero(~np.isnan(given)).max(initial=0)
+    for row in np.flatnonzero(np.isnan(given[:last]) & ~begins[1 : last + 1])[::-1]:
+        found[row] = found[row + 1] - changes[row + 1, ::-1]
+    return found
+
+
 def _added_up(balance: Column, units: list[float], rows: Iterable[Any]) -> Iterator[list[float]]:
     """Each row's level and signed flows, which move by their shares of what the level misses."""
     level = 0.0
-    for flows, shares, ends, free, aim, begins, given in rows:
+    for flows, shares, ends, free, aim, begins, given, (least, most) in rows:
         if not begins:
             miss = aim - level - sum(flows)
             for i, unit in enumerate(units):
                 moved = flows[i] + round(shares[i] * miss / unit) * unit
                 flows[i] = min(max(moved, ends[i][0]), ends[i][1]) if free[i] else flows[i]
+            for i, own in enumerate(flows):  # or a given level could no longer be met
+                total = level + sum(flows)
+                if free[i] and (lack := min(max(total, least), most) - total):
+                    flows[i] = min(
+                        max(own + round(lack / units[i]) * units[i], ends[i][0]), ends[i][1]
+                    )
             level += sum(flows)
             if excess := level - min(max(level, balance.low), balance.high):
                 level -= _cut(flows, free, excess)
