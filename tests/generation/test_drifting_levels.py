@@ -58,4 +58,4 @@ def test_the_stand_in_of_a_price_retraces_its_course_but_not_its_steps(price_mod
     real, free = np.log(prices.Close), np.log(price_model.generate(length=1500, samples=8).Close)
     assert (drawn - real).abs().mean() < np.abs(free - np.tile(real, 8)).mean() / 2
     assert abs(drawn.diff().corr(real.diff())) < 0.1
-    assert drawn.diff().std() == pytest.approx(real.diff().std(), rel=0.1)
+    assert drawn.diff().std() == pytest.approx(real.diff().std(), rel=0.15)

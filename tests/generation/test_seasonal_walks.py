@@ -64,7 +64,7 @@ def test_walks_without_seasons_get_no_profile():
 
 @pytest.mark.parametrize(("momentum", "least", "most"), [(0, -0.15, 0.15), (0.98, 0.45, 0.8)])
 def test_growth_lasts_beyond_the_window_only_if_the_real_one_does(fit, momentum, least, most):
-    model = fit(shops(60, season=0, momentum=momentum), split="none", **OPTIONS)
+    model = fit(shops(60, season=0, momentum=momentum), **OPTIONS)
     logs = logs_of(model.generate(series=200, start="2030-01-01", length=200))
     changes = np.diff(logs[:, ::32])
     assert least < correlation(changes[:, 1:], changes[:, :-1]) < most

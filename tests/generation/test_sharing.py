@@ -94,7 +94,7 @@ def test_a_few_twins_do_not_make_all_anonymous_series_go_together(fit):
     windows = Table(real, time="time", id="site").dataset_for(model.spec).windows("train")
     fit_dependence(model, windows, trained=True)
     pairs, drawn = np.triu_indices(36, 1), model.generate(series=36, blanks=False)
-    assert correlation_of(drawn)[pairs].mean() == pytest.approx(correlation[pairs].mean(), rel=0.4)
+    assert correlation_of(drawn)[pairs].mean() == pytest.approx(correlation[pairs].mean(), abs=0.03)
 
 
 def test_a_gap_is_filled_from_the_neighbours_and_a_new_site_is_drawn_for_the_past(field):

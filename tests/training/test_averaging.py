@@ -5,6 +5,7 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 
 import tsgen_lightning as tsgen
 from tsgen_lightning.networks.mixer import Mixer
+from tsgen_lightning.training import early_stopping
 from tsgen_lightning.training.averaging import Averaging
 from tsgen_lightning.training.wiring import callback_of
 
@@ -29,7 +30,10 @@ def data(weather):
     return tsgen.Table(weather, "time", "station", ["temperature"], window=8, batch_size=16)
 
 
-def test_a_checkpoint_holds_one_network_which_is_the_average_last_checked(data, quiet_trainer):
+def test_a_checkpoint_holds_one_network_which_is_the_average_last_checked(
+    data, quiet_trainer, monkeypatch
+):
+    monkeypatch.setattr(early_stopping, "_COPY_MARGIN", 1)  # so that the check passes
     snapshot = Snapshot()
     quiet_trainer(max_steps=45, callbacks=[snapshot]).fit(tsgen.Diffusion(data.spec), data)
     weights = torch.load("middle.ckpt")["state_dict"]

@@ -137,8 +137,7 @@ def fit_variances(
     variances[used] = found
     for level in reversed(range(octaves - 2)):
         variances[level] = np.maximum(variances[level], variances[level + 1] / _STEEPEST)
-    variances[0] += 1e-7 * variances.sum(0) * ~unit_root
-    variances[:, unit_root] = as_random_walk(
-        variances[:, unit_root], window, momentum[:, unit_root]
-    )
+    walks = variances[:, unit_root]
+    variances[:, unit_root] = as_random_walk(walks, window, momentum[:, unit_root])
+    variances[0] += np.where(unit_root, 1e-11, 1e-7) * variances.sum(0)  # against rounding errors
     return variances
