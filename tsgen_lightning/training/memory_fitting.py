@@ -6,14 +6,12 @@ import numpy as np
 
 from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.encoding.codecs import Continuous
-from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.series.levels import SlowLevels, against_mixing
 from tsgen_lightning.series.measuring import (
     has_momentum,
     keeps_states,
     outlasts_windows,
     variances_of_means,
-    wandering_cycle,
 )
 from tsgen_lightning.series.pyramid import (
     CONSTANT,
@@ -22,13 +20,13 @@ from tsgen_lightning.series.pyramid import (
     fit_variances,
     mean_variances,
 )
-from tsgen_lightning.series.seasonal import amplitudes_of, fit_seasonal, seasonal_autocovariance
-from tsgen_lightning.timeaxis.calendar import DAY_SECONDS, YEAR_SECONDS
+from tsgen_lightning.series.seasonal import seasonal_autocovariance
 from tsgen_lightning.training.record import CELLS, Record, evenly_chosen, regression
+from tsgen_lightning.training.seasonality import fit_seasonality
 
 _SLOWEST_PART = 6
 """Of a record. Slower levels would make whole records differ by more than one record can show."""
-_MOST_SERIES, _FEWEST_CYCLES = 2000, 2
+_MOST_SERIES = 2000
 
 
 def fit_memory(levels: SlowLevels, windows: Windows) -> None:
@@ -43,9 +41,8 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     length = int(np.median(np.bincount(record.owner)))
     lags = min(anomalies.shape[1], max(window, length // (_SLOWEST_PART if own else 2)))
     of_means = variances_of_means(anomalies, lags)
-    period = _shortest_cycle(spec) or wandering_cycle(anomalies[..., ~unit_root], window, lags)
-    if period > 2 and lags >= _FEWEST_CYCLES * period:
-        seasonal = _seasonal(record, anomalies, period, lags)
+    if found := fit_seasonality(record, anomalies, lags):
+        period, seasonal = found
         levels.assign(seasonal=seasonal, period=np.array(period))
         of_means -= mean_variances(seasonal_autocovariance(seasonal, period, lags))
     momentum = np.zeros((DEPTH, len(unit_root)), bool)
@@ -71,40 +68,6 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     levels.chained.fill_(bool(states.any() and not unit_root.any()))
     if spec.roster is not None:
         _fit_constants(levels, windows.named[record.series], anomalies, length)
-
-
-def _shortest_cycle(spec: SeriesSpec) -> int:
-    """In steps, or 0 without any. The ordinary levels cover a year of days."""
-    axis, seconds = spec.axis, spec.axis.seconds or 1
-    day = len(axis.slots) or DAY_SECONDS / seconds
-    steps = {"hour": day, "weekday": day * (len(axis.weekdays) or 7)}
-    if seconds > DAY_SECONDS:
-        steps["day_of_year"] = YEAR_SECONDS / seconds
-    periods = [steps[name] for name in spec.calendar if name in steps]
-    return round(min(periods or [1 / turns for turns in spec.steady_cycles], default=0))
-
-
-def _seasonal(record: Record, anomalies: np.ndarray, period: int, lags: int) -> np.ndarray:
-    """A unit root's amplitudes are measured in its steps, or its slope would pass for a wave."""
-    unit_root, steady = np.array(record.windows.spec.unit_root), anomalies.copy()
-    steady[..., unit_root] = np.diff(anomalies[..., unit_root], axis=1, prepend=np.nan)
-    found = amplitudes_of(steady, period, record.origins)
-    if _shortest_cycle(record.windows.spec):  # no condition tells the phase of a wandering one
-        found = _unexplained(record, found, period)
-    variances = fit_seasonal(found, lags // period, not record.by_series)
-    order = np.arange(1, variances.shape[1] + 1).clip(max=period // 2)[:, None]
-    return variances / np.where(unit_root, 2 * np.sin(np.pi * order / period), 1) ** 2
-
-
-def _unexplained(record: Record, amplitudes: np.ndarray, period: int) -> np.ndarray:
-    """Less what the conditions at each cycle's middle predict."""
-    cycle, phase = np.divmod(record.step, period)
-    rows = np.flatnonzero((phase == period // 2) & (cycle < amplitudes.shape[1]))
-    left, places = np.full_like(amplitudes, np.nan), (record.owner[rows], cycle[rows])
-    own = amplitudes[places]
-    if len(rows):
-        left[places] = record.unexplained(own.reshape(len(rows), -1), rows).reshape(own.shape)
-    return left
 
 
 def _in_windows(dense: np.ndarray, window: int) -> np.ndarray:

@@ -68,9 +68,8 @@ class Balance(Rule):
         shares = sizes / (sizes.sum(1) + doubt)[:, None]
         moving = [draft.columns[place] for place in places]
         ends = np.sort(weights[..., None] * [[column.low, column.high] for column in moving])
-        reach = _within_reach(
-            given, begins, np.where(free[..., None], ends, flows[..., None]).sum(1)
-        )
+        changes = np.where(free[..., None], ends, flows[..., None]).sum(1)
+        reach = _within_reach(given, begins, changes)
         parts = flows, shares, ends, free, aims, begins, ~np.isnan(given), reach
         rows = zip(*map(np.ndarray.tolist, parts), strict=True)
         found = np.array([*_added_up(balance, [column.unit for column in moving], rows)])
@@ -106,11 +105,11 @@ def _added_up(balance: Column, units: list[float], rows: Iterable[Any]) -> Itera
             for i, unit in enumerate(units):
                 moved = flows[i] + round(shares[i] * miss / unit) * unit
                 flows[i] = min(max(moved, ends[i][0]), ends[i][1]) if free[i] else flows[i]
-            for i, own in enumerate(flows):  # or a given level could no longer be met
-                total = level + sum(flows)
-                if free[i] and (lack := min(max(total, least), most) - total):
+            for i, unit in enumerate(units):  # or a given level could no longer be met
+                if free[i] and not least <= (total := level + sum(flows)) <= most:
+                    lack = min(max(total, least), most) - total
                     flows[i] = min(
-                        max(own + round(lack / units[i]) * units[i], ends[i][0]), ends[i][1]
+                        max(flows[i] + round(lack / unit) * unit, ends[i][0]), ends[i][1]
                     )
             level += sum(flows)
             if excess := level - min(max(level, balance.low), balance.high):
