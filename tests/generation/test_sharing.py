@@ -7,7 +7,8 @@ from scipy.signal import lfilter
 
 from tsgen_lightning import Table
 from tsgen_lightning.errors import InputError
-from tsgen_lightning.training.dependence import fit_dependence
+from tsgen_lightning.series.levels import SlowLevels
+from tsgen_lightning.training.dependence import _causing, fit_dependence
 
 DAYS = pd.date_range("2000", periods=3000)
 SITES = pd.DataFrame({"site": [*"abcdefgh"], "Lon": np.arange(8) % 4, "Lat": np.arange(8) // 4})
@@ -172,3 +173,14 @@ def test_named_series_beyond_those_measured_go_with_their_neighbours(fit, field,
     model = fit(field[0], time="time", id="site", metadata=SITES)
     found = correlation_of(model.generate(SITES, length=3000))
     assert abs(found - by_distance(SITES)).mean() < 0.08
+
+
+def test_fast_levels_do_not_chase_a_gap_in_bands_that_are_hardly_measured():
+    levels, pairs = SlowLevels(1, 0, 0), np.ones((5, 1, 3, 3))
+    precision, slow = np.array([[1000], [750], [190], [45], [15]]), np.arange(5) >= 3
+    chased, needed = (
+        _causing(levels, 0.2 * pairs * bands[:, None, None, None], 0 * pairs, 0 * pairs, precision)
+        for bands in (slow, slow | True)
+    )
+    assert chased[0].max() < 0.02
+    assert needed[0].min() > 0.15

@@ -53,10 +53,10 @@ def fit_dependence(model: Any, windows: Windows, trained: bool) -> None:
     record = Record(windows, series[chosen], cells, aligned=True)
     for seed, step in enumerate(_STEPS):
         found, errors = _measured(record, drawn_like(model, record, seed))
-        change = _change(pattern, chosen, wanted - found, errors**2 + doubt**2, bool(spec.roster))
-        scores = (scores + step * _causing(levels, change, scores, pattern)).clip(
-            -_HIGHEST, _HIGHEST
-        )
+        noise = errors**2 + doubt**2
+        change = _change(pattern, chosen, wanted - found, noise, bool(spec.roster))
+        change = _causing(levels, change, scores, pattern, (1 / noise).mean((2, 3)))
+        scores = (scores + step * change).clip(-_HIGHEST, _HIGHEST)
         _share(levels, windows, series, scores)
 
 
@@ -95,14 +95,23 @@ def _by_level(levels: SlowLevels, measured: np.ndarray) -> np.ndarray:
 
 
 def _causing(
-    levels: SlowLevels, change: np.ndarray, scores: np.ndarray, measured: np.ndarray
+    levels: SlowLevels,
+    change: np.ndarray,
+    scores: np.ndarray,
+    measured: np.ndarray,
+    precision: np.ndarray,
 ) -> np.ndarray:
     """What to add to the noise's `scores`, so that the `measured` ones `change`: a damped step of
-    Gauss and Newton. Fast levels show in slow bands too, so slow ones must make up for them."""
+    Gauss and Newton. Fast levels show in slow bands too, so slow ones must make up for them. Each
+    band counts by its `precision` (band, feature), so that fast levels do not chase chance."""
     parts, pairs = overlaps(levels.array("variances")), ~np.eye(scores.shape[-1], dtype=bool)
     own, theirs = ((1 - np.tanh(z[..., pairs]) ** 2).mean(-1).T for z in (scores, measured))
     slopes = parts / parts.sum(2, keepdims=True) * own[:, None] / theirs[..., None]
-    inverse = np.linalg.solve(slopes.mT @ slopes + _DAMPING * np.eye(len(scores)), slopes.mT)
+    weighted = slopes.mT * (precision.T[:, None] + 1e-9)
+    damping = _DAMPING * weighted.sum(2) / slopes.sum(1)
+    inverse = np.linalg.solve(
+        weighted @ slopes + damping[..., None] * np.eye(len(scores)), weighted
+    )
     return np.einsum("fbm,mfst->bfst", inverse, change)
 
 
