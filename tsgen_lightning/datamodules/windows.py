@@ -13,9 +13,7 @@ from tsgen_lightning.encoding.anchors import level_by_lines
 from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import encode_covariates
-from tsgen_lightning.encoding.features import (
-    encode_rows,
-)
+from tsgen_lightning.encoding.features import encode_rows
 from tsgen_lightning.encoding.paths import (
     calmed,
     dated_levels,

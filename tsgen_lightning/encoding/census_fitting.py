@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.encoding.column import encode, numbers_of, usable_numbers, width
-from tsgen_lightning.encoding.features import (
-    modelled,
-)
+from tsgen_lightning.encoding.features import modelled
 from tsgen_lightning.encoding.rules.counters import Counter
 from tsgen_lightning.encoding.spec import SeriesSpec
 from tsgen_lightning.encoding.training_table import Roles

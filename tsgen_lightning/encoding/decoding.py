@@ -7,11 +7,7 @@ import numpy as np
 from tsgen_lightning.encoding.column import Column, duplicates, slices, width
 from tsgen_lightning.encoding.constraints import constrain, rounded_between
 from tsgen_lightning.encoding.episodes import continued
-from tsgen_lightning.encoding.features import (
-    in_episodes,
-    life_mean,
-    modelled,
-)
+from tsgen_lightning.encoding.features import in_episodes, life_mean, modelled
 from tsgen_lightning.encoding.interpolated import straightened
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.rules.balances import Balance

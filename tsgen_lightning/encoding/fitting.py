@@ -21,9 +21,7 @@ from tsgen_lightning.encoding.column_fitting import ColumnFitter
 from tsgen_lightning.encoding.constraints import check_constraints
 from tsgen_lightning.encoding.episodes import fit_episodes
 from tsgen_lightning.encoding.extremes import encode_covariates
-from tsgen_lightning.encoding.features import (
-    with_changes,
-)
+from tsgen_lightning.encoding.features import with_changes
 from tsgen_lightning.encoding.further_features import with_further_features
 from tsgen_lightning.encoding.hiding import without_traces
 from tsgen_lightning.encoding.inference import infer_column

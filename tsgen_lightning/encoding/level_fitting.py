@@ -105,7 +105,9 @@ class _Fitter:
         if spec.profiles:
             return
         free = ~(self.shifted | spec.trend | bool(spec.summarised and spec.statistics))
-        groups = find_groups(features, self.smooth & walks, walks, spec.window)
+        groups = (
+            find_groups(features, self.smooth & walks, walks, spec.window) if walks.any() else []
+        )
         alone = np.isin(np.arange(len(walks)), [group[0] for group in groups if len(group) == 1])
         kinds = free & ~walks, free & walks & alone
         if found := fit_profiles(

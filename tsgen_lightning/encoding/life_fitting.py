@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tsgen_lightning.encoding.column import slices
-from tsgen_lightning.encoding.features import (
-    life_mean,
-)
+from tsgen_lightning.encoding.features import life_mean
 from tsgen_lightning.encoding.life_profiles import fit_life_profiles
 from tsgen_lightning.encoding.profiles import ENOUGH_WINDOWS
 from tsgen_lightning.encoding.rows import Rows

@@ -5,10 +5,7 @@ import pandas as pd
 
 from tsgen_lightning.encoding.anchors import level_by_stairs
 from tsgen_lightning.encoding.column import slices, width
-from tsgen_lightning.encoding.features import (
-    coded,
-    life_mean,
-)
+from tsgen_lightning.encoding.features import coded, life_mean
 from tsgen_lightning.encoding.profiles import Profiles
 from tsgen_lightning.encoding.rows import Rows
 from tsgen_lightning.encoding.spec import SeriesSpec

@@ -72,17 +72,17 @@ def fit_profiles(
     some = present[long][sampled(long.sum())]
     table = estimated(some)
     levels, logs = level_and_log_scale(table[..., :QUANTILES])
+    unlike = table[..., QUANTILES + 1 : -1 - DYNAMICS].var(0)
     sites = np.unique(static[present][:, spec.numeric_static], axis=0)
     if len(sites) >= FEWEST_SITES and len(named):
         kept = logs.std(0) > _DIFFERENT_SITES * doubt**0.5
     else:
-        habits = table[..., QUANTILES + 1 : -1 - DYNAMICS].var(0) @ timeline[:, :-1].var(0)
+        habits = unlike @ timeline[:, :-1].var(0)
         variety = levels.var(0) / np.exp(2 * logs.mean(0)) + 4 * logs.var(0) + habits
         kept = variety > _DIFFERENT * doubt
-    # Walks always lie apart, and the size of a price's steps is a feature of its own.
-    waves = np.diff(timeline[:, :-1], axis=0)[np.diff(series) == 0].var(0)
-    seasons = table[..., QUANTILES + 1 : -1 - DYNAMICS].var(0) @ waves
-    kept = np.where(walks[profiles.features], seasons > _DIFFERENT * doubt, kept)
+    if walking:  # they always lie apart, and the size of a price's steps is a feature of its own
+        waves = np.diff(timeline[:, :-1], axis=0)[np.diff(series) == 0].var(0)
+        kept = np.where(walks[profiles.features], unlike @ waves > _DIFFERENT * doubt, kept)
     if not kept.any():
         return None
     lists = profiles.features, profiles.edges, profiles.references

@@ -12,9 +12,7 @@ import numpy as np
 
 from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.encoding.column import slices
-from tsgen_lightning.encoding.features import (
-    encode_rows,
-)
+from tsgen_lightning.encoding.features import encode_rows
 from tsgen_lightning.encoding.rules.order import Order
 from tsgen_lightning.errors import InputError
 from tsgen_lightning.generation.canvas import Canvas

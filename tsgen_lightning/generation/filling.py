@@ -10,10 +10,7 @@ import pandas as pd
 from tsgen_lightning.encoding.column import Column, duplicates, without_unusable
 from tsgen_lightning.encoding.decoding import decode
 from tsgen_lightning.encoding.extremes import LONGEST_EPISODE
-from tsgen_lightning.encoding.features import (
-    encode_rows,
-    ordinary,
-)
+from tsgen_lightning.encoding.features import encode_rows, ordinary
 from tsgen_lightning.encoding.paths import calmed, dated_levels, profiles_of, restored
 from tsgen_lightning.encoding.shifts import own_levels
 from tsgen_lightning.generation.canvas import Canvas, Placed

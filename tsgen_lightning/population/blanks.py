@@ -136,6 +136,8 @@ def fit_blanks(blank: np.ndarray, setting: Setting, steps: np.ndarray, crowd: in
 def _dated(blank: np.ndarray, steps: np.ndarray, crowd: int) -> list[int]:
     """The edges of the steps at which all series are blank, as far as that is no chance: there are
     too many of them, or it is a long gap at an end of the record."""
+    if not blank.any():
+        return []
     distinct, places = np.unique(steps, return_inverse=True)
     counts, blanks = np.bincount(places), np.bincount(places, blank)
     if (lacking := (blanks == counts)).all():

@@ -21,22 +21,22 @@ _SAME, _LASTING = 0.1, 1 / 3
 
 def variances_of_means(values: np.ndarray, lags: int) -> np.ndarray:
     """(octave, feature), up to a mean over `lags` steps."""
-    return mean_variances(_autocovariances(values, lags))
+    return mean_variances(autocovariances_of(values, lags))
 
 
-def wandering_cycle(values: np.ndarray, window: int, lags: int) -> int:
+def wandering_cycle(covariances: np.ndarray, window: int) -> int:
     """The period of a cycle that keeps neither its length nor its phase, as the sun's does, or 0:
-    where some feature's autocorrelation, after a trough, has its highest peak."""
+    where one of the `covariances` (lag, feature), after a trough, has its highest peak."""
     best, period = _SWING, 0
-    for own in _autocovariances(values, lags).T if values.size else ():
-        trough = int(own[: lags // 3 + 1].argmin())
+    for own in covariances.T:
+        trough = int(own[: len(own) // 3 + 1].argmin())
         peak = trough + int(own[trough : 3 * trough + 1].argmax())
         if 2 * peak > window and (swing := min(own[peak], -own[trough]) / (own[0] + 1e-300)) > best:
             best, period = swing, peak
     return period
 
 
-def _autocovariances(values: np.ndarray, lags: int) -> np.ndarray:
+def autocovariances_of(values: np.ndarray, lags: int) -> np.ndarray:
     """(lag, feature)"""
     size, found = next_fast_len(values.shape[1] + lags), []
     for feature in np.moveaxis(values, 2, 0):

@@ -102,8 +102,7 @@ def as_random_walk(variances: np.ndarray, window: int, momentum: np.ndarray) -> 
     """Beyond the window, each level has twice the variance of the one before. A feature first keeps
     the levels as far as it has `momentum` (level, feature), and their mean rate goes on."""
     level = np.arange(DEPTH)[:, None]
-    last = np.maximum((level * momentum).max(0) + 1, window.bit_length() - 1)
-    last = np.where(momentum.any(0), last, window.bit_length() - 1).clip(max=_LONGEST_WALK)
+    last = ((level + 1) * momentum).max(0, initial=window.bit_length() - 1).clip(max=_LONGEST_WALK)
     rate = np.mean(variances / 2.0**level, 0, where=(level <= last) & (level >= last - 2))
     return np.where(level > last, rate * 2.0**level, variances) * (level <= _LONGEST_WALK)
 

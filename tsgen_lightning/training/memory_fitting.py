@@ -8,10 +8,10 @@ from tsgen_lightning.datamodules.windows import Windows
 from tsgen_lightning.encoding.codecs import Continuous
 from tsgen_lightning.series.levels import SlowLevels, against_mixing
 from tsgen_lightning.series.measuring import (
+    autocovariances_of,
     has_momentum,
     keeps_states,
     outlasts_windows,
-    variances_of_means,
 )
 from tsgen_lightning.series.pyramid import (
     CONSTANT,
@@ -40,8 +40,9 @@ def fit_memory(levels: SlowLevels, windows: Windows) -> None:
     anomalies = record.anomalies(record.values - drift * record.step[:, None])
     length = int(np.median(np.bincount(record.owner)))
     lags = min(anomalies.shape[1], max(window, length // (_SLOWEST_PART if own else 2)))
-    of_means = variances_of_means(anomalies, lags)
-    if found := fit_seasonality(record, anomalies, lags):
+    covariances = autocovariances_of(anomalies, lags)
+    of_means = mean_variances(covariances)
+    if found := fit_seasonality(record, anomalies, covariances):
         period, seasonal = found
         levels.assign(seasonal=seasonal, period=np.array(period))
         of_means -= mean_variances(seasonal_autocovariance(seasonal, period, lags))

@@ -12,12 +12,12 @@ _FEWEST_CYCLES = 2
 
 
 def fit_seasonality(
-    record: Record, anomalies: np.ndarray, lags: int
+    record: Record, anomalies: np.ndarray, covariances: np.ndarray
 ) -> tuple[int, np.ndarray] | None:
-    """The period and the variances, if some cycle fits twice into the `lags` of the memory."""
-    spec = record.windows.spec
+    """The period and the variances, if some cycle fits twice into the anomalies' `covariances`."""
+    spec, lags = record.windows.spec, len(covariances)
     unit_root, known = np.array(spec.unit_root), _shortest_cycle(spec)
-    period = known or wandering_cycle(anomalies[..., ~unit_root], spec.window, lags)
+    period = known or wandering_cycle(covariances[:, ~unit_root], spec.window)
     if period <= 2 or lags < _FEWEST_CYCLES * period:
         return None
     # A unit root is measured in its steps, or its slope would pass for a wave.

@@ -103,19 +103,20 @@ def _added_up(balance: Column, units: list[float], rows: Iterable[Any]) -> Itera
         if not begins:
             miss = aim - level - sum(flows)
             for i, unit in enumerate(units):
-                moved = flows[i] + round(shares[i] * miss / unit) * unit
-                flows[i] = min(max(moved, ends[i][0]), ends[i][1]) if free[i] else flows[i]
+                if free[i]:
+                    flows[i] = _moved(flows[i], shares[i] * miss, unit, ends[i])
             for i, unit in enumerate(units):  # or a given level could no longer be met
                 if free[i] and not least <= (total := level + sum(flows)) <= most:
-                    lack = min(max(total, least), most) - total
-                    flows[i] = min(
-                        max(flows[i] + round(lack / unit) * unit, ends[i][0]), ends[i][1]
-                    )
+                    flows[i] = _moved(flows[i], min(max(total, least), most) - total, unit, ends[i])
             level += sum(flows)
             if excess := level - min(max(level, balance.low), balance.high):
                 level -= _cut(flows, free, excess)
         level = aim if begins or given else level
         yield [level, *flows]
+
+
+def _moved(flow: float, change: float, unit: float, ends: list[float]) -> float:
+    return min(max(flow + round(change / unit) * unit, ends[0]), ends[1])
 
 
 def _cut(flows: list[float], movable: list[bool], excess: float) -> float:
